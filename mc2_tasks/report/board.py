@@ -100,17 +100,13 @@ def arrange(loaded: Loaded) -> Board:
 def _column_of(run: Run, runs: Iterable[Run]) -> Column:
     """A zero-shot run has no pool, and an augmented one has grown it.
 
-    Each joins the others on its items, if those all have the same.
+    Each joins the plain runs on its items, where that leaves no doubt about the training set.
     """
-
-    def plain_pool(one: Run) -> str | None:
-        return None if "augment" in one.signature.how else one.signature.how.get("pool")
-
-    pool = plain_pool(run)
-    if pool is None:
-        alike = (other for other in runs if other.signature.tested == run.signature.tested)
-        pools = set(map(plain_pool, alike)) - {None}
-        pool = pools.pop() if len(pools) == 1 else run.signature.how.get("pool")
+    alike = [other for other in runs if other.signature.tested == run.signature.tested]
+    plain = {other.pool for other in alike if other.pool and not other.is_augmented}
+    grown = {other.pool for other in alike if other.is_augmented}
+    joins = len(plain) == 1 and (not run.pool or grown == {run.pool})
+    pool = plain.pop() if joins else run.pool
     return Column(tuple(sorted(run.signature.tested.items())), pool or "none")
 
 

@@ -27,10 +27,12 @@ def check_drops(board: Board, baseline: Board, min_drop: float) -> Verdict:
     verdict, tests = Verdict(), {}
     # A new checkpoint has a new name, so where each side has one model, the two are compared.
     old, new = ({row.model for row in side.rows} for side in (baseline, board))
+    # Not by column, which for a zero-shot or augmented run depends on the runs beside it.
+    current = {(row, column.tested, run.pool): run for row, column, run in board.filled()}
     for row, column, before in baseline.filled():
         name = baseline.name(row, column)
         place = replace(row, model=min(new)) if len(old) == len(new) == 1 else row
-        if (now := board.cells.get((place, column))) is None:
+        if (now := current.get((place, column.tested, before.pool))) is None:
             alike = any((r.method, c.split) == (row.method, column.split) for r, c in board.cells)
             reason = "not comparable: the items, pool or settings differ" if alike else "missing"
             verdict.undecided.append(f"{name}: {reason}.")

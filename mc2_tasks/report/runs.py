@@ -58,6 +58,14 @@ class Run:
     def split(self) -> str:
         return self.signature.tested["split"]
 
+    @property
+    def pool(self) -> str | None:
+        return self.signature.how.get("pool")
+
+    @property
+    def is_augmented(self) -> bool:
+        return "augment" in self.signature.how
+
 
 @dataclass(frozen=True)
 class Loaded:

@@ -15,6 +15,8 @@ from mc2_tasks.benchmarks.cogs import CATEGORIES
 from mc2_tasks.cli import main
 from tests.harness.test_api_models import run as run_api
 from tests.lm import ScriptedModel, evaluate
+from tests.subs.test_subs import LARGE_TEXAN_CITIES, big
+from tests.support import write_jsonl
 
 RANDOM, COVER = "mc2_scan_length_random", "mc2_scan_length_cover"
 NASTY = '=1+1 <img src=x onerror="document.title=1"> |[a](b) $x^$'
@@ -190,6 +192,31 @@ def test_gate(tmp_path, capsys):
     assert "m, cover, scan_length: missing" in capsys.readouterr().err
     # With two cells to test, Holm's correction doubles the smaller p.
     assert status(record(worse, COVER, 15, model="next checkpoint")) == 0
+
+
+def test_the_gate_finds_a_cell_whatever_runs_stand_beside_it(tmp_path):
+    alone = record(tmp_path / "alone", RANDOM, 15, num_fewshot=0)
+    among_others = record(shutil.copytree(alone, tmp_path / "among others"), RANDOM, 15)
+    assert main(["report", among_others, "--baseline", alone]) == 0
+
+
+def test_an_augmented_run_is_paired_unless_its_training_set_is_in_doubt(tmp_path):
+    def run(nouns, right, augment):
+        train = write_jsonl(tmp_path / "train.jsonl", [LARGE_TEXAN_CITIES, *map(big, nouns)])
+        options = {"train": train, "test": test, "augment": augment}
+        record(tmp_path / "results", "mc2_custom_random", right, options=options)
+
+    test = write_jsonl(tmp_path / "test.jsonl", map(big, ["hill", "town", "state"]))
+    run(["river"], 1, "none")
+    run(["river"], 3, "subs")
+    _, augmented = report(tmp_path / "results")["cells"]
+    assert augmented["setting"] == "random augment=subs"
+    assert [(one["setting"], one["wins"]) for one in augmented["against"]] == [("random", 2)]
+
+    run(["lake"], 0, "subs")  # from another training set, so no repeat
+    cells = report(tmp_path / "results")["cells"]
+    assert sorted(cell["exact_match"] for cell in cells) == [0, pytest.approx(1 / 3), 1]
+    assert not any(cell["against"] for cell in cells)
 
 
 def test_mistakes(tmp_path, capsys):
