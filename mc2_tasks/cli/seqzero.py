@@ -8,8 +8,6 @@ from mc2_tasks.cli.arguments import Commands, add_command, at_least, split_of_ta
 from mc2_tasks.cli.output import print_table
 from mc2_tasks.engine import DEFAULT_SEED
 
-METRICS = ("exact_match", "edit_similarity", "well_formed")
-
 
 def learning_rate(text: str) -> float:
     if not 0 < float(text) < 1:
@@ -67,6 +65,7 @@ def run_train(args: Namespace) -> None:
 
 def run_eval(args: Namespace) -> None:
     """Run a trained model on its benchmark's test items through lm-eval, for `mc2 report`."""
+    from mc2_tasks.scoring.metrics import METRICS
     from mc2_tasks.seqzero.evaluation import evaluate
 
     scores = evaluate(args.folder, args.output, args.limit, mixed=args.mixed)

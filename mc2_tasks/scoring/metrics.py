@@ -5,6 +5,8 @@ from rapidfuzz.distance import Levenshtein
 from mc2_tasks.errors import UserError, excerpt
 from mc2_tasks.scoring.answers import Answer, Syntax, read_answer
 
+METRICS = ("exact_match", "edit_similarity", "well_formed")
+
 
 def score(syntax: Syntax, answer: Answer, gold: str) -> dict[str, float]:
     expected = read_answer(syntax, gold)
