@@ -33,10 +33,12 @@ def accuracy_plot(figures: Figures) -> bytes:
             place, panel = rows.index((cell.model, cell.setting)), panels[cell.split]
             panel.hlines(place, 100 * cell.low, 100 * cell.high, color=f"C{place}")
             panel.plot(100 * cell.exact_match, place, "o", color=f"C{place}", clip_on=False)
+        # One scale, or a split at the floor would look as spread out as any other.
+        scale = (0, 105 * max(cell.high for cell in figures.cells))
         for panel in panels.values():
             panel.set_yticks(range(len(rows)), _labels(rows))
             panel.set(xlabel="exact match, % (95% interval)", ylim=(len(rows) - 0.5, -0.5))
-            panel.set_xlim(left=0)
+            panel.set_xlim(scale)
         return _svg(figure)
 
 
@@ -64,7 +66,8 @@ def _binned(marks: Sequence[tuple[int, bool]]) -> tuple[list[float], list[float]
     """Mean length and accuracy in bins of about equal size. Equal lengths share a bin."""
     lengths, bins = sorted(length for length, _ in marks), defaultdict(list)
     for length, correct in sorted(marks):
-        bins[lengths.index(length) * _LENGTH_BINS // len(lengths)].append((length, correct))
+        middle_rank = lengths.index(length) + lengths.count(length) // 2
+        bins[middle_rank * _LENGTH_BINS // len(lengths)].append((length, correct))
     return (
         [fmean(length for length, _ in found) for found in bins.values()],
         [100 * fmean(correct for _, correct in found) for found in bins.values()],

@@ -13,6 +13,7 @@ from lm_eval.loggers import EvaluationTracker
 from mc2_tasks.benchmarks import SPLITS
 from mc2_tasks.benchmarks.cogs import CATEGORIES
 from mc2_tasks.cli import main
+from mc2_tasks.report.plots import _binned
 from tests.harness.test_api_models import run as run_api
 from tests.lm import ScriptedModel, evaluate
 from tests.subs.test_subs import LARGE_TEXAN_CITIES, big
@@ -217,6 +218,11 @@ def test_an_augmented_run_is_paired_unless_its_training_set_is_in_doubt(tmp_path
     cells = report(tmp_path / "results")["cells"]
     assert sorted(cell["exact_match"] for cell in cells) == [0, pytest.approx(1 / 3), 1]
     assert not any(cell["against"] for cell in cells)
+
+
+def test_a_common_length_does_not_swallow_the_rare_ones_before_it():
+    marks = [(2, True)] * 5 + [(8, False)] * 45 + [(9, True), (9, False)] * 25
+    assert _binned(marks) == ([2, 8, 9], [100, 0, 50])
 
 
 def test_mistakes(tmp_path, capsys):
