@@ -119,7 +119,7 @@ class Engine:
             **{name: str(getattr(rules, name)).lower() for name in self._method.reads},
             **{model.option: model.identity for model in models},
             **({"precision": self._options.runtime.precision} if self._models else {}),
-            "pool": f"{len(self._pool)}@{self._pool.fingerprint}",
+            "pool": self._pool.identity,
             "shots": str(shots),
             **({"seed": str(seed)} if self._method.seeded else {}),
         }

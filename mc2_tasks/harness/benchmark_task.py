@@ -16,7 +16,7 @@ from mc2_tasks.harness.task import SelectingTask
 from mc2_tasks.hashing import digest
 from mc2_tasks.options import DataOptions, options_from_metadata
 from mc2_tasks.selection.pool import Example, Pool
-from mc2_tasks.signature import TASK_VERSION
+from mc2_tasks.signature import TASK_VERSION, Signature
 
 CHAT_EXTRA_TOKENS = 512  # room for some prose round the answer
 # The end of the turn stops a chat model, and `Input:` may well come up in its thinking. Some
@@ -29,7 +29,8 @@ class BenchmarkTask(SelectingTask):
         # A user's sibling names only its split and method, so the template is applied here too.
         config = {**load_yaml(task_configs_dir() / "_template_yaml"), **config}
         data = options_from_metadata(config.get("metadata") or {}).data
-        self._split = split = _find_split(config.pop("mc2_split"), data)
+        self._plain_split = custom.find_split(config.pop("mc2_split"), data)
+        self._split = split = _augmented(self._plain_split, data)
         self._rule = split.primitives
         generation = config["generation_kwargs"]
         self._generation_set_by_user = generation.keys() & {"max_gen_toks"}
@@ -91,6 +92,14 @@ class BenchmarkTask(SelectingTask):
             "augment": data.augment if self._shots and data.augment != "none" else None,
         }
 
+    def _signature(self) -> Signature:
+        signature = super()._signature()
+        if "augment" not in signature.how:
+            return signature
+        # The grown pool alone would not tell a report which plain runs to pair this one with.
+        train = self._plain_split.pool().identity
+        return Signature(signature.tested, {**signature.how, "train": train})
+
     def _data_options_read(self) -> set[str]:
         return {
             "test_size",
@@ -100,8 +109,7 @@ class BenchmarkTask(SelectingTask):
         }
 
 
-def _find_split(name: str, options: DataOptions) -> Split:
-    split = custom.find_split(name, options)
+def _augmented(split: Split, options: DataOptions) -> Split:
     if options.augment == "none":
         return split
     from mc2_tasks.subs.augment import augmented_split

@@ -29,7 +29,7 @@ class Row:
 
     @classmethod
     def of(cls, run: Run) -> "Row":
-        how = {k: v for k, v in run.signature.how.items() if k not in ("method", "pool")}
+        how = {k: v for k, v in run.signature.how.items() if k not in ("method", "pool", "train")}
         return cls(run.model, run.method, tuple(sorted({**run.settings, **how}.items())))
 
 
@@ -98,15 +98,18 @@ def arrange(loaded: Loaded) -> Board:
 
 
 def _column_of(run: Run, runs: Iterable[Run]) -> Column:
-    """A zero-shot run has no pool, and an augmented one has grown it.
+    """A zero-shot run has no training set, and an augmented one has grown its own.
 
-    Each joins the plain runs on its items, where that leaves no doubt about the training set.
+    The first joins the other runs on its items if they all have the same. The second joins those
+    on its training set, unless that has been grown in several ways.
     """
     alike = [other for other in runs if other.signature.tested == run.signature.tested]
-    plain = {other.pool for other in alike if other.pool and not other.is_augmented}
-    grown = {other.pool for other in alike if other.is_augmented}
-    joins = len(plain) == 1 and (not run.pool or grown == {run.pool})
-    pool = plain.pop() if joins else run.pool
+    if run.train is None:
+        trains = {other.train for other in alike} - {None}
+        pool = trains.pop() if len(trains) == 1 else None
+    else:
+        grown = {other.pool for other in alike if other.train == run.train} - {run.train}
+        pool = run.pool if len(grown) > 1 else run.train
     return Column(tuple(sorted(run.signature.tested.items())), pool or "none")
 
 

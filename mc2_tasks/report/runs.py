@@ -63,8 +63,9 @@ class Run:
         return self.signature.how.get("pool")
 
     @property
-    def is_augmented(self) -> bool:
-        return "augment" in self.signature.how
+    def train(self) -> str | None:
+        """The pool before any augmentation."""
+        return self.signature.how.get("train", self.pool)
 
 
 @dataclass(frozen=True)

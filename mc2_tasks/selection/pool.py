@@ -75,8 +75,9 @@ class Pool:
         return [self.primitives_of(text) for text in self.inputs]
 
     @functools.cached_property
-    def fingerprint(self) -> str:
-        return fingerprint(self.examples)
+    def identity(self) -> str:
+        """How a signature names it."""
+        return f"{len(self)}@{fingerprint(self.examples)}"
 
     def rows_covering(self, primitive: str) -> Rows:
         return self._rows_by_primitive.get(fold(primitive), np.empty(0, np.intp))

@@ -201,23 +201,21 @@ def test_the_gate_finds_a_cell_whatever_runs_stand_beside_it(tmp_path):
     assert main(["report", among_others, "--baseline", alone]) == 0
 
 
-def test_an_augmented_run_is_paired_unless_its_training_set_is_in_doubt(tmp_path):
-    def run(nouns, right, augment):
-        train = write_jsonl(tmp_path / "train.jsonl", [LARGE_TEXAN_CITIES, *map(big, nouns)])
-        options = {"train": train, "test": test, "augment": augment}
-        record(tmp_path / "results", "mc2_custom_random", right, options=options)
+def test_an_augmented_run_is_paired_only_with_runs_on_its_training_set(tmp_path):
+    def run(noun, right, augment, trees=True):
+        rows = [LARGE_TEXAN_CITIES, big(noun) if trees else big(noun) | {"gold_spans": []}]
+        options = {"train": write_jsonl(tmp_path / "train.jsonl", rows), "augment": augment}
+        record(tmp_path / "results", "mc2_custom_random", right, options=options | {"test": test})
+        cells = report(tmp_path / "results")["cells"]
+        return len(cells), sorted(one["wins"] for cell in cells for one in cell["against"])
 
     test = write_jsonl(tmp_path / "test.jsonl", map(big, ["hill", "town", "state"]))
-    run(["river"], 1, "none")
-    run(["river"], 3, "subs")
-    _, augmented = report(tmp_path / "results")["cells"]
-    assert augmented["setting"] == "random augment=subs"
-    assert [(one["setting"], one["wins"]) for one in augmented["against"]] == [("random", 2)]
-
-    run(["lake"], 0, "subs")  # from another training set, so no repeat
-    cells = report(tmp_path / "results")["cells"]
-    assert sorted(cell["exact_match"] for cell in cells) == [0, pytest.approx(1 / 3), 1]
-    assert not any(cell["against"] for cell in cells)
+    run("river", 1, "none")
+    assert run("lake", 1, "subs") == (2, [])
+    assert run("river", 3, "subs") == (3, [2])
+    assert run("lake", 0, "none") == (4, [1, 2])
+    # The same rows with other trees grow into another pool, so this is no repeat.
+    assert run("lake", 2, "subs", trees=False) == (5, [2])
 
 
 def test_a_common_length_does_not_swallow_the_rare_ones_before_it():
