@@ -13,8 +13,9 @@ from mc2_tasks.report.statistics import Paired
 Fields = tuple[tuple[str, str], ...]
 
 METHOD_ORDER = ("random", "global", "cm", "mc2", "cover")
+TRAINED_FIELDS = ("gamma", "weights")  # what training gave a SeqZero model
 # What defines a method's variant. Runs are compared across these, but never across the others.
-_SELECTION_FIELDS = {*FIELDS, "seed", "gamma", "weights"} - {"instruction"}
+_SELECTION_FIELDS = {*FIELDS, "seed", *TRAINED_FIELDS} - {"instruction"}
 _USUAL = {name: str(option.default).lower() for name, option in FIELDS.items()}
 _USUAL |= {"shots": "1", "seed": "1234"}
 

@@ -1,11 +1,15 @@
 """Checks for CI: no significant drop from a baseline, and no score under a floor."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from mc2_tasks.report.board import Board, pair
+from mc2_tasks.report.board import TRAINED_FIELDS, Board, Column, Fields, Row, pair
+from mc2_tasks.report.runs import Run
 from mc2_tasks.report.statistics import holm
 
 ALPHA = 0.05
+
+Place = tuple[Row, Fields, str | None]
 
 
 @dataclass(frozen=True)
@@ -25,14 +29,16 @@ def check_floor(board: Board, floor: float) -> list[str]:
 def check_drops(board: Board, baseline: Board, min_drop: float) -> Verdict:
     """Every cell of the baseline must be here too. New cells have nothing to drop from."""
     verdict, tests = Verdict(), {}
-    # A new checkpoint has a new name, so where each side has one model, the two are compared.
+    # A new checkpoint has a new name or new weights. Where each side has one, the two are compared.
     old, new = ({row.model for row in side.rows} for side in (baseline, board))
-    # Not by column, which for a zero-shot or augmented run depends on the runs beside it.
-    current = {(row, column.tested, run.pool): run for row, column, run in board.filled()}
+    earlier, later = _checkpoints(baseline), _checkpoints(board)
     for row, column, before in baseline.filled():
         name = baseline.name(row, column)
-        place = replace(row, model=min(new)) if len(old) == len(new) == 1 else row
-        if (now := current.get((place, column.tested, before.pool))) is None:
+        renamed = replace(row, model=min(new)) if len(old) == len(new) == 1 else row
+        candidates = later[_place(renamed, column, before)]
+        is_sole = len(candidates) == len(earlier[_place(row, column, before)]) == 1
+        now = next(iter(candidates.values())) if is_sole else candidates.get(renamed)
+        if now is None:
             alike = any((r.method, c.split) == (row.method, column.split) for r, c in board.cells)
             reason = "not comparable: the items, pool or settings differ" if alike else "missing"
             verdict.undecided.append(f"{name}: {reason}.")
@@ -47,3 +53,17 @@ def check_drops(board: Board, baseline: Board, min_drop: float) -> Verdict:
             drop = f"{-100 * paired.difference:.1f} points"
             verdict.failures.append(f"{name}: dropped {drop} (Holm-corrected p = {p_value:.2g}).")
     return verdict
+
+
+def _checkpoints(board: Board) -> defaultdict[Place, dict[Row, Run]]:
+    """The cells, with those together that differ only in how their training came out."""
+    found = defaultdict[Place, dict[Row, Run]](dict)
+    for row, column, run in board.filled():
+        found[_place(row, column, run)][row] = run
+    return found
+
+
+def _place(row: Row, column: Column, run: Run) -> Place:
+    details = tuple((name, value) for name, value in row.details if name not in TRAINED_FIELDS)
+    # The run's own pool: the column of a zero-shot or augmented run depends on the runs beside it.
+    return replace(row, details=details), column.tested, run.pool

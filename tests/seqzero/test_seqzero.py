@@ -173,6 +173,21 @@ def test_the_report_shows_it_beside_a_prompted_model(trained, shared, tmp_path, 
     assert cells["seqzero_no_zero"]["against"][0]["setting"].startswith("seqzero gamma=1.0")
 
 
+def test_a_retrained_model_can_be_gated(trained, shared, tmp_path, capsys):
+    retrained = shutil.copytree(trained, tmp_path / "retrained")
+    model = BartForConditionalGeneration.from_pretrained(trained / "tuned")
+    model.final_logits_bias += 1  # other weights, with the same replies
+    model.save_pretrained(retrained / "tuned")
+    old, new = tmp_path / "results/old", tmp_path / "results/new"
+    for folder, results in ((trained, old), (retrained, new)):
+        assert main(["seqzero", "eval", str(folder), f"-o={results}", "--limit=2"]) == 0
+
+    assert main(["report", str(new), f"--baseline={old}"]) == 0
+    # Where the baseline has both, the new model cannot stand in for the old.
+    assert main(["report", str(new), f"--baseline={tmp_path}/results"]) == 3
+    assert capsys.readouterr().err.count("not comparable") == 1
+
+
 @pytest.mark.parametrize(
     ("file", "text", "message"),
     [
