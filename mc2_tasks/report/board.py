@@ -109,7 +109,8 @@ def _column_of(run: Run, runs: Iterable[Run]) -> Column:
         trains = {other.train for other in alike} - {None}
         pool = trains.pop() if len(trains) == 1 else None
     else:
-        grown = {other.pool for other in alike if other.train == run.train} - {run.train}
+        augmented = [other for other in alike if "augment" in other.signature.how]
+        grown = {other.pool for other in augmented if other.train == run.train}
         pool = run.pool if len(grown) > 1 else run.train
     return Column(tuple(sorted(run.signature.tested.items())), pool or "none")
 

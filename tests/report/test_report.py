@@ -214,8 +214,8 @@ def test_an_augmented_run_is_paired_only_with_runs_on_its_training_set(tmp_path)
     assert run("lake", 1, "subs") == (2, [])
     assert run("river", 3, "subs") == (3, [2])
     assert run("lake", 0, "none") == (4, [1, 2])
-    # The same rows with other trees grow into another pool, so this is no repeat.
-    assert run("lake", 2, "subs", trees=False) == (5, [2])
+    # Without its tree the set does not grow. That is no repeat, and the run that grew moves aside.
+    assert run("lake", 3, "subs", trees=False) == (5, [2, 3])
 
 
 def test_a_common_length_does_not_swallow_the_rare_ones_before_it():
