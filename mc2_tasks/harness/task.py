@@ -169,7 +169,7 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
 
     def _signature(self) -> Signature:
         items = in_standard_order(map(self._example_of, self._tested))
-        tested = {**self._what_is_tested(), "items": f"{len(items)}@{fingerprint(items)}"}
+        tested = {**self._what_is_tested(), "items": fingerprint(items)}
         if self._replay:
             return Signature(tested, self._replay.signature.how)
         how = {"method": self._method.name, "shots": "0"}

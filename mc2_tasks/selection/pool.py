@@ -4,7 +4,7 @@ import bisect
 import functools
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -33,8 +33,9 @@ def content(example: Example) -> list[str]:
     return [value for value in vars(example).values() if value]
 
 
-def fingerprint(examples: Iterable[Example]) -> str:
-    return digest([content(example) for example in examples])[:16]
+def fingerprint(examples: Sequence[Example]) -> str:
+    """Their number and a digest, as a signature gives them."""
+    return f"{len(examples)}@{digest([content(example) for example in examples])[:16]}"
 
 
 def in_standard_order(examples: Iterable[AnyExample]) -> list[AnyExample]:
@@ -76,8 +77,7 @@ class Pool:
 
     @functools.cached_property
     def identity(self) -> str:
-        """How a signature names it."""
-        return f"{len(self)}@{fingerprint(self.examples)}"
+        return fingerprint(self.examples)
 
     def rows_covering(self, primitive: str) -> Rows:
         return self._rows_by_primitive.get(fold(primitive), np.empty(0, np.intp))
