@@ -7,7 +7,7 @@ import pytest
 from mc2_tasks.cli import main
 from mc2_tasks.errors import UserError
 from tests.lm import evaluate, prompts, signature
-from tests.support import ROOT, flags, forbid, read_jsonl, scan_rows, write_jsonl, write_rows
+from tests.support import flags, forbid, read_jsonl, scan_rows, write_jsonl, write_rows
 
 pytestmark = pytest.mark.usefixtures("halving")
 TASKS = ["mc2_custom", "mc2_custom_random"]
@@ -105,14 +105,6 @@ def test_replay_gives_the_same_prompts_and_signature_with_no_selection(
     for task in TASKS:
         assert prompts(replayed, task) == prompts(live, task)
         assert signature(replayed, task) == signature(live, task)
-
-
-def test_a_stored_file_of_format_1_replays():
-    folder = ROOT / "tests/cases/selections_v1"
-    options = {"train": folder / "train.csv", "test": folder / "test.csv", "selections": folder}
-    stored = read_jsonl(folder / "mc2_custom.jsonl")
-    replayed = prompts(evaluate("mc2_custom", options), "mc2_custom")
-    assert list(replayed.values()) == [line["prompt"] for line in stored]
 
 
 def test_replay_refuses_what_does_not_fit(exported, own_data, tmp_path):

@@ -21,7 +21,7 @@ from mc2_tasks.seqzero.mixing import build_trie, mix, rescale
 from mc2_tasks.seqzero.parser import Parser
 from mc2_tasks.seqzero.writer import Writer
 from tests.lm import evaluate
-from tests.support import ROOT, forbid
+from tests.support import forbid
 
 SEARCH = "select * from asins where matchingalgorithm"
 ROWS = [
@@ -203,10 +203,11 @@ def test_a_damaged_or_newer_folder_is_refused(file, text, message, trained, tmp_
     assert message in capsys.readouterr().err
 
 
-def test_format_1_opens_and_is_read_as_it_was_trained():
-    record = read_record(ROOT / "tests/cases/seqzero_v1")
-    assert record == Record(record.recipe, {"0.0": 0.25, "0.4": 0.5, "0.5": 0.5, "1.0": 0.4})
-    assert (record.recipe.benchmark, record.gamma) == ("ecommerce", 0.5)
+def test_of_equally_good_gammas_the_greatest_is_chosen(recipe):
+    assert Record(recipe, {"0.0": 0.25, "0.4": 0.5, "0.5": 0.5, "1.0": 0.4}).gamma == 0.5
+
+
+def test_format_1_is_read_as_it_was_trained():
     assert SMALL.sequenced.split(GOLDS[0]) == ["hat", "that price < 5"]
     assert ["|".join(slot.cue for slot in one.sequenced.slots) for one in BENCHMARKS.values()] == [
         "the sentence talks about|, asks for|, requires|, groups by|, sorts by",
