@@ -1,7 +1,7 @@
 """Compositional generalisation tasks for lm-evaluation-harness, with MC² demonstrations."""
 
-from mc2_tasks.scorers import is_correct
-from mc2_tasks.selection.pool import Example
-from mc2_tasks.selector import Selector
+from mc2_tasks.core.pool import Example
+from mc2_tasks.pipeline.scorers import is_correct
+from mc2_tasks.pipeline.selector import Selector
 
 __all__ = ["Example", "Selector", "is_correct"]

@@ -5,9 +5,9 @@ import random
 from collections.abc import Iterator
 
 from mc2_tasks.chunkers.perplexity import PerplexityChunker, candidate_sentences
-from mc2_tasks.helpers.model import HelperModel
-from mc2_tasks.options import parse_options
-from mc2_tasks.selection.tree import Tree, leaves
+from mc2_tasks.core.options import parse_options
+from mc2_tasks.core.tree import Tree, leaves
+from mc2_tasks.helper_models.model import HelperModel
 from perf.common import BENCHMARKS, cold_cache, queries_of, timed
 from perf.plain import PlainChunker
 

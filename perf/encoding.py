@@ -4,9 +4,9 @@ import numpy as np
 from sentence_transformers import SentenceTransformer
 
 from mc2_tasks.benchmarks import SPLITS
-from mc2_tasks.helpers.model import HelperModel
+from mc2_tasks.core.options import SelectionOptions, parse_options
+from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.matchers.encoder import Encoder
-from mc2_tasks.options import SelectionOptions, parse_options
 from perf.common import BENCHMARKS, timed
 
 ROWS = 768

@@ -9,12 +9,12 @@ from sentence_transformers import SentenceTransformer
 
 from mc2_tasks.benchmarks import SPLITS
 from mc2_tasks.chunkers.perplexity import PerplexityChunker
-from mc2_tasks.helpers.model import HelperModel
+from mc2_tasks.core.options import parse_options
+from mc2_tasks.core.pool import Pool
+from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.matchers.vector import VectorMatcher, Vectors
-from mc2_tasks.options import parse_options
 from mc2_tasks.selection import mc2
 from mc2_tasks.selection.job import Job, Query
-from mc2_tasks.selection.pool import Pool
 from perf.common import BENCHMARKS, cold_cache, queries_of, timed
 from perf.plain import PlainMatcher
 

@@ -6,7 +6,7 @@ from statistics import median
 
 from transformers import AutoTokenizer
 
-from mc2_tasks.selection_file import read_selections
+from mc2_tasks.pipeline.selection_file import read_selections
 
 TOKENIZERS = ("openai-community/gpt2", "HuggingFaceTB/SmolLM2-360M-Instruct")
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from mc2_tasks import Example, Selector
 from mc2_tasks.benchmarks import SPLITS
-from mc2_tasks.folders import cache_dir
-from mc2_tasks.selection.tree import Nested
+from mc2_tasks.core.tree import Nested
+from mc2_tasks.storage.folders import cache_dir
 from perf.common import cold_cache, queries_of, timed
 
 GROWTH_QUERIES = 20

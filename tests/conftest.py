@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from mc2_tasks.errors import warn_once
+from mc2_tasks.core.errors import warn_once
 from tests.support import SHARED, write_rows
 
 settings.register_profile(

@@ -7,7 +7,7 @@ import lm_eval
 from lm_eval.api.model import LM
 from lm_eval.tasks import TaskManager
 
-from mc2_tasks.folders import task_configs_dir
+from mc2_tasks.storage.folders import task_configs_dir
 from tests.support import metadata
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mc2_tasks.benchmarks.cfq_query import SYMBOLS
-from mc2_tasks.benchmarks.download import DataFile
 from mc2_tasks.benchmarks.split import Split
-from mc2_tasks.errors import warn_once
-from mc2_tasks.selection.pool import Example
+from mc2_tasks.core.errors import warn_once
+from mc2_tasks.core.pool import Example
+from mc2_tasks.storage.download import DataFile
 
 _URL = "https://huggingface.co/datasets/google-research-datasets/cfq/resolve/6627f93/"
 _COLUMNS = ["question", "query"]

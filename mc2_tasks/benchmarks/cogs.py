@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from mc2_tasks.benchmarks.download import GITHUB, DataFile, has_sha256
 from mc2_tasks.benchmarks.split import Row, Split
 from mc2_tasks.scoring.answers import MalformedError, Syntax
+from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
 
 ROLES = ("agent", "theme", "recipient")
 LINKS = ("ccomp", "xcomp")

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from mc2_tasks.benchmarks import SPLITS
 from mc2_tasks.benchmarks.split import InMemory, Row, Split
-from mc2_tasks.benchmarks.tables import read_columns
-from mc2_tasks.errors import UserError
-from mc2_tasks.options import DataOptions
-from mc2_tasks.scorers import SYNTAXES
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.options import DataOptions
+from mc2_tasks.core.primitives import find_primitives
+from mc2_tasks.pipeline.scorers import SYNTAXES
 from mc2_tasks.scoring.answers import MAX_ANSWER_CHARACTERS, read_answer, visible_part
 from mc2_tasks.selection.job import make_query
-from mc2_tasks.selection.primitives import find_primitives
+from mc2_tasks.storage.tables import read_columns
 
 OPTIONS = ("train", "test", "input_column", "target_column", "context_column", "scorer")
 SPARE_TOKENS = 16  # for the stop sequence

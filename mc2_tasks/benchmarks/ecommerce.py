@@ -8,11 +8,11 @@ import functools
 import re
 from collections.abc import Iterator
 
-from mc2_tasks.benchmarks.download import GITHUB, DataFile, has_sha256
 from mc2_tasks.benchmarks.split import Split
+from mc2_tasks.core.pool import Example
 from mc2_tasks.scoring.answers import MalformedError, Syntax
 from mc2_tasks.scoring.statements import find_statements
-from mc2_tasks.selection.pool import Example
+from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
 
 # Answers.
 

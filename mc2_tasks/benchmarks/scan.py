@@ -5,11 +5,11 @@ import itertools
 import re
 from collections.abc import Callable, Iterator
 
-from mc2_tasks.benchmarks.download import GITHUB, DataFile, has_sha256
 from mc2_tasks.benchmarks.split import Split
+from mc2_tasks.core.pool import Example
+from mc2_tasks.core.primitives import find_primitives, fold
 from mc2_tasks.scoring.answers import MalformedError, Syntax
-from mc2_tasks.selection.pool import Example
-from mc2_tasks.selection.primitives import find_primitives, fold
+from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
 
 VERBS = ("walk", "look", "run", "jump")
 DIRECTIONS = ("left", "right")

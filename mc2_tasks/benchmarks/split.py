@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from mc2_tasks.folders import data_dir
-from mc2_tasks.selection.pool import Example, Pool, in_standard_order
-from mc2_tasks.selection.primitives import PrimitiveRule, find_primitives
+from mc2_tasks.core.pool import Example, Pool, in_standard_order
+from mc2_tasks.core.primitives import PrimitiveRule, find_primitives
+from mc2_tasks.storage.folders import data_dir
 
 
 @dataclass(frozen=True)

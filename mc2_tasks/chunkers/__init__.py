@@ -5,10 +5,10 @@ from typing import Protocol
 
 from mc2_tasks.chunkers.benepar import BeneparChunker, ParserModel
 from mc2_tasks.chunkers.perplexity import PerplexityChunker
-from mc2_tasks.helpers.model import HelperModel
-from mc2_tasks.options import Options
+from mc2_tasks.core.options import Options
+from mc2_tasks.core.tree import Tree
+from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.selection.job import Query
-from mc2_tasks.selection.tree import Tree
 
 
 class Chunker(Protocol):

@@ -13,8 +13,8 @@ from benepar import nkutil, parse_chart, retokenization
 from benepar.integrations.downloader import locate_model
 
 from mc2_tasks.chunkers.benepar import Span
-from mc2_tasks.errors import UserError
-from mc2_tasks.helpers.model import HelperModel
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.helper_models.model import HelperModel
 
 Sentence = list[tuple[str, bool]]  # each word, and whether a space follows it
 

@@ -13,9 +13,9 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from mc2_tasks.chunkers.token_trie import Token, TokenTrie
-from mc2_tasks.errors import UserError, excerpt
-from mc2_tasks.helpers.model import HelperModel
-from mc2_tasks.helpers.onednn import speed_up
+from mc2_tasks.core.errors import UserError, excerpt
+from mc2_tasks.helper_models.model import HelperModel
+from mc2_tasks.helper_models.onednn import speed_up
 
 Contest = list[list[int]]  # each sentence's token ids
 

@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 from mc2_tasks.cli import augment, explain, register, report, score, select, seqzero
 from mc2_tasks.cli.output import printable
-from mc2_tasks.errors import UserError
+from mc2_tasks.core.errors import UserError
 
 EXIT_USER_ERROR = 2
 

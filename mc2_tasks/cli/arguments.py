@@ -4,9 +4,9 @@ import argparse
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
-from mc2_tasks.engine import DEFAULT_SEED
-from mc2_tasks.errors import UserError
-from mc2_tasks.options import FIELDS, Options, parse_options
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.options import FIELDS, Options, parse_options
+from mc2_tasks.pipeline.engine import DEFAULT_SEED
 from mc2_tasks.selection.methods import METHODS
 
 if TYPE_CHECKING:

@@ -15,11 +15,11 @@ from mc2_tasks.cli.arguments import (
     split_of_task,
 )
 from mc2_tasks.cli.output import printable
-from mc2_tasks.engine import DEFAULT_SEED
-from mc2_tasks.errors import UserError
-from mc2_tasks.files import write_whole
-from mc2_tasks.options import MAX_NEW_ROWS
-from mc2_tasks.selection.pool import in_standard_order
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.options import MAX_NEW_ROWS
+from mc2_tasks.core.pool import in_standard_order
+from mc2_tasks.pipeline.engine import DEFAULT_SEED
+from mc2_tasks.storage.files import write_whole
 
 
 def add_commands(commands: Commands) -> None:
@@ -42,7 +42,7 @@ def add_commands(commands: Commands) -> None:
 
 def run(args: Namespace) -> None:
     """Write a task's training set with the rows that SUBS adds, as JSON lines."""
-    from mc2_tasks.subs.augment import augment, without_test_inputs
+    from mc2_tasks.augment.augment import augment, without_test_inputs
 
     options, name = options_given(args).data, split_of_task(args.task)
     for source in filter(None, (options.train, options.test)):

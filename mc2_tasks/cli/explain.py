@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from mc2_tasks.cli.arguments import Commands, add_command, add_selection_arguments, one_task
 from mc2_tasks.cli.output import printable
-from mc2_tasks.coverage import uncovered
-from mc2_tasks.engine import Selection
-from mc2_tasks.selection.primitives import PrimitiveRule
-from mc2_tasks.selection.tree import Node, number_nodes
+from mc2_tasks.core.primitives import PrimitiveRule
+from mc2_tasks.core.tree import Node, number_nodes
+from mc2_tasks.pipeline.coverage import uncovered
+from mc2_tasks.pipeline.engine import Selection
 
 
 def add_commands(commands: Commands) -> None:

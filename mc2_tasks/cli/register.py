@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from mc2_tasks.cli.arguments import Commands, add_command
-from mc2_tasks.folders import task_configs_dir
-from mc2_tasks.register import register, stub_folder, unregister
+from mc2_tasks.storage.folders import task_configs_dir
+from mc2_tasks.storage.registration import register, stub_folder, unregister
 
 
 def add_commands(commands: Commands) -> None:

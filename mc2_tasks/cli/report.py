@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from mc2_tasks.cli.arguments import Commands, add_command
 from mc2_tasks.cli.output import print_table, printable
-from mc2_tasks.errors import UserError
-from mc2_tasks.files import write_whole
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.storage.files import write_whole
 
 if TYPE_CHECKING:
     from mc2_tasks.report.board import Board

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from mc2_tasks.cli.arguments import Commands, add_command, add_task_options, at_least, one_task
 from mc2_tasks.cli.output import print_table
-from mc2_tasks.errors import excerpt
-from mc2_tasks.options import DataOptions
-from mc2_tasks.reply_file import read_replies
-from mc2_tasks.selection_file import item_ids
+from mc2_tasks.core.errors import excerpt
+from mc2_tasks.core.options import DataOptions
+from mc2_tasks.pipeline.reply_file import read_replies
+from mc2_tasks.pipeline.selection_file import item_ids
 
 IDS_SHOWN = 10
 

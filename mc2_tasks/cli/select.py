@@ -11,8 +11,8 @@ from mc2_tasks.cli.arguments import (
     tasks_named,
 )
 from mc2_tasks.cli.output import print_table
-from mc2_tasks.coverage import measure
-from mc2_tasks.selection_file import write_selections
+from mc2_tasks.pipeline.coverage import measure
+from mc2_tasks.pipeline.selection_file import write_selections
 
 HEADER = ("task", "items", "shots", "prompt chars", "primitives", "gold tokens", "gold pairs")
 

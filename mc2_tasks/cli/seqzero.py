@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mc2_tasks.cli.arguments import Commands, add_command, at_least, split_of_task
 from mc2_tasks.cli.output import print_table
-from mc2_tasks.engine import DEFAULT_SEED
+from mc2_tasks.pipeline.engine import DEFAULT_SEED
 
 
 def learning_rate(text: str) -> float:

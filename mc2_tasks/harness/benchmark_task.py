@@ -8,15 +8,15 @@ from lm_eval.tasks._yaml_loader import load_yaml
 
 from mc2_tasks.benchmarks import custom
 from mc2_tasks.benchmarks.split import Row, Split
-from mc2_tasks.errors import warn_once
-from mc2_tasks.folders import task_configs_dir
+from mc2_tasks.core.errors import warn_once
+from mc2_tasks.core.hashing import digest
+from mc2_tasks.core.options import DataOptions, options_from_metadata
+from mc2_tasks.core.pool import Example, Pool
+from mc2_tasks.core.signature import TASK_VERSION, Signature
 from mc2_tasks.harness.filters import process_results
 from mc2_tasks.harness.sampler import Document
 from mc2_tasks.harness.task import SelectingTask
-from mc2_tasks.hashing import digest
-from mc2_tasks.options import DataOptions, options_from_metadata
-from mc2_tasks.selection.pool import Example, Pool
-from mc2_tasks.signature import TASK_VERSION, Signature
+from mc2_tasks.storage.folders import task_configs_dir
 
 CHAT_EXTRA_TOKENS = 512  # room for some prose round the answer
 # The end of the turn stops a chat model, and `Input:` may well come up in its thinking. Some
@@ -112,6 +112,6 @@ class BenchmarkTask(SelectingTask):
 def _augmented(split: Split, options: DataOptions) -> Split:
     if options.augment == "none":
         return split
-    from mc2_tasks.subs.augment import augmented_split
+    from mc2_tasks.augment.augment import augmented_split
 
     return augmented_split(split, options)

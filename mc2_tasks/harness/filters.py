@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from lm_eval.api.filter import Filter
 
 from mc2_tasks.harness.sampler import Document
-from mc2_tasks.scorers import SYNTAXES
+from mc2_tasks.pipeline.scorers import SYNTAXES
 from mc2_tasks.scoring.answers import Answer, read_answer
 from mc2_tasks.scoring.metrics import score
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 from lm_eval.tasks import TaskManager
 
-from mc2_tasks.engine import DEFAULT_SEED
-from mc2_tasks.errors import UserError
-from mc2_tasks.folders import task_configs_dir
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.options import METADATA_PREFIX
+from mc2_tasks.core.pool import Example
+from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace
+from mc2_tasks.core.signature import Signature
 from mc2_tasks.harness.task import SelectingTask
-from mc2_tasks.options import METADATA_PREFIX
-from mc2_tasks.selection.pool import Example
-from mc2_tasks.selection.primitives import PrimitiveRule, collapse_whitespace
-from mc2_tasks.selection_file import SelectedItem
-from mc2_tasks.signature import Signature
+from mc2_tasks.pipeline.engine import DEFAULT_SEED
+from mc2_tasks.pipeline.selection_file import SelectedItem
+from mc2_tasks.storage.folders import task_configs_dir
 
 
 @dataclass(frozen=True)

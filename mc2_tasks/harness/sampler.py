@@ -5,8 +5,8 @@ from typing import Any
 
 from lm_eval.api.samplers import ContextSampler
 
-from mc2_tasks.engine import DEFAULT_SEED, Selection
-from mc2_tasks.selection.pool import Example
+from mc2_tasks.core.pool import Example
+from mc2_tasks.pipeline.engine import DEFAULT_SEED, Selection
 
 Document = dict[str, Any]
 

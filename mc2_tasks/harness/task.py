@@ -7,17 +7,17 @@ from typing import Any
 from lm_eval.api.task import ConfigurableTask
 
 from mc2_tasks.benchmarks.split import Row
-from mc2_tasks.coverage import uncovered
-from mc2_tasks.engine import Engine, Selection, check_rules, find_method, options_read
-from mc2_tasks.errors import UserError, warn_once
-from mc2_tasks.harness.replay import Replay
+from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.core.options import METADATA_PREFIX, options_from_metadata
+from mc2_tasks.core.pool import Example, Pool, fingerprint, in_standard_order
+from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace, find_primitives
+from mc2_tasks.core.signature import TASK_VERSION, Signature
 from mc2_tasks.harness.sampler import Document, SelectionSampler
-from mc2_tasks.options import METADATA_PREFIX, options_from_metadata
+from mc2_tasks.pipeline.coverage import uncovered
+from mc2_tasks.pipeline.engine import Engine, Selection, check_rules, find_method, options_read
+from mc2_tasks.pipeline.replay import Replay
+from mc2_tasks.pipeline.selection_file import SelectedItem
 from mc2_tasks.selection.job import make_query
-from mc2_tasks.selection.pool import Example, Pool, fingerprint, in_standard_order
-from mc2_tasks.selection.primitives import PrimitiveRule, collapse_whitespace, find_primitives
-from mc2_tasks.selection_file import SelectedItem
-from mc2_tasks.signature import TASK_VERSION, Signature
 
 
 class SelectingTask(ConfigurableTask):  # type: ignore[misc]

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
-from mc2_tasks.helpers.model import HelperModel
+from mc2_tasks.core.options import Options
+from mc2_tasks.core.pool import Pool
+from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.matchers.bm25 import Bm25Matcher
 from mc2_tasks.matchers.vector import VectorMatcher
-from mc2_tasks.options import Options
-from mc2_tasks.selection.pool import Pool
 from mc2_tasks.selection.similarity import Similarity
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mc2_tasks.selection.pool import Pool
+from mc2_tasks.core.pool import Pool
 from mc2_tasks.selection.similarity import Similarity
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from sentence_transformers import SentenceTransformer
 
-from mc2_tasks.helpers.model import HelperModel
-from mc2_tasks.helpers.onednn import speed_up
+from mc2_tasks.helper_models.model import HelperModel
+from mc2_tasks.helper_models.onednn import speed_up
 
 # On a CPU, larger batches fall out of the processor's cache.
 CPU_BATCH_TOKENS = 384

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from mc2_tasks.cache import Cache
-from mc2_tasks.hashing import digest
-from mc2_tasks.helpers.model import HelperModel
-from mc2_tasks.progress import progress_bar
-from mc2_tasks.selection.pool import Pool, Rows
+from mc2_tasks.core.hashing import digest
+from mc2_tasks.core.pool import Pool, Rows
+from mc2_tasks.core.progress import progress_bar
+from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.selection.similarity import Scores, Similarity
+from mc2_tasks.storage.cache import Cache
 
 if TYPE_CHECKING:
     from mc2_tasks.matchers.encoder import Encoder

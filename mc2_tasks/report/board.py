@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from mc2_tasks.benchmarks import SPLITS
-from mc2_tasks.options import FIELDS
+from mc2_tasks.core.options import FIELDS
 from mc2_tasks.report.runs import MODEL_ARGUMENTS, Loaded, Run
 from mc2_tasks.report.statistics import Paired
 

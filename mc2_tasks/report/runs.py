@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mc2_tasks.errors import UserError
-from mc2_tasks.files import read_json_values
-from mc2_tasks.hashing import digest
-from mc2_tasks.signature import Signature
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.hashing import digest
+from mc2_tasks.core.signature import Signature
+from mc2_tasks.storage.files import read_json_values
 
 _RESULTS_FILE = re.compile(r"(?!samples_).*_(\d{4}-\d\d-\d\dT[\d.-]+)\.json")
 # The model's arguments that can change its replies. The rest, where keys live, are never read.

@@ -2,7 +2,7 @@
 
 from rapidfuzz.distance import Levenshtein
 
-from mc2_tasks.errors import UserError, excerpt
+from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.scoring.answers import Answer, Syntax, read_answer
 
 METRICS = ("exact_match", "edit_similarity", "well_formed")

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from mc2_tasks.hashing import digest
+from mc2_tasks.core.hashing import digest
+from mc2_tasks.core.pool import Rows
 from mc2_tasks.selection.job import Choice, Draft, Job, Pick, Query
-from mc2_tasks.selection.pool import Rows
 from mc2_tasks.selection.similarity import Similarity, distance_from
 
 

@@ -11,9 +11,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from mc2_tasks.core.pool import Pool, Rows
 from mc2_tasks.selection.features import Feature, FeatureIndex
 from mc2_tasks.selection.job import Choice, Draft, Job, Pick, Query
-from mc2_tasks.selection.pool import Pool, Rows
 from mc2_tasks.selection.similarity import Scores, Similarity
 
 SHORTLIST = 400  # rows that are weighed in full

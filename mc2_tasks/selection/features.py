@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mc2_tasks.selection.primitives import find_words, fold
+from mc2_tasks.core.primitives import find_words, fold
 from mc2_tasks.selection.word_classes import Ids, WordClasses
 
 Hashes = NDArray[np.uint64]

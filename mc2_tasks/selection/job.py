@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mc2_tasks.errors import UserError, excerpt
-from mc2_tasks.options import SelectionOptions
-from mc2_tasks.selection.pool import Pool, Rows
-from mc2_tasks.selection.primitives import PrimitiveRule, collapse_whitespace
+from mc2_tasks.core.errors import UserError, excerpt
+from mc2_tasks.core.options import SelectionOptions
+from mc2_tasks.core.pool import Pool, Rows
+from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace
+from mc2_tasks.core.tree import Tree
 from mc2_tasks.selection.similarity import Match
-from mc2_tasks.selection.tree import Tree
 
 MAX_PRIMITIVES = 200
 MAX_CHARACTERS = 4000

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from mc2_tasks.core.tree import Node, breadth_first, depth_first, number_nodes
 from mc2_tasks.selection.job import Choice, Draft, Job, Pick, Query
 from mc2_tasks.selection.similarity import Similarity
-from mc2_tasks.selection.tree import Node, breadth_first, depth_first, number_nodes
 
 VISITS = {"bfs": breadth_first, "dfs": depth_first}
 

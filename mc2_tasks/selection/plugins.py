@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mc2_tasks.errors import UserError, excerpt
+from mc2_tasks.core.errors import UserError, excerpt
+from mc2_tasks.core.pool import Pool
+from mc2_tasks.core.tree import Nested, Tree, leaves, tidy
 from mc2_tasks.selection.job import Choice, Chunk, Job, Pick, Query
 from mc2_tasks.selection.methods import METHODS, Method
-from mc2_tasks.selection.pool import Pool
 from mc2_tasks.selection.similarity import Match, Similarity
-from mc2_tasks.selection.tree import Nested, Tree, leaves, tidy
 
 # (the pool's inputs, queries, each query's budget) -> each query's rows, in prompt order
 OwnMethod = Callable[[Sequence[str], Sequence[str], Sequence[int]], Iterable[Iterable[int]]]

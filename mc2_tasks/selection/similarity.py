@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mc2_tasks.selection.pool import Rows
+from mc2_tasks.core.pool import Rows
 
 Scores = NDArray[np.floating[Any]]
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from mc2_tasks.benchmarks import ecommerce, geoquery
-from mc2_tasks.selection.pool import Example
+from mc2_tasks.core.pool import Example
 
 
 @dataclass(frozen=True)

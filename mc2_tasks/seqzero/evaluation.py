@@ -10,14 +10,14 @@ from lm_eval.api.model import LM
 from lm_eval.loggers import EvaluationTracker
 from lm_eval.tasks import TaskManager
 
-from mc2_tasks.errors import UserError
-from mc2_tasks.folders import task_configs_dir
-from mc2_tasks.hashing import folder_digest
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.hashing import folder_digest
+from mc2_tasks.core.signature import Signature
 from mc2_tasks.seqzero.clauses import BENCHMARKS
 from mc2_tasks.seqzero.folder import TUNED, UNTUNED, read_record
 from mc2_tasks.seqzero.parser import Parser
 from mc2_tasks.seqzero.writer import Writer
-from mc2_tasks.signature import Signature
+from mc2_tasks.storage.folders import task_configs_dir
 
 
 class SeqZero(LM):  # type: ignore[misc]

@@ -4,9 +4,9 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from mc2_tasks.errors import UserError
-from mc2_tasks.files import read_json_values, write_whole
-from mc2_tasks.signature import require_format
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.signature import require_format
+from mc2_tasks.storage.files import read_json_values, write_whole
 
 MODEL_FORMAT = 1
 RECORD = "seqzero.json"

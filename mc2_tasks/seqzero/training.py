@@ -12,10 +12,9 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import Trainer, TrainingArguments
 
-from mc2_tasks.errors import UserError, warn_once
-from mc2_tasks.files import replacing
-from mc2_tasks.scorers import is_correct
-from mc2_tasks.selection.pool import Example, in_standard_order
+from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.core.pool import Example, in_standard_order
+from mc2_tasks.pipeline.scorers import is_correct
 from mc2_tasks.seqzero.clauses import BENCHMARKS, Layout
 from mc2_tasks.seqzero.folder import (
     CHECKPOINTS,
@@ -29,6 +28,7 @@ from mc2_tasks.seqzero.folder import (
 )
 from mc2_tasks.seqzero.parser import Parser
 from mc2_tasks.seqzero.writer import Writer
+from mc2_tasks.storage.files import replacing
 
 GAMMAS = tuple(tenths / 10 for tenths in range(11))
 NO_LOSS = -100

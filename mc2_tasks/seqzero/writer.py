@@ -9,8 +9,8 @@ import torch
 from safetensors import SafetensorError
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig
 
-from mc2_tasks.errors import UserError, one_line
-from mc2_tasks.progress import progress_bar
+from mc2_tasks.core.errors import UserError, one_line
+from mc2_tasks.core.progress import progress_bar
 from mc2_tasks.seqzero.mixing import Tokens
 
 BATCH_SIZE = 32

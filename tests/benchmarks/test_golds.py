@@ -2,7 +2,7 @@ import pytest
 from transformers import AutoTokenizer
 
 from mc2_tasks.benchmarks import SPLITS
-from mc2_tasks.scorers import SYNTAXES
+from mc2_tasks.pipeline.scorers import SYNTAXES
 from mc2_tasks.scoring.answers import read_answer
 
 # Between them, these hold every target of their benchmark that is at hand.

@@ -17,7 +17,7 @@ from mc2_tasks import Selector
 from mc2_tasks.benchmarks.scan import scan_primitives
 from mc2_tasks.chunkers import benepar_adapter
 from mc2_tasks.chunkers.benepar import tokenize
-from mc2_tasks.errors import UserError
+from mc2_tasks.core.errors import UserError
 from tests.lm import evaluate, signature
 from tests.support import forbid, scan_rows
 

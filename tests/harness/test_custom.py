@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from mc2_tasks.errors import UserError
+from mc2_tasks.core.errors import UserError
 from tests.lm import ScriptedModel, evaluate, metric, prompts, signature
 from tests.support import ROOT, write_jsonl
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from mc2_tasks.errors import UserError
+from mc2_tasks.core.errors import UserError
 from mc2_tasks.harness.benchmark_task import CHAT_STOP
 from mc2_tasks.selection.methods import METHODS
 from tests.lm import ScriptedModel, evaluate, metric, prompts, signature

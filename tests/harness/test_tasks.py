@@ -7,10 +7,10 @@ import pyarrow.parquet
 import pytest
 
 from mc2_tasks.benchmarks import SPLITS
-from mc2_tasks.errors import UserError
-from mc2_tasks.folders import task_configs_dir
-from mc2_tasks.hashing import digest
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.hashing import digest
 from mc2_tasks.selection.methods import METHODS
+from mc2_tasks.storage.folders import task_configs_dir
 from tests.lm import ScriptedModel, evaluate, manager, metric, prompts
 from tests.support import REPLY_CASES, SMALL_ENCODER, SMALL_LM, forbid, write_jsonl
 
@@ -55,7 +55,7 @@ def test_every_task_and_group_loads_without_its_pool(all_data, own_data, monkeyp
 
 
 def test_a_group_averages_its_splits(all_data, monkeypatch):
-    forbid(monkeypatch, "mc2_tasks.helpers.model.HelperModel.loading")
+    forbid(monkeypatch, "mc2_tasks.helper_models.model.HelperModel.loading")
     model = ScriptedModel(lambda doc: doc["target"] if "case" in doc else "")  # right on COGS alone
     results = evaluate("mc2_random", model=model, limit=3)
     assert metric(results, "mc2_random") == pytest.approx(1 / 7)

@@ -7,10 +7,10 @@ import pytest
 from sentence_transformers import SentenceTransformer
 
 from mc2_tasks import Example, Selector
-from mc2_tasks.helpers.model import HelperModel
+from mc2_tasks.core.pool import Pool
+from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.matchers import encoder, vector
 from mc2_tasks.matchers.bm25 import Bm25Matcher
-from mc2_tasks.selection.pool import Pool
 from perf.plain import PlainMatcher
 from tests.lm import evaluate
 from tests.support import SMALL_ENCODER, scan_rows

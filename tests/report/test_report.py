@@ -14,9 +14,9 @@ from mc2_tasks.benchmarks import SPLITS
 from mc2_tasks.benchmarks.cogs import CATEGORIES
 from mc2_tasks.cli import main
 from mc2_tasks.report.plots import _binned
+from tests.augment.test_subs import LARGE_TEXAN_CITIES, big
 from tests.harness.test_api_models import run as run_api
 from tests.lm import ScriptedModel, evaluate
-from tests.subs.test_subs import LARGE_TEXAN_CITIES, big
 from tests.support import write_jsonl
 
 RANDOM, COVER = "mc2_scan_length_random", "mc2_scan_length_cover"

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mc2_tasks import is_correct
-from mc2_tasks.scorers import SYNTAXES, score_reply
+from mc2_tasks.pipeline.scorers import SYNTAXES, score_reply
 from perf.hostile import PIECES, hostile_replies
 from tests.support import REPLY_CASES
 

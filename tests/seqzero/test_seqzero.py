@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer, BartConfig, BartForConditionalGeneration, Trainer
 
 from mc2_tasks.cli import main
-from mc2_tasks.errors import UserError
-from mc2_tasks.selection.pool import Example
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.pool import Example
 from mc2_tasks.seqzero import training
 from mc2_tasks.seqzero.clauses import BENCHMARKS, CONDITIONS
 from mc2_tasks.seqzero.folder import Recipe, Record, read_record

@@ -1,0 +1,1 @@
+"""New training examples made from old ones: SUBS (Yang, Zhang and Yang, 2022)."""

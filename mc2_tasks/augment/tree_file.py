@@ -1,0 +1,61 @@
+"""Reads the span trees of a training file, in the format of Herzig and Berant's GeoQuery."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mc2_tasks.augment.programs import FaultyTreeError
+from mc2_tasks.augment.subtrees import Span, Subtree, find_subtrees
+from mc2_tasks.benchmarks.split import Row
+from mc2_tasks.core.errors import UserError, excerpt
+from mc2_tasks.core.pool import content
+from mc2_tasks.core.primitives import collapse_whitespace
+from mc2_tasks.storage.tables import read_columns
+
+TREE_COLUMN = "gold_spans"
+
+
+@dataclass(frozen=True)
+class Trees:
+    subtrees: list[Subtree]  # in an order that owes nothing to the file's
+    sound: int  # rows
+    faults: list[str]  # one for each row whose tree cannot be used
+
+
+def read_trees(path: Path, columns: Sequence[str]) -> Trees:
+    """`columns` name the input, the target and any context."""
+    subtrees, sound, faults = [], 0, []
+    for where, (text, *others, tree) in read_columns(path, columns, as_read=TREE_COLUMN):
+        row = Row(collapse_whitespace(text), *others)
+        try:
+            if spans := _spans(tree):
+                subtrees += find_subtrees(row, spans)
+                sound += 1
+        except FaultyTreeError as fault:
+            faults.append(f"{where}, {excerpt(row.input)}: {fault}")
+    if not sound and not faults:
+        raise UserError(f"augment=subs needs span trees, but no row of {path} has {TREE_COLUMN!r}.")
+    subtrees.sort(
+        key=lambda one: (content(one.row), one.words.start, one.words.stop, one.head.start)
+    )
+    return Trees(subtrees, sound, faults)
+
+
+def _spans(cell: Any) -> list[Span]:
+    """A cell of CSV holds the list as JSON."""
+    try:
+        entries = json.loads(cell) if isinstance(cell, str) else cell
+        return list(dict.fromkeys(_span(dict(entry)) for entry in entries or ()))
+    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
+        raise FaultyTreeError(
+            f'its {TREE_COLUMN} is not a list of {{"span": [first, last], "type": label}}'
+        ) from None
+
+
+def _span(entry: dict[str, Any]) -> Span:
+    first, last = map(float, entry["span"])
+    if isinstance(entry["span"], str) or not (first.is_integer() and last.is_integer()):
+        raise ValueError
+    return Span(int(first), int(last) + 1, str(entry["type"]).strip())

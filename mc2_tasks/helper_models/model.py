@@ -1,0 +1,103 @@
+"""Which helper model is meant, and where it runs."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from mc2_tasks.core.errors import UserError, one_line
+from mc2_tasks.core.hashing import folder_digest
+from mc2_tasks.core.options import Options
+
+# The defaults are pinned, so that a push to the Hub cannot change anyone's prompts.
+PINNED_REVISIONS = {
+    "openai-community/gpt2": "607a30d783dfa663caf39e06633721c8d4cfcd7e",
+    "sentence-transformers/all-mpnet-base-v2": "e8c3b32edf5434bc2275fc9bab85f82640a19130",
+}
+
+
+@dataclass(frozen=True)
+class HelperModel:
+    """A Hub name or a folder, as given in `option`. Nothing here loads the model."""
+
+    option: str
+    source: str
+    device_option: str
+    precision: str
+
+    @classmethod
+    def of(cls, option: str, options: Options) -> "HelperModel":
+        source = os.path.expanduser(getattr(options.selection, option))
+        return cls(option, source, options.runtime.device, options.runtime.precision)
+
+    @functools.cached_property
+    def revision(self) -> str | None:
+        """The Hub commit, or None for a folder."""
+        if Path(self.source).is_dir():
+            return None
+        if self.source in PINNED_REVISIONS:
+            return PINNED_REVISIONS[self.source]
+        from huggingface_hub import hf_hub_download
+
+        with self.loading():
+            return Path(hf_hub_download(self.source, "config.json")).parent.name
+
+    @functools.cached_property
+    def identity(self) -> str:
+        """Names the weights without naming a path."""
+        if self.revision:
+            return f"{self.source}@{self.revision[:12]}"
+        return f"folder@{folder_digest(Path(self.source))[:12]}"
+
+    @functools.cached_property
+    def device(self) -> str:
+        import torch
+
+        if self.device_option == "auto":
+            if torch.cuda.is_available():
+                return f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % torch.cuda.device_count()}"
+            return "mps" if torch.backends.mps.is_available() else "cpu"
+        try:
+            return str(torch.empty(0, device=self.device_option).device)
+        except (RuntimeError, AssertionError, ImportError) as error:
+            raise UserError(
+                f"mc2_device={self.device_option} cannot be used: {one_line(error)}"
+            ) from None
+
+    @property
+    def cache_key(self) -> tuple[str, str, str]:
+        """What decides the model's outputs. Kinds of device round differently."""
+        return self.identity, self.precision, self.device.partition(":")[0]
+
+    @property
+    def has_small_noise(self) -> bool:
+        """Whether batching moves results so little that close calls can be found and redone."""
+        return self.precision == "float32"
+
+    @contextlib.contextmanager
+    def loading(self) -> Iterator[None]:
+        with self.running():
+            try:
+                yield
+            except UserError:
+                raise
+            except (OSError, ValueError) as error:
+                raise UserError(
+                    f"mc2_{self.option}={self.source} cannot be loaded: {one_line(error)}\n"
+                    "Give a model on the Hugging Face Hub or a folder that holds one."
+                ) from None
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        import torch
+
+        try:
+            yield
+        except torch.OutOfMemoryError:
+            raise UserError(
+                f"{self.device} has no memory left for mc2_{self.option}={self.source}. Either "
+                "pass mc2_device=cpu, or run `mc2 select TASK -o DIR` first and replay its "
+                "prompts with mc2_selections=DIR."
+            ) from None

@@ -1,0 +1,50 @@
+"""Selections read from a file in place of being made, so that no helper model is needed."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from mc2_tasks.core.errors import UserError, excerpt
+from mc2_tasks.core.pool import Example, Pool
+from mc2_tasks.pipeline.engine import Selection
+from mc2_tasks.pipeline.selection_file import read_selections
+
+
+class Replay:
+    def __init__(self, folder: str, task: str) -> None:
+        self._path = Path(folder).expanduser() / f"{task}.jsonl"
+        self._remedy = f"Make it with: mc2 select {task} -o {folder}"
+        if not self._path.is_file():
+            raise UserError(f"{self._path} does not exist. {self._remedy}")
+        self._items, self.signature = read_selections(self._path)
+
+    def require(self, expected: Mapping[str, str | None]) -> None:
+        """Refuse a file whose signature has other values for these fields."""
+        stored = {**self.signature.tested, **self.signature.how}
+        for name, value in expected.items():
+            if stored.get(name) != value:
+                raise self._refusal(
+                    f"was made with {name}={stored.get(name, 'default')}, "
+                    f"but this run has {name}={value or 'default'}"
+                )
+
+    def require_items(self, items: Sequence[Example]) -> None:
+        stored = {(item.example.input, item.example.target) for item in self._items}
+        if lacking := [item for item in items if (item.input, item.target) not in stored]:
+            raise self._refusal(
+                f"lacks {len(lacking)} of this run's {len(items)} items, such as "
+                f"{excerpt(lacking[0].input)}: it was made from other data or with a lower limit"
+            )
+
+    def select(self, inputs: Sequence[str], pool: Pool) -> list[Selection]:
+        stored = {item.example.input: item.selection for item in self._items}
+        rows = {(row.input, row.target): row for row in pool.examples}
+        try:
+            return [
+                Selection([rows[row.input, row.target] for row in one.examples], one.tree)
+                for one in map(stored.__getitem__, inputs)
+            ]
+        except KeyError as error:
+            raise self._refusal(f"and this run's data differ in {excerpt(str(error))}") from None
+
+    def _refusal(self, reason: str) -> UserError:
+        return UserError(f"{self._path} {reason}. {self._remedy}")

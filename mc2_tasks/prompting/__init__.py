@@ -1,0 +1,1 @@
+"""How examples become the text or the messages that a model is sent."""

@@ -1,0 +1,1 @@
+"""Files and caches: downloads, readers of users' tables, and whole-or-nothing writes."""

@@ -1,0 +1,52 @@
+"""Pinned data files: downloaded once, and checked every time they are used."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from mc2_tasks.core.errors import UserError, one_line
+from mc2_tasks.core.hashing import file_digest
+from mc2_tasks.storage.files import replacing
+from mc2_tasks.storage.folders import data_dir
+
+GITHUB = "https://raw.githubusercontent.com/"
+TIMEOUT_SECONDS = 8
+
+
+@dataclass(frozen=True)
+class DataFile:
+    name: str  # its path under MC2_DATA_DIR
+    url: str
+    check: Callable[[Path], None]  # raises ValueError, with the reason, for any other file
+
+    def fetch(self) -> Path:
+        path = data_dir() / self.name
+        present = path.exists()
+        try:
+            if present:
+                self.check(path)
+            else:
+                self._download(path)
+        except (OSError, ValueError) as error:
+            trouble = "is damaged" if present else "could not be downloaded"
+            raise UserError(
+                f"{self.name} {trouble}: {one_line(error)}\n"
+                f"Get it from {self.url}\n"
+                f"and save it as {path} (MC2_DATA_DIR chooses the folder)."
+            ) from None
+        return path
+
+    def _download(self, path: Path) -> None:
+        from pooch import HTTPDownloader
+
+        with replacing(path) as scratch:
+            HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)(self.url, scratch, None)
+            self.check(scratch)
+
+
+def has_sha256(expected: str) -> Callable[[Path], None]:
+    def check(path: Path) -> None:
+        if (found := file_digest(path)) != expected:
+            raise ValueError(f"its SHA-256 is {found}, not {expected}")
+
+    return check

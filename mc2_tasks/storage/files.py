@@ -1,0 +1,56 @@
+"""Reading users' files and writing ours."""
+
+import contextlib
+import json
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from mc2_tasks.core.errors import UserError
+
+_VALUE_START = re.compile(r"\S")
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path}, line {line}: not UTF-8. Save the file as UTF-8.") from None
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def read_json_values(path: Path, **hooks: Any) -> Iterator[tuple[int, Any]]:
+    """Each top-level value of a JSON or JSON Lines file, after the line it starts on."""
+    text, decoder = read_text(path), json.JSONDecoder(**hooks)
+    line, counted, end = 1, 0, 0
+    while start := _VALUE_START.search(text, end):
+        line, counted = line + text.count("\n", counted, start.start()), start.start()
+        try:
+            value, end = decoder.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            raise UserError(f"{path}, line {error.lineno}: not JSON ({error.msg}).") from None
+        except (RecursionError, ValueError):
+            raise UserError(f"{path}, line {line}: too deep or too large to read.") from None
+        yield line, value
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file that becomes `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
+        scratch = Path(folder) / path.name
+        yield scratch
+        scratch.replace(path)
+
+
+def write_whole(path: Path, text: str) -> None:
+    try:
+        with replacing(path) as scratch:
+            scratch.write_text(text, encoding="utf-8", newline="")
+    except OSError as error:
+        raise UserError(f"{path} cannot be written: {error.strerror}.") from None

@@ -1,0 +1,87 @@
+import sqlite3
+
+import pytest
+
+from mc2_tasks.storage import cache
+from mc2_tasks.storage.cache import Cache
+
+VALUES = {key: key.encode() * 3000 for key in "abc"}
+
+
+def fetch(depends_on="model"):
+    """Check the values, and say which had to be computed."""
+    computed = []
+
+    def compute(keys):
+        computed.extend(keys)
+        return [{key: VALUES[key]} for key in keys]
+
+    assert Cache("test", depends_on).fetch(VALUES, compute) == VALUES
+    return "".join(computed)
+
+
+def test_a_value_is_computed_once_for_what_it_depends_on():
+    assert [fetch(), fetch(), fetch("other")] == ["abc", "", "abc"]
+
+
+def test_a_killed_run_resumes():
+    def killed(_keys):
+        yield {"a": VALUES["a"]}
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        Cache("test", "model").fetch(VALUES, killed)
+    assert fetch() == "bc"
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda raw: raw.replace(b"bbbb", b"bbXb", 1),
+        lambda raw: raw[: len(raw) // 2],
+        lambda raw: b"not a database" * 100,
+        lambda raw: raw[:4096] + bytes(len(raw) - 4096),
+    ],
+    ids=["flipped", "cut", "overwritten", "zeroed"],
+)
+def test_damage_costs_a_warning_and_one_recomputation(damage, cache_folder, caplog):
+    fetch()
+    (file,) = cache_folder.glob("*.sqlite")
+    file.write_bytes(damage(file.read_bytes()))
+    assert "b" in fetch()
+    assert "recomputing" in caplog.text
+    assert fetch() == ""
+
+
+def test_a_full_disk_costs_a_warning(monkeypatch, caplog):
+    def nearly_full(path, opened=cache._open):
+        database = opened(path)
+        database.execute("PRAGMA max_page_count = 3")
+        return database
+
+    monkeypatch.setattr(cache, "_open", nearly_full)
+    assert fetch() == "abc"
+    assert "disk is full" in caplog.text
+
+
+def test_a_folder_that_cannot_be_made_costs_a_warning(cache_folder, caplog):
+    cache_folder.write_text("a file is in the way")
+    assert fetch() == "abc"
+    assert dict(Cache("test").fetch_shared(VALUES, VALUES.get)) == VALUES
+    assert "cannot be used" in caplog.text
+
+
+def test_an_error_in_the_work_is_not_taken_for_the_caches():
+    def broken(_key):
+        raise sqlite3.OperationalError("the user's own")
+
+    with pytest.raises(sqlite3.OperationalError):
+        dict(Cache("test").fetch_shared("a", broken))
+
+
+def test_shared_work_passes_over_what_another_process_holds():
+    shared = Cache("test")
+    work = shared.fetch_shared("ab", VALUES.get)
+    with shared._lock("a", wait=True):
+        assert next(work)[0] == "b"
+    assert next(work)[0] == "a"

@@ -1,0 +1,83 @@
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.storage.tables import read_columns
+
+ROWS = [["café, 東京", "007"], ["NA", "1.50"], ["null", 'a "b"\nc']]
+CSV = 'input,target\n"café, 東京",007\nNA,1.50\nnull,"a ""b""\nc"\n'
+JSON_ROWS = [
+    '{"input": "café, 東京", "target": "007"}',
+    '{"target": 1.50, " Input": "NA", "id": [1]}',
+    '{"input": "null", "target": "a \\"b\\"\\r\\nc"}',
+]
+
+
+def read(folder, name, content):
+    path = folder / name
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return [cells for _, cells in read_columns(path, ["input", "target"])]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", CSV),
+        ("A.CSV", "\ufeff" + CSV.replace("\n", "\r\n")),
+        ("a.csv", "\n,\n" + CSV.replace("NA,", "\n , \nNA,") + ",\n\n"),
+        ("a.csv", CSV.replace("input,target", ' INPUT , "Target"')),
+        ("a.csv", 'input;target;"a,b,c"\ncafé, 東京;007;\nNA;1.50\nnull;"a ""b""\nc";x;;\n'),
+        ("a.csv", ',target,input\n0,007,"café, 東京"\n1,1.50,NA\n2,"a ""b""\nc",null'),
+        ("a.csv", 'input,target,\n"café, 東京",007,\nNA,1.50,\nnull,"a ""b""\nc",\n'),
+        ("a.tsv", 'input\ttarget\ncafé, 東京\t007\nNA\t1.50\nnull\t"a ""b""\nc"\n'),
+        ("a.jsonl", "\ufeff" + "\r\n\r\n".join(JSON_ROWS)),
+        ("a.json", "\n".join(JSON_ROWS)),
+        ("a.json", f"[\n{', '.join(JSON_ROWS)}\n]\n"),
+    ],
+)
+def test_files_as_people_save_them(name, content, tmp_path):
+    assert read(tmp_path, name, content) == ROWS
+
+
+def test_parquet(tmp_path):
+    table = pyarrow.table({"Input ": ["x", None, "NA"], "target": [7, None, 8]})
+    pyarrow.parquet.write_table(table, tmp_path / "b.parquet")
+    content = (tmp_path / "b.parquet").read_bytes()
+    assert read(tmp_path, "a.parquet", content) == [["x", "7"], ["NA", "8"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "question,target\nx,y\n", "row 1: there is no column 'input' among 'question, t"),
+        ("a.csv", "My data\n" + CSV, "row 1: .* no title above"),
+        ("a.csv", CSV + "\nx, \n", "row 6: the 'target' cell is empty"),
+        ("a.csv", CSV + "x\n", "row 5: the 'target' cell is empty"),
+        ("a.csv", CSV + "x, y,z\n", "row 5: there are more cells"),
+        ("a.csv", CSV + CSV, "row 5: the header is repeated"),
+        ("a.csv", CSV + 'x,"y\nz,w\n', "row 5: unexpected end"),
+        ("a.tsv", 'input\ttarget\n"x" said\ty\n', "row 2: .* double quote"),
+        ("a.csv", "input,Input,target\nx,y,z\n", "row 1: more than one column is named 'input'"),
+        ("a.csv", "input,target\nx,y\ncafé,z\n".encode("cp1252"), "line 3: not UTF-8"),
+        ("a.csv", CSV.encode("utf-16"), "line 1: not UTF-8"),
+        ("a.csv", "input,target\n", "has no rows"),
+        ("a.csv", "", "has no rows"),
+        ("a.jsonl", JSON_ROWS[0] + '\n{"input": "x"\n', "line 3: not JSON"),
+        ("a.jsonl", '\n{"input": "x", "target": null}', "line 2: the 'target' cell is empty"),
+        ("a.jsonl", '{"input": "x", "target": ["y"]}', "line 1: .* holds a list"),
+        ("a.jsonl", '{"input": "\\ud800", "target": "y"}', "line 1: .* surrogate"),
+        ("a.json", '[{"input": "x", "target": "y"}, 3]', "row 2: a row must be a JSON object"),
+        pytest.param("a.json", "[" * 100_000, "too deep", id="deep"),
+        ("a.parquet", CSV, "cannot be read as Parquet"),
+        ("a.xlsx", CSV, "must end in one of .csv"),
+    ],
+)
+def test_an_ambiguous_file_is_named_with_the_row_and_the_cause(name, content, message, tmp_path):
+    with pytest.raises(UserError, match=f"{name}.*{message}"):
+        read(tmp_path, name, content)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(UserError, match=r"a\.csv cannot be read: No such file"):
+        read_columns(tmp_path / "a.csv", ["input"])
