@@ -20,7 +20,8 @@ test: .venv-test/installed
 	.venv-test/bin/ruff check .
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy
-	.venv-test/bin/pytest
+	.venv-test/bin/lint-imports
+	OMP_NUM_THREADS=1 .venv-test/bin/pytest --numprocesses 2 --dist loadfile
 
 # Run it on an idle machine. PARTS chooses among the benchmarks: see docs/performance.md.
 bench: .venv-test/installed

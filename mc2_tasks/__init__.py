@@ -1,6 +1,6 @@
 """Compositional generalisation tasks for lm-evaluation-harness, with MC² demonstrations."""
 
-from mc2_tasks.core.pool import Example
+from mc2_tasks.core.examples import Example
 from mc2_tasks.pipeline.scorers import is_correct
 from mc2_tasks.pipeline.selector import Selector
 

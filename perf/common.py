@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 from unittest import mock
 
-from mc2_tasks.benchmarks import SPLITS
-from mc2_tasks.selection.job import Query, make_query
+from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.core.query import Query, make_query
 
 BENCHMARKS = ("scan_mcd1", "cogs", "cfq_mcd1")
 ITEMS = 200
@@ -19,7 +19,8 @@ Result = TypeVar("Result")
 
 def queries_of(name: str) -> list[Query]:
     return [
-        make_query(item.input, SPLITS[name].primitives) for item in SPLITS[name].items()[:ITEMS]
+        make_query(item.input, all_splits()[name].benchmark.primitives)
+        for item in all_splits()[name].test_examples()[:ITEMS]
     ]
 
 

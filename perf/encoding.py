@@ -3,8 +3,8 @@
 import numpy as np
 from sentence_transformers import SentenceTransformer
 
-from mc2_tasks.benchmarks import SPLITS
-from mc2_tasks.core.options import SelectionOptions, parse_options
+from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.core.options import Options, parse_options
 from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.matchers.encoder import Encoder
 from perf.common import BENCHMARKS, timed
@@ -20,7 +20,7 @@ def _encoder(precision: str) -> Encoder:
 
 
 def _compare(name: str, precision: str, plain: SentenceTransformer) -> str:
-    texts, encoder = list(SPLITS[name].pool().inputs[:ROWS]), _encoder(precision)
+    texts, encoder = list(all_splits()[name].pool().inputs[:ROWS]), _encoder(precision)
     theirs, expected = timed(lambda: plain.encode(texts))
     ours, vectors = timed(lambda: encoder.encode(texts))
     nearest = [np.argsort(each @ each.T)[:, -2] for each in (expected, vectors)]
@@ -32,7 +32,7 @@ def _compare(name: str, precision: str, plain: SentenceTransformer) -> str:
 
 
 def run() -> None:
-    plain = SentenceTransformer(SelectionOptions.embedding_model, device="cpu")
+    plain = SentenceTransformer(Options.embedding_model, device="cpu")
     plain.encode(["warm up"])
     for name in BENCHMARKS:
         print(_compare(name, "float32", plain))

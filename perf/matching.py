@@ -7,14 +7,16 @@ from langchain_core.example_selectors import SemanticSimilarityExampleSelector
 from langchain_core.vectorstores import InMemoryVectorStore
 from sentence_transformers import SentenceTransformer
 
-from mc2_tasks.benchmarks import SPLITS
+from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.chunkers.perplexity import PerplexityChunker
+from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.options import parse_options
 from mc2_tasks.core.pool import Pool
+from mc2_tasks.core.query import Query
 from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.matchers.vector import VectorMatcher, Vectors
 from mc2_tasks.selection import mc2
-from mc2_tasks.selection.job import Job, Query
+from mc2_tasks.selection.job import Job
 from perf.common import BENCHMARKS, cold_cache, queries_of, timed
 from perf.plain import PlainMatcher
 
@@ -47,21 +49,21 @@ def _langchain(pool: Pool, encoder: _SameEncoder) -> Callable[[Query], object]:
 
 
 def _compare(name: str, model: SentenceTransformer) -> str:
-    pool, queries = SPLITS[name].pool(), queries_of(name)
+    pool, queries = all_splits()[name].pool(), queries_of(name)
     trees = PerplexityChunker(HelperModel.of("ppl_model", OPTIONS))(queries)
     matcher = VectorMatcher(pool, HelperModel.of("embedding_model", OPTIONS))
     vectors = matcher._matrix  # from the usual cache, or encoded now
     matcher._encoder.encode(["warm up"])
     plain = PlainMatcher(pool, model, vectors)
 
-    job = Job(pool, lambda _: trees, matcher, OPTIONS.selection, shots=1, seed=None)
+    job = Job(pool, lambda _: trees, matcher, OPTIONS, Budget(), seed=None)
     with cold_cache():
         ours, choices = timed(lambda: list(mc2.complete(job, queries)))
     by_length = sorted(range(len(queries)), key=lambda item: len(queries[item].primitives))
     sample = by_length[PLAIN_STRIDE // 2 :: PLAIN_STRIDE]
     theirs, shown = timed(lambda: [plain.select(queries[i].text, trees[i]) for i in sample])
     same = sum(
-        [pool.examples[pick.row] for pick in choices[item].picks] == rows
+        [pool.examples[pick.position] for pick in choices[item].picks] == rows
         for item, rows in zip(sample, shown, strict=True)
     )
     langchain = _langchain(pool, _SameEncoder(model, vectors))
@@ -76,7 +78,7 @@ def _compare(name: str, model: SentenceTransformer) -> str:
 
 
 def run() -> None:
-    model = SentenceTransformer(OPTIONS.selection.embedding_model, device="cpu")
+    model = SentenceTransformer(OPTIONS.embedding_model, device="cpu")
     model.encode(["warm up"])
     for name in BENCHMARKS:
         print(_compare(name, model))

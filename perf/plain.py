@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from sentence_transformers import SentenceTransformer
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from mc2_tasks.core.pool import Example, Pool
+from mc2_tasks.core.examples import Example
+from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.tree import Tree, leaves
 
 

@@ -8,8 +8,11 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from mc2_tasks import Example, Selector
-from mc2_tasks.benchmarks import SPLITS
+from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.core.budget import Budget
+from mc2_tasks.core.options import DEFAULT_SEED, Options
 from mc2_tasks.core.tree import Nested
+from mc2_tasks.pipeline.catalogue import load_plans
 from mc2_tasks.storage.folders import cache_dir
 from perf.common import cold_cache, queries_of, timed
 
@@ -28,11 +31,10 @@ def _peak_memory() -> str:
 
 
 def _build_prompts(label: str, split: str, suffixes: Sequence[str], items: int) -> str:
-    from mc2_tasks.harness.offline import load_tasks
-
-    loading, _ = timed(lambda: (SPLITS[split].pool(), SPLITS[split].items()))
+    loading, _ = timed(lambda: (all_splits()[split].pool(), all_splits()[split].test_examples()))
     names = [f"mc2_{split}{suffix}" for suffix in suffixes]
-    seconds, _ = timed(lambda: [task.select(items) for task in load_tasks(names, {})])
+    plans = load_plans(names, Options(), Budget(), DEFAULT_SEED)
+    seconds, _ = timed(lambda: [plan.prompts(plan.source.items[:items]) for plan in plans])
     helpers = {"mc2_tasks.matchers.encoder", "mc2_tasks.chunkers.language_model"}
     return (
         f"{label}, {items} prompts for each of {', '.join(names)}: {seconds:.1f} s after "
@@ -74,4 +76,4 @@ def run_tasks() -> None:
 def run_growth() -> None:
     queries = [query.text for query in queries_of("cfq_mcd1")[:GROWTH_QUERIES]]
     for size in (10_000, 100_000, 1_000_000):
-        _in_new_process(_grow, size, SPLITS["cfq_mcd1"].pool().examples[:size], queries)
+        _in_new_process(_grow, size, all_splits()["cfq_mcd1"].pool().examples[:size], queries)

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from mc2_tasks.benchmarks import scan
-from mc2_tasks.core.pool import Example, in_standard_order
+from mc2_tasks.core.examples import Example, in_standard_order
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"

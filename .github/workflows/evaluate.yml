@@ -41,8 +41,8 @@ jobs:
         uses: actions/cache/restore@v4
         with:
           path: baseline
-          key: baseline-${{ hashFiles('mc2_tasks/signature.py', '.github/workflows/evaluate.yml') }}-${{ github.run_id }}
-          restore-keys: baseline-${{ hashFiles('mc2_tasks/signature.py', '.github/workflows/evaluate.yml') }}-
+          key: baseline-${{ hashFiles('mc2_tasks/core/signature.py', '.github/workflows/evaluate.yml') }}-${{ github.run_id }}
+          restore-keys: baseline-${{ hashFiles('mc2_tasks/core/signature.py', '.github/workflows/evaluate.yml') }}-
 
       - name: Evaluate
         run: >
@@ -72,4 +72,4 @@ jobs:
         if: github.ref == 'refs/heads/main'
         with:
           path: baseline
-          key: baseline-${{ hashFiles('mc2_tasks/signature.py', '.github/workflows/evaluate.yml') }}-${{ github.run_id }}
+          key: baseline-${{ hashFiles('mc2_tasks/core/signature.py', '.github/workflows/evaluate.yml') }}-${{ github.run_id }}

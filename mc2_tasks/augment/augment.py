@@ -3,63 +3,63 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from mc2_tasks.augment.swaps import Swaps, direction_swaps, subtree_swaps
+from mc2_tasks.augment.swaps import Swaps, listed_swaps, subtree_swaps
 from mc2_tasks.augment.tree_file import read_trees
-from mc2_tasks.benchmarks import custom, geoquery
-from mc2_tasks.benchmarks.split import InMemory, Split
+from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.benchmarks.benchmark import InMemory, Split
 from mc2_tasks.core.errors import UserError, warn_once
-from mc2_tasks.core.options import MAX_NEW_ROWS, DataOptions
-from mc2_tasks.core.pool import Example
+from mc2_tasks.core.examples import Example
+from mc2_tasks.core.options import DEFAULT_SEED
 from mc2_tasks.core.primitives import fold
-from mc2_tasks.pipeline.engine import DEFAULT_SEED
 
+MAX_NEW_EXAMPLES = 100_000
 FAULTS_LOGGED = 10
 
 
 @dataclass(frozen=True)
 class Augmented:
+    """A training set and the examples that were made from it."""
+
     train: Sequence[Example]
     new: Sequence[Example]
-    is_sample: bool  # whether the cap left rows out
+    is_sample: bool  # whether the cap left examples out
     faults: Sequence[str]  # one for each row whose tree could not be used
 
 
-def augment(
-    split: Split, options: DataOptions, cap: int = MAX_NEW_ROWS, seed: int = DEFAULT_SEED
-) -> Augmented:
-    swaps, faults = _swaps_of(split, options)
+def augment(split: Split, cap: int = MAX_NEW_EXAMPLES, seed: int = DEFAULT_SEED) -> Augmented:
+    """Make the new examples, or a seeded sample of `cap` of them."""
+    swaps, faults = _swaps_of(split)
     train = split.pool().examples
-    seen = {(row.input, row.target) for row in train}
+    seen = {(example.input, example.target) for example in train}
     new: list[Example] = []
-    for row in map(swaps.make, _shuffled(swaps.count, seed)):
-        if (row.input, row.target) not in seen:
+    for example in map(swaps.make, _shuffled(swaps.count, seed)):
+        if (example.input, example.target) not in seen:
             if len(new) == cap:
                 return Augmented(train, new, True, faults)
-            seen.add((row.input, row.target))
-            new.append(row)
+            seen.add((example.input, example.target))
+            new.append(example)
     return Augmented(train, new, False, faults)
 
 
-def without_test_inputs(rows: Sequence[Example], split: Split) -> list[Example]:
-    """By primitives, and against every test row, so that the pool does not depend on a limit."""
+def without_test_inputs(examples: Sequence[Example], split: Split) -> list[Example]:
+    """Compares primitives with the whole test set's, so that `--limit` cannot change the pool."""
 
-    def primitives(row: Example) -> tuple[str, ...]:
-        return tuple(map(fold, split.primitives(row.input)))
+    def primitives(example: Example) -> tuple[str, ...]:
+        return tuple(map(fold, split.benchmark.primitives(example.input)))
 
-    tested = set(map(primitives, split.items()))
-    return [row for row in rows if primitives(row) not in tested]
+    tested = set(map(primitives, split.test_examples()))
+    return [example for example in examples if primitives(example) not in tested]
 
 
-def augmented_split(split: Split, options: DataOptions) -> Split:
+def augmented_split(split: Split) -> Split:
     """The split with the pool that `augment=subs` gives it."""
-    made = augment(split, options)
+    made = augment(split)
     kept = without_test_inputs(made.new, split)
     warn_once(
         f"{split.name}: SUBS adds {len(kept)} rows to the pool's {len(made.train)}, leaving out "
         f"{len(made.new) - len(kept)} with the primitives of a test item"
-        + f", from a sample capped at {MAX_NEW_ROWS}"
+        + f", from a sample capped at {MAX_NEW_EXAMPLES}"
         * made.is_sample
     )
     if made.faults:
@@ -67,21 +67,19 @@ def augmented_split(split: Split, options: DataOptions) -> Split:
             f"{split.name}: {len(made.faults)} rows have a faulty tree, and take no part in swaps. "
             "`mc2 augment` names them all.\n" + "\n".join(made.faults[:FAULTS_LOGGED])
         )
-    return replace(split, train=InMemory((*made.train, *kept)))
+    return replace(split, parts=replace(split.parts, train=InMemory((*made.train, *kept))))
 
 
-def _swaps_of(split: Split, options: DataOptions) -> tuple[Swaps, list[str]]:
-    if split.name.startswith("scan_"):
-        return direction_swaps(split.pool().examples), []
-    if split.name == "geoquery_funql":
-        trees = read_trees(geoquery.span_trees_file(), ("question", "program"))
-    elif split.name == "custom":
-        trees = read_trees(Path(str(options.train)).expanduser(), custom.columns(options))
-    else:
+def _swaps_of(split: Split) -> tuple[Swaps, list[str]]:
+    if swap := split.benchmark.swaps:
+        return listed_swaps(new for old in split.pool().examples for new in swap(old)), []
+    if not (file := split.parts.trees):
+        able = (one.name for one in all_splits().values() if one.parts.trees or one.benchmark.swaps)
         raise UserError(
             f"augment=subs needs span trees, and {split.name} has none. It works on "
-            "geoquery_funql, on SCAN's splits and on your own file with trees."
+            f"{', '.join(able)} and your own file with trees."
         )
+    trees = read_trees(file.fetch(), file.columns)
     return subtree_swaps(trees.subtrees), trees.faults
 
 

@@ -15,6 +15,8 @@ class FaultyTreeError(Exception):
 
 @dataclass(frozen=True)
 class Term:
+    """A predicate with its arguments, and where it stands in the program's text."""
+
     name: str
     arguments: tuple["Term", ...]
     start: int  # in characters, so that a swap keeps the program's own spacing
@@ -27,6 +29,7 @@ class Term:
 
 
 def parse_program(program: str) -> Term:
+    """The tree of a program such as `answer ( city ( all ) )`."""
     tokens = list(_TOKEN.finditer(program))[::-1]
     fault = FaultyTreeError(f"its target is not calls like f ( a , b ), at most {MAX_DEPTH} deep")
 

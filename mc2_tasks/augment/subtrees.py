@@ -1,4 +1,4 @@
-"""Finds the subtrees of a row: places where a stretch of words and a sub-program say the same."""
+"""Finds an example's subtrees: stretches of words that say the same as a sub-program."""
 
 import itertools
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from mc2_tasks.augment.programs import FaultyTreeError, Term, parse_program
-from mc2_tasks.core.pool import Example
+from mc2_tasks.core.examples import Example
 
 UNLABELLED = "span"
 MAX_SPANS = 400
@@ -14,6 +14,8 @@ MAX_SPANS = 400
 
 @dataclass(frozen=True)
 class Span:
+    """A stretch of an input's words, with its label in the span tree."""
+
     start: int
     stop: int  # one past its last word
     label: str  # a predicate, an entity such as `stateid#'texas'`, or UNLABELLED
@@ -33,38 +35,40 @@ class Argument:
 
 @dataclass(frozen=True)
 class Subtree:
-    row: Example
+    """A span and the sub-program that it stands for: a place where a swap can be made."""
+
+    example: Example
     words: Span  # labelled with its category, which is its outermost predicate
     head: Span  # that predicate's own words
     term: Term
 
     @property
     def argument(self) -> Argument:
-        words = tuple(self.row.input.split())
+        words = tuple(self.example.input.split())
         return Argument(
             left=words[self.words.start : self.head.start],
             right=words[self.head.stop : self.words.stop],
-            program=self.row.target[self.term.arguments[0].start : self.term.arguments[-1].end],
+            program=self.example.target[self.term.arguments[0].start : self.term.arguments[-1].end],
         )
 
     def taking(self, donor: Argument) -> Example:
-        """The row, with its own words for the predicate and the donor's for the rest."""
-        words, target = self.row.input.split(), self.row.target
+        """The example, with its own words for the predicate and the donor's for the rest."""
+        words, target = self.example.input.split(), self.example.target
         head = words[self.head.start : self.head.stop]
         words[self.words.start : self.words.stop] = [*donor.left, *head, *donor.right]
         before = target[: self.term.arguments[0].start]
         after = target[self.term.arguments[-1].end :]
-        return replace(self.row, input=" ".join(words), target=before + donor.program + after)
+        return replace(self.example, input=" ".join(words), target=before + donor.program + after)
 
 
-def find_subtrees(row: Example, spans: Sequence[Span]) -> list[Subtree]:
-    """Raises FaultyTreeError where the spans do not fit the row."""
-    program = parse_program(row.target)
-    _check(spans, len(row.input.split()), program)
-    return list(_subtrees(row, spans, program))
+def find_subtrees(example: Example, spans: Sequence[Span]) -> list[Subtree]:
+    """Raises FaultyTreeError where the spans do not fit the example."""
+    program = parse_program(example.target)
+    _check(spans, len(example.input.split()), program)
+    return list(_subtrees(example, spans, program))
 
 
-def _subtrees(row: Example, spans: Sequence[Span], program: Term) -> Iterator[Subtree]:
+def _subtrees(example: Example, spans: Sequence[Span], program: Term) -> Iterator[Subtree]:
     leaves = [span for span in spans if span.label != UNLABELLED]
     labels = {leaf.label for leaf in leaves}
 
@@ -87,7 +91,7 @@ def _subtrees(row: Example, spans: Sequence[Span], program: Term) -> Iterator[Su
         if any(words.holds(span) and said_in(span) == argument for span in spans):
             calls = (term for term in program.walk() if term.name == leaf.label and term.arguments)
             if term := next((call for call in calls if meant_by(call) == said_in(words)), None):
-                yield Subtree(row, replace(words, label=leaf.label), head, term)
+                yield Subtree(example, replace(words, label=leaf.label), head, term)
 
 
 def _labels(term: Term) -> set[str]:

@@ -8,15 +8,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from mc2_tasks.augment.subtrees import Argument, Subtree
-from mc2_tasks.benchmarks import scan
-from mc2_tasks.core.pool import Example
-
-_OTHER_WAY = {"left": "right", "right": "left"}
+from mc2_tasks.core.examples import Example
 
 
 @dataclass(frozen=True)
 class Swaps:
-    """Numbered rows that are made on demand: their count grows with the square of the data's."""
+    """Numbered examples, made on demand because their count is quadratic in the data's size."""
 
     count: int
     make: Callable[[int], Example]
@@ -34,7 +31,7 @@ def subtree_swaps(subtrees: Sequence[Subtree]) -> Swaps:
         fitting = (one for one in arguments[category] if has_left or not one.left)
         return sorted(one for one in fitting if has_right or not one.right)
 
-    # Hosts that differ only in what they give up would make the same rows.
+    # Hosts that differ only in what they give up would make the same examples.
     blank = Argument(("\0",), ("\0",), "\0")
     hosts = list({(host.taking(blank), _fit(host)): host for host in subtrees}.values())
     firsts = [0, *itertools.accumulate(len(donors(*_fit(host))) for host in hosts)]
@@ -50,20 +47,7 @@ def _fit(host: Subtree) -> tuple[str, bool, bool]:
     return host.words.label, host.words.start < host.head.start, host.head.stop < host.words.stop
 
 
-def direction_swaps(rows: Iterable[Example]) -> Swaps:
-    """SCAN's rows with one `left` or `right` turned the other way."""
-    swapped = [new for row in rows for new in _turn_each_clause(row)]
-    return Swaps(len(swapped), swapped.__getitem__)
-
-
-def _turn_each_clause(row: Example) -> Iterable[Example]:
-    """The grammar tells which actions are a clause's own, as a span tree would."""
-    link = " after " if " after " in row.input else " and "
-    clauses = row.input.split(link)
-    for at, clause in enumerate(clauses):
-        for old, new in _OTHER_WAY.items():
-            if old in clause:
-                words, actions = list(clauses), [scan.targets()[each] for each in clauses]
-                words[at] = clause.replace(old, new)
-                actions[at] = actions[at].replace(old.upper(), new.upper())
-                yield Example(link.join(words), " ".join(actions[:: -1 if "after" in link else 1]))
+def listed_swaps(examples: Iterable[Example]) -> Swaps:
+    """Swaps that are few enough to be made all at once."""
+    made = list(examples)
+    return Swaps(len(made), made.__getitem__)

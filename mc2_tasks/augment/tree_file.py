@@ -8,9 +8,8 @@ from typing import Any
 
 from mc2_tasks.augment.programs import FaultyTreeError
 from mc2_tasks.augment.subtrees import Span, Subtree, find_subtrees
-from mc2_tasks.benchmarks.split import Row
 from mc2_tasks.core.errors import UserError, excerpt
-from mc2_tasks.core.pool import content
+from mc2_tasks.core.examples import AnnotatedExample, content
 from mc2_tasks.core.primitives import collapse_whitespace
 from mc2_tasks.storage.tables import read_columns
 
@@ -19,6 +18,8 @@ TREE_COLUMN = "gold_spans"
 
 @dataclass(frozen=True)
 class Trees:
+    """What a file's span trees gave."""
+
     subtrees: list[Subtree]  # in an order that owes nothing to the file's
     sound: int  # rows
     faults: list[str]  # one for each row whose tree cannot be used
@@ -28,17 +29,17 @@ def read_trees(path: Path, columns: Sequence[str]) -> Trees:
     """`columns` name the input, the target and any context."""
     subtrees, sound, faults = [], 0, []
     for where, (text, *others, tree) in read_columns(path, columns, as_read=TREE_COLUMN):
-        row = Row(collapse_whitespace(text), *others)
+        example = AnnotatedExample(collapse_whitespace(text), *others)
         try:
             if spans := _spans(tree):
-                subtrees += find_subtrees(row, spans)
+                subtrees += find_subtrees(example, spans)
                 sound += 1
         except FaultyTreeError as fault:
-            faults.append(f"{where}, {excerpt(row.input)}: {fault}")
+            faults.append(f"{where}, {excerpt(example.input)}: {fault}")
     if not sound and not faults:
         raise UserError(f"augment=subs needs span trees, but no row of {path} has {TREE_COLUMN!r}.")
     subtrees.sort(
-        key=lambda one: (content(one.row), one.words.start, one.words.stop, one.head.start)
+        key=lambda one: (content(one.example), one.words.start, one.words.stop, one.head.start)
     )
     return Trees(subtrees, sound, faults)
 

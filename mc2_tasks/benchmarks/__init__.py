@@ -1,8 +1,39 @@
-"""The benchmarks. Each has its splits, its target format and the syntax of its answers."""
+"""The benchmarks. A new one is a module here, and an entry in `BENCHMARKS`."""
+
+from collections.abc import Sequence
 
 from mc2_tasks.benchmarks import cfq, cogs, ecommerce, geoquery, scan
+from mc2_tasks.benchmarks.benchmark import Split
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.scoring import sql, text
+from mc2_tasks.scoring.answers import Syntax
 
-SPLITS = {
-    split.name: split
-    for split in (*scan.SPLITS, *cogs.SPLITS, *cfq.SPLITS, *geoquery.SPLITS, *ecommerce.SPLITS)
-}
+BENCHMARKS = [scan.SCAN, cogs.COGS, cfq.CFQ, geoquery.FUNQL, geoquery.SQL, ecommerce.ECOMMERCE]
+PAPER_SPLITS = (*scan.SCAN.groups["scan"], "cogs", *cfq.CFQ.groups["cfq"])  # MC²'s seven
+
+
+def all_splits() -> dict[str, Split]:
+    """Every benchmark's splits, by name."""
+    return {
+        name: Split(name, benchmark, parts)
+        for benchmark in BENCHMARKS
+        for name, parts in benchmark.splits.items()
+    }
+
+
+def all_groups() -> dict[str, Sequence[str]]:
+    """The splits that each benchmark's groups average."""
+    return {name: splits for one in BENCHMARKS for name, splits in one.groups.items()}
+
+
+def all_syntaxes() -> dict[str, Syntax]:
+    """By the name of their scorer: two for users' own data, and each benchmark's."""
+    return {"text": text.SYNTAX, "sql": sql.SYNTAX, **{one.name: one.syntax for one in BENCHMARKS}}
+
+
+def find_syntax(scorer: str) -> Syntax:
+    """Raises UserError for a name that is not a scorer's."""
+    syntaxes = all_syntaxes()
+    if scorer not in syntaxes:
+        raise UserError(f"{scorer!r} is not a scorer. Use one of: {', '.join(syntaxes)}.")
+    return syntaxes[scorer]

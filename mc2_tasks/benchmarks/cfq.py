@@ -4,10 +4,10 @@ import functools
 from collections.abc import Iterator
 from pathlib import Path
 
-from mc2_tasks.benchmarks.cfq_query import SYMBOLS
-from mc2_tasks.benchmarks.split import Split
+from mc2_tasks.benchmarks.benchmark import Benchmark, Parts
+from mc2_tasks.benchmarks.cfq_query import SYMBOLS, SYNTAX
 from mc2_tasks.core.errors import warn_once
-from mc2_tasks.core.pool import Example
+from mc2_tasks.core.examples import Example
 from mc2_tasks.storage.download import DataFile
 
 _URL = "https://huggingface.co/datasets/google-research-datasets/cfq/resolve/6627f93/"
@@ -57,13 +57,10 @@ def _read(split: str, part: str) -> Iterator[Example]:
             yield Example(f"{question}?", convert(query))
 
 
-SPLITS = tuple(
-    Split(
-        f"cfq_{split}",
-        functools.partial(_read, split, "train"),
-        functools.partial(_read, split, "test"),
-        scorer="cfq",
-        max_gen_toks=256,
+_SPLITS = {
+    f"cfq_{split}": Parts(
+        functools.partial(_read, split, "train"), functools.partial(_read, split, "test")
     )
     for split in ("mcd1", "mcd2", "mcd3")
-)
+}
+CFQ = Benchmark("cfq", "CFQ", SYNTAX, _SPLITS, answer_tokens=256, groups={"cfq": list(_SPLITS)})

@@ -5,7 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from mc2_tasks.benchmarks.split import Row, Split
+from mc2_tasks.benchmarks.benchmark import Benchmark, Parts
+from mc2_tasks.core.examples import AnnotatedExample
 from mc2_tasks.scoring.answers import MalformedError, Syntax
 from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
 
@@ -117,20 +118,13 @@ _SHA256 = {
 }
 
 
-def _read(name: str) -> Iterator[Row]:
+def _read(name: str) -> Iterator[AnnotatedExample]:
     file = DataFile(f"cogs/{name}", _URL + name, has_sha256(_SHA256[name]))
     for line in file.fetch().read_text(encoding="utf-8").splitlines():
         sentence, logical_form, case = line.split("\t")
         target = sentence.lower() if case == "primitive" else convert(logical_form)
-        yield Row(sentence.replace(" .", "."), target, case=case)
+        yield AnnotatedExample(sentence.replace(" .", "."), target, case=case)
 
 
-SPLITS = (
-    Split(
-        "cogs",
-        functools.partial(_read, "train.tsv"),
-        functools.partial(_read, "gen.tsv"),
-        scorer="cogs",
-        max_gen_toks=168,
-    ),
-)
+_PARTS = Parts(functools.partial(_read, "train.tsv"), functools.partial(_read, "gen.tsv"))
+COGS = Benchmark("cogs", "COGS", SYNTAX, {"cogs": _PARTS}, answer_tokens=168, categories=CATEGORIES)

@@ -1,65 +1,59 @@
-"""The user's own training and test files."""
+"""The user's own training and test files, as a benchmark of one split."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
 
-from mc2_tasks.benchmarks import SPLITS
-from mc2_tasks.benchmarks.split import InMemory, Row, Split
+from mc2_tasks.benchmarks import find_syntax
+from mc2_tasks.benchmarks.benchmark import Benchmark, InMemory, Parts, Split, TreeFile
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.options import DataOptions
+from mc2_tasks.core.examples import AnnotatedExample, Example
+from mc2_tasks.core.options import Options
 from mc2_tasks.core.primitives import find_primitives
-from mc2_tasks.pipeline.scorers import SYNTAXES
-from mc2_tasks.scoring.answers import MAX_ANSWER_CHARACTERS, read_answer, visible_part
-from mc2_tasks.selection.job import make_query
+from mc2_tasks.core.query import make_query
 from mc2_tasks.storage.tables import read_columns
 
+NAME = "custom"
 OPTIONS = ("train", "test", "input_column", "target_column", "context_column", "scorer")
 SPARE_TOKENS = 16  # for the stop sequence
 
 
-def find_split(name: str, options: DataOptions, *, needs_test: bool = True) -> Split:
-    """One of this package's splits, or for `custom` the user's."""
-    if name == "custom":
-        return _custom_split(options, needs_test)
-    if name not in SPLITS:
-        raise UserError(f"{name} is not a split. Use {', '.join(SPLITS)} or custom.")
-    return SPLITS[name]
-
-
-def columns(options: DataOptions) -> list[str]:
-    return [options.input_column, options.target_column, *filter(None, [options.context_column])]
-
-
-def _custom_split(options: DataOptions, needs_test: bool) -> Split:
+def custom_split(
+    options: Options, fault_in_gold: Callable[[str], str | None], *, needs_test: bool = True
+) -> Split:
+    """Reads the files at once, so that a mistake in them is named with its row."""
     if options.train is None or (needs_test and options.test is None):
         raise UserError(
             "mc2_custom needs your files: --metadata mc2_train=FILE mc2_test=FILE to lm_eval, "
             "or --train FILE --test FILE to mc2."
         )
+    syntax = find_syntax(options.scorer)
     train = _read(options.train, options)
     test = _read(options.test, options) if options.test else []
-    for where, row in test:
-        make_query(row.input, find_primitives, f"{where}: the input")
-        _check_target(row.target, options.scorer, where)
+    for where, example in test:
+        make_query(example.input, find_primitives, f"{where}: the input")
+        if fault := fault_in_gold(example.target):
+            raise UserError(f"{where}: the target {fault}.")
+    parts = Parts(
+        InMemory(tuple(example for _, example in train)),
+        InMemory(tuple(example for _, example in test)),
+        trees=TreeFile(functools.partial(_path, options.train), _columns(options)),
+    )
     # The evaluated model's tokenizer is not known here, but none needs more than a token a byte.
-    longest = max(len(row.target.encode()) for _, row in train)
-    rows = (InMemory(tuple(row for _, row in part)) for part in (train, test))
-    return Split("custom", next(rows), next(rows), options.scorer, longest + SPARE_TOKENS)
+    longest = max(len(example.target.encode()) for _, example in train)
+    benchmark = Benchmark(options.scorer, NAME, syntax, {NAME: parts}, longest + SPARE_TOKENS)
+    return Split(NAME, benchmark, parts)
 
 
-def _read(file: str, options: DataOptions) -> list[tuple[str, Row]]:
-    rows = read_columns(Path(file).expanduser(), columns(options))
-    return [(where, Row(*cells)) for where, cells in rows]
+def _path(file: str) -> Path:
+    return Path(file).expanduser()
 
 
-def _check_target(target: str, scorer: str, where: str) -> None:
-    """A gold that no reply could match would lower the score in silence."""
-    if visible_part(target) != target:
-        raise UserError(
-            f"{where}: the target has a think tag or a line that starts with 'Input:', "
-            "which is where replies are cut."
-        )
-    if not read_answer(SYNTAXES[scorer], target).well_formed:
-        raise UserError(
-            f"{where}: the target is not an answer that scorer={scorer} can parse, "
-            f"in at most {MAX_ANSWER_CHARACTERS} characters."
-        )
+def _columns(options: Options) -> list[str]:
+    return [options.input_column, options.target_column, *filter(None, [options.context_column])]
+
+
+def _read(file: str, options: Options) -> list[tuple[str, Example]]:
+    """Each example, after its place in the file."""
+    rows = read_columns(_path(file), _columns(options))
+    return [(where, AnnotatedExample(*cells)) for where, cells in rows]

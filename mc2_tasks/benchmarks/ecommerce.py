@@ -8,8 +8,8 @@ import functools
 import re
 from collections.abc import Iterator
 
-from mc2_tasks.benchmarks.split import Split
-from mc2_tasks.core.pool import Example
+from mc2_tasks.benchmarks.benchmark import Benchmark, Parts
+from mc2_tasks.core.examples import Example
 from mc2_tasks.scoring.answers import MalformedError, Syntax
 from mc2_tasks.scoring.statements import find_statements
 from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
@@ -73,17 +73,15 @@ def _lines(name: str) -> list[str]:
     return file.fetch().read_text(encoding="utf-8").splitlines()
 
 
-def read(part: str) -> Iterator[Example]:
-    """`part` is train, dev or test."""
+def _read(part: str) -> Iterator[Example]:
     return map(Example, _lines(f"src.{part}"), _lines(f"tgt.{part}"))
 
 
-SPLITS = (
-    Split(
-        "ecommerce",
-        functools.partial(read, "train"),
-        functools.partial(read, "test"),
-        scorer="ecommerce",
-        max_gen_toks=128,
-    ),
+_PARTS = Parts(
+    functools.partial(_read, "train"),
+    functools.partial(_read, "test"),
+    dev=functools.partial(_read, "dev"),
+)
+ECOMMERCE = Benchmark(
+    "ecommerce", "EcommerceQuery", SYNTAX, {"ecommerce": _PARTS}, answer_tokens=128
 )

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from mc2_tasks.benchmarks.split import Split
-from mc2_tasks.core.pool import Example
+from mc2_tasks.benchmarks import funql, geoquery_sql
+from mc2_tasks.benchmarks.benchmark import Benchmark, Parts, TreeFile
+from mc2_tasks.core.examples import Example
 from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
 from mc2_tasks.storage.files import read_json_values
 
@@ -25,18 +26,13 @@ def _fetch(url: str, stem: str) -> Path:
     return DataFile(f"geoquery/{stem}.json", f"{url}{stem}.json", has_sha256(_SHA256[stem])).fetch()
 
 
-def span_trees_file() -> Path:
-    """Most of FunQL's training rows, with the trees that SUBS needs."""
-    return _fetch(_FUNQL_URL, "train_template_spans")
-
-
 def _read_funql(part: str) -> Iterator[Example]:
     """Herzig and Berant's template split."""
     for _, row in read_json_values(_fetch(_FUNQL_URL, f"{part}_template")):
         yield Example(row["question"], row["program"])
 
 
-def read_sql(part: str) -> Iterator[Example]:
+def _read_sql(part: str) -> Iterator[Example]:
     """Finegan-Dollak et al.'s query split. Its `part` is train, dev or test."""
     for query in json.loads(_fetch(_SQL_URL, "geography").read_bytes()):
         if query["query-split"] == part:
@@ -49,7 +45,29 @@ def _fill(template: str, values: dict[str, str]) -> str:
     return re.sub(r"\w+", lambda word: values.get(word[0], word[0]), template)
 
 
-SPLITS = tuple(
-    Split(name, functools.partial(read, "train"), functools.partial(read, "test"), name, room)
-    for name, read, room in (("geoquery_funql", _read_funql, 96), ("geoquery_sql", read_sql, 400))
+_TEMPLATE_SPLIT = Parts(
+    functools.partial(_read_funql, "train"),
+    functools.partial(_read_funql, "test"),
+    trees=TreeFile(
+        functools.partial(_fetch, _FUNQL_URL, "train_template_spans"), ("question", "program")
+    ),
+)
+_QUERY_SPLIT = Parts(
+    functools.partial(_read_sql, "train"),
+    functools.partial(_read_sql, "test"),
+    dev=functools.partial(_read_sql, "dev"),
+)
+FUNQL = Benchmark(
+    "geoquery_funql",
+    "GeoQuery in FunQL",
+    funql.SYNTAX,
+    {"geoquery_funql": _TEMPLATE_SPLIT},
+    answer_tokens=96,
+)
+SQL = Benchmark(
+    "geoquery_sql",
+    "GeoQuery in SQL",
+    geoquery_sql.SYNTAX,
+    {"geoquery_sql": _QUERY_SPLIT},
+    answer_tokens=400,
 )

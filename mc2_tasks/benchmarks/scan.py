@@ -5,8 +5,8 @@ import itertools
 import re
 from collections.abc import Callable, Iterator
 
-from mc2_tasks.benchmarks.split import Split
-from mc2_tasks.core.pool import Example
+from mc2_tasks.benchmarks.benchmark import Benchmark, Parts
+from mc2_tasks.core.examples import Example
 from mc2_tasks.core.primitives import find_primitives, fold
 from mc2_tasks.scoring.answers import MalformedError, Syntax
 from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
@@ -15,7 +15,6 @@ VERBS = ("walk", "look", "run", "jump")
 DIRECTIONS = ("left", "right")
 ACTIONS = tuple(word.upper() for word in VERBS + DIRECTIONS)
 MAX_ACTIONS = 1000  # the longest gold has 48
-MAX_GEN_TOKS = 128  # enough to write all 48 out
 
 
 def scan_primitives(text: str) -> list[str]:
@@ -59,6 +58,16 @@ def targets() -> dict[str, str]:
         commands[f"{first} and {second}"] = f"{clauses[first]} {clauses[second]}"
         commands[f"{first} after {second}"] = f"{clauses[second]} {clauses[first]}"
     return commands
+
+
+def swap_directions(example: Example) -> Iterator[Example]:
+    """The command with one `left` or `right` turned the other way, in each way that it can be."""
+    words = example.input.split()
+    for at, word in enumerate(words):
+        if word in DIRECTIONS:
+            turned = DIRECTIONS[1 - DIRECTIONS.index(word)]
+            command = " ".join([*words[:at], turned, *words[at + 1 :]])
+            yield Example(command, targets()[command])
 
 
 # Answers.
@@ -141,14 +150,12 @@ def _read(name: str) -> list[Example]:
     return parse_lines(file.fetch().read_text(encoding="utf-8"))
 
 
-def _mcd(number: int) -> Split:
-    train, test = (
-        functools.partial(_read, f"tasks_{part}_mcd{number}.txt") for part in ("train", "test")
-    )
-    return Split(f"scan_mcd{number}", train, test, "scan", MAX_GEN_TOKS, scan_primitives)
+def _mcd(number: int) -> Parts:
+    train, test = (f"tasks_{part}_mcd{number}.txt" for part in ("train", "test"))
+    return Parts(functools.partial(_read, train), functools.partial(_read, test))
 
 
-def _by_rule(name: str, held_out: Callable[[str], object], untested: str | None = None) -> Split:
+def _by_rule(held_out: Callable[[str], object], untested: str | None = None) -> Parts:
     """Trains on what is not `held_out`. Tests on the rest, less the phrase `untested`."""
 
     def train() -> list[Example]:
@@ -158,13 +165,23 @@ def _by_rule(name: str, held_out: Callable[[str], object], untested: str | None 
         held = (Example(*pair) for pair in targets().items() if held_out(pair[0]))
         return [example for example in held if untested is None or untested not in example.input]
 
-    return Split(name, train, test, "scan", MAX_GEN_TOKS, scan_primitives)
+    return Parts(train, test)
 
 
-SPLITS = (
-    *map(_mcd, (1, 2, 3)),
-    _by_rule("scan_length", lambda command: len(expand(targets()[command])) > 22),
-    _by_rule("scan_add_jump", lambda command: "jump" in command and command != "jump"),
-    _by_rule("scan_right", re.compile(f"({'|'.join(VERBS)}|turn) right").search, "turn right"),
-    _by_rule("scan_around_right", re.compile("around right").search, "turn around right"),
+_MCD_SPLITS = {f"scan_mcd{number}": _mcd(number) for number in (1, 2, 3)}
+SCAN = Benchmark(
+    "scan",
+    "SCAN",
+    SYNTAX,
+    {
+        **_MCD_SPLITS,
+        "scan_length": _by_rule(lambda command: len(expand(targets()[command])) > 22),
+        "scan_add_jump": _by_rule(lambda command: "jump" in command and command != "jump"),
+        "scan_right": _by_rule(re.compile(f"({'|'.join(VERBS)}|turn) right").search, "turn right"),
+        "scan_around_right": _by_rule(re.compile("around right").search, "turn around right"),
+    },
+    answer_tokens=128,  # enough to write all 48 actions out
+    primitives=scan_primitives,
+    groups={"scan": list(_MCD_SPLITS)},
+    swaps=swap_directions,
 )

@@ -6,9 +6,9 @@ from typing import Protocol
 from mc2_tasks.chunkers.benepar import BeneparChunker, ParserModel
 from mc2_tasks.chunkers.perplexity import PerplexityChunker
 from mc2_tasks.core.options import Options
+from mc2_tasks.core.query import Query
 from mc2_tasks.core.tree import Tree
 from mc2_tasks.helper_models.model import HelperModel
-from mc2_tasks.selection.job import Query
 
 
 class Chunker(Protocol):

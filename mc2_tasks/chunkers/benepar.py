@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.primitives import fold, split_punctuation
 from mc2_tasks.core.progress import progress_bar
+from mc2_tasks.core.query import Query
 from mc2_tasks.core.tree import Nested, Tree, tidy
 from mc2_tasks.helper_models.model import HelperModel
-from mc2_tasks.selection.job import Query
 from mc2_tasks.storage.cache import Cache
 
 if TYPE_CHECKING:
@@ -31,6 +31,8 @@ class ParserModel(HelperModel):
 
 
 class BeneparChunker:
+    """Turns each input's constituency parse into a tree of its primitives."""
+
     def __init__(self, model: HelperModel) -> None:
         self.model = model
 

@@ -24,6 +24,8 @@ UNUSED_WEIGHTS = ("EncDecAttention.relative_attention_bias.weight", "embeddings.
 
 
 class Parser:
+    """A loaded benepar model."""
+
     def __init__(self, model: HelperModel) -> None:
         self._helper = model
         with model.loading():

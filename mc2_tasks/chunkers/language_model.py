@@ -48,6 +48,8 @@ class _Runner:
 
 
 class LanguageModel:
+    """A loaded causal language model that judges contests between sentences."""
+
     def __init__(self, model: HelperModel) -> None:
         self._helper = model
         with model.loading():

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from mc2_tasks.core.progress import progress_bar
+from mc2_tasks.core.query import Query
 from mc2_tasks.core.tree import Tree
 from mc2_tasks.helper_models.model import HelperModel
-from mc2_tasks.selection.job import Query
 from mc2_tasks.storage.cache import Cache
 
 if TYPE_CHECKING:
@@ -28,6 +28,8 @@ def candidate_sentences(component: Component) -> list[str]:
 
 
 class PerplexityChunker:
+    """Splits an input where a language model is least surprised by a slash, then its halves."""
+
     def __init__(self, model: HelperModel) -> None:
         self.model = model
 

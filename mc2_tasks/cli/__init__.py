@@ -14,6 +14,7 @@ EXIT_USER_ERROR = 2
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows, say, cannot take all text
         sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(

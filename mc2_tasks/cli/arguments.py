@@ -2,15 +2,13 @@
 
 import argparse
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import Any, TypeAlias
 
+from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.options import FIELDS, Options, parse_options
-from mc2_tasks.pipeline.engine import DEFAULT_SEED
-from mc2_tasks.selection.methods import METHODS
-
-if TYPE_CHECKING:
-    from mc2_tasks.harness.offline import OfflineTask
+from mc2_tasks.core.options import DEFAULT_SEED, OPTIONS, Options, parse_options
+from mc2_tasks.pipeline import catalogue
+from mc2_tasks.pipeline.plan import Plan
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -26,6 +24,8 @@ def add_command(
 
 
 def at_least(least: int) -> Callable[[str], int]:
+    """An argument type: a whole number that is not below `least`."""
+
     def whole_number(text: str) -> int:
         if int(text) < least:
             raise argparse.ArgumentTypeError(f"must be at least {least}")
@@ -35,57 +35,55 @@ def at_least(least: int) -> Callable[[str], int]:
 
 
 def add_task_options(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
+    """These options, and the folder in which to look for the user's own tasks."""
     parser.add_argument("--include_path", metavar="DIR", help="a folder of your own tasks")
     add_options(parser, names)
 
 
 def add_options(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
+    """A flag for each of these options, spelt with underscores or hyphens."""
     group = parser.add_argument_group("options (to lm_eval: --metadata mc2_NAME=VALUE)")
     for name in names:
-        about = FIELDS[name].metadata
-        values = "" if about["valid"].startswith("text") else f": {about['valid']}"
+        about, values = OPTIONS[name].about, OPTIONS[name].values
+        bare: dict[str, Any] = {"nargs": "?", "const": "true"} if values.default is False else {}
         group.add_argument(
             *dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"]),
             default=argparse.SUPPRESS,
             metavar="X",
-            help=about["about"] + values,
-            **({"nargs": "?", "const": "true"} if FIELDS[name].default is False else {}),  # type: ignore[arg-type]
+            help=about if values.described.startswith("text") else f"{about}: {values.described}",
+            **bare,
         )
 
 
 def add_selection_arguments(parser: argparse.ArgumentParser) -> None:
+    """Everything that can change a prompt."""
     parser.add_argument(
         "--num_fewshot", type=at_least(0), metavar="K", help="demonstrations per primitive"
     )
     parser.add_argument("--seed", type=int, default=DEFAULT_SEED, help="for the random baseline")
-    add_task_options(parser, (name for name in FIELDS if name != "selections"))
-
-
-def _option_values(args: argparse.Namespace) -> dict[str, object]:
-    return {name: value for name, value in vars(args).items() if name in FIELDS}
+    add_task_options(parser, (name for name in OPTIONS if name != "selections"))
 
 
 def options_given(args: argparse.Namespace) -> Options:
-    return parse_options(_option_values(args), prefix="--")
+    """The options among the parsed arguments, checked."""
+    return parse_options({k: v for k, v in vars(args).items() if k in OPTIONS}, prefix="--")
 
 
-def split_of_task(task: str) -> str:
-    """For commands that need only the data, which sibling tasks share."""
-    stem, _, method = (name := task.removeprefix("mc2_")).rpartition("_")
-    return stem if method in METHODS else name
+def plans_named(names: Sequence[str], args: argparse.Namespace) -> list[Plan]:
+    """The plans of these tasks and groups. lm-eval is imported only for the user's own YAML."""
+    options = options_given(args)
+    shots, seed = getattr(args, "num_fewshot", None), getattr(args, "seed", DEFAULT_SEED)
+    if args.include_path:
+        from mc2_tasks.harness.loader import load_plans
+
+        return load_plans(names, args.include_path, options, shots, seed)
+    return catalogue.load_plans(names, options, Budget() if shots is None else Budget(shots), seed)
 
 
-def tasks_named(names: Sequence[str], args: argparse.Namespace) -> "list[OfflineTask]":
-    options_given(args)  # so that a mistake is named as typed, and at once
-    from mc2_tasks.harness.offline import load_tasks
-
-    settings = {name: getattr(args, name) for name in ("num_fewshot", "seed") if name in args}
-    return load_tasks(names, _option_values(args), args.include_path, **settings)
-
-
-def one_task(args: argparse.Namespace) -> "OfflineTask":
-    tasks = tasks_named([args.task], args)
-    if len(tasks) > 1:
-        names = ", ".join(task.name for task in tasks)
+def one_plan(args: argparse.Namespace) -> Plan:
+    """The plan of `args.task`, which must not be a group."""
+    plans = plans_named([args.task], args)
+    if len(plans) > 1:
+        names = ", ".join(plan.name for plan in plans)
         raise UserError(f"{args.task} is a group. Name one of its tasks: {names}.")
-    return tasks[0]
+    return plans[0]

@@ -12,13 +12,13 @@ from mc2_tasks.cli.arguments import (
     add_options,
     at_least,
     options_given,
-    split_of_task,
 )
 from mc2_tasks.cli.output import printable
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.options import MAX_NEW_ROWS
-from mc2_tasks.core.pool import in_standard_order
-from mc2_tasks.pipeline.engine import DEFAULT_SEED
+from mc2_tasks.core.examples import filled_fields, in_standard_order
+from mc2_tasks.core.options import DEFAULT_SEED
+from mc2_tasks.pipeline.catalogue import split_of
+from mc2_tasks.pipeline.source import find_split
 from mc2_tasks.storage.files import write_whole
 
 
@@ -29,9 +29,8 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--max-rows",
         type=at_least(1),
-        default=MAX_NEW_ROWS,
         metavar="N",
-        help="new rows; beyond this they are sampled (default: %(default)s)",
+        help="new rows; beyond this they are sampled (default: 100000)",
     )
     parser.add_argument("--seed", type=int, default=DEFAULT_SEED, help="for that sample")
     parser.add_argument(
@@ -42,28 +41,29 @@ def add_commands(commands: Commands) -> None:
 
 def run(args: Namespace) -> None:
     """Write a task's training set with the rows that SUBS adds, as JSON lines."""
-    from mc2_tasks.augment.augment import augment, without_test_inputs
+    from mc2_tasks.augment.augment import MAX_NEW_EXAMPLES, augment, without_test_inputs
 
-    options, name = options_given(args).data, split_of_task(args.task)
+    options, name = options_given(args), split_of(args.task)
     for source in filter(None, (options.train, options.test)):
         if Path(source).expanduser().resolve() == args.output.resolve():
             raise UserError(f"-o {args.output} would overwrite the file that is read.")
-    if name == "custom" and args.drop_test_inputs and not options.test:
+    if name == custom.NAME and args.drop_test_inputs and not options.test:
         raise UserError("--drop-test-inputs needs --test FILE.")
-    split = custom.find_split(name, options, needs_test=False)
-    made = augment(split, options, args.max_rows, args.seed)
+    split = find_split(name, options, needs_test=False)
+    cap = args.max_rows or MAX_NEW_EXAMPLES
+    made = augment(split, cap, args.seed)
     unseen = without_test_inputs(made.new, split)
     new = unseen if args.drop_test_inputs else made.new
 
     rows = (*made.train, *in_standard_order(new))
-    records = ({field: text for field, text in vars(row).items() if text} for row in rows)
+    records = map(filled_fields, rows)
     write_whole(args.output, "".join(json.dumps(one, ensure_ascii=False) + "\n" for one in records))
 
     for fault in made.faults:
         print(f"mc2: {printable(fault)}", file=sys.stderr)
     print(f"Wrote {len(rows)} rows: {len(made.train)} from the training set and {len(new)} new.")
     if made.is_sample:
-        print(f"The new rows are a sample, capped by --max-rows {args.max_rows}.")
+        print(f"The new rows are a sample, capped by --max-rows {cap}.")
     if made.faults:
         print(f"{len(made.faults)} rows have a faulty tree, and took no part in swaps.")
     if repeats := len(made.new) - len(unseen):

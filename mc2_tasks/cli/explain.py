@@ -3,9 +3,10 @@
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
-from mc2_tasks.cli.arguments import Commands, add_command, add_selection_arguments, one_task
+from mc2_tasks.cli.arguments import Commands, add_command, add_selection_arguments, one_plan
 from mc2_tasks.cli.output import printable
-from mc2_tasks.core.primitives import PrimitiveRule
+from mc2_tasks.core.examples import make_items
+from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace
 from mc2_tasks.core.tree import Node, number_nodes
 from mc2_tasks.pipeline.coverage import uncovered
 from mc2_tasks.pipeline.engine import Selection
@@ -19,29 +20,31 @@ def add_commands(commands: Commands) -> None:
 
 
 def run(args: Namespace) -> None:
-    """Draw an input's tree with the rows chosen for each node, then print its prompt."""
-    task = one_task(args)
-    item = task.select_for(args.input)
-    lines = draw(item.example.input, item.selection, task.rule)
-    print(printable("\n".join([*lines, "", item.prompt])))
+    """Draw an input's tree with the demonstrations chosen for each node, then print its prompt."""
+    plan, text = one_plan(args), collapse_whitespace(args.input)
+    prompted = plan.prompt(make_items([plan.source.query_for(text)])[0])
+    lines = draw(text, prompted.selection, plan.source.rule)
+    print(printable("\n".join([*lines, "", prompted.prompt])))
 
 
 def draw(text: str, selection: Selection, rule: PrimitiveRule) -> Iterator[str]:
+    """The lines of the drawing."""
     primitives = rule(text)
+    chosen = list(zip(selection.picks, selection.examples, strict=True))
     lacking = uncovered(text, selection.examples, rule)
 
-    def rows_at(span: tuple[int, int] | None) -> Iterator[str]:
-        """Each row's place in the prompt, its input, and what it was chosen for."""
-        for place, (pick, row) in enumerate(zip(selection._picks, selection.examples, strict=True)):
+    def picks_at(span: tuple[int, int] | None) -> Iterator[str]:
+        """Each demonstration's place in the prompt, its input, and what it was chosen for."""
+        for place, (pick, shown) in enumerate(chosen):
             if pick.span == span:
                 notes = []
                 if pick.primitive is not None:
                     primitive = primitives[pick.primitive]
-                    covers = primitive not in uncovered(text, [row], rule)
+                    covers = primitive not in uncovered(text, [shown], rule)
                     notes.append(f'{"covers" if covers else "in place of"} "{primitive}"')
                 if pick.similarity is not None:
                     notes.append(f"similarity {pick.similarity:.2f}")
-                yield f"#{place + 1} {row.input}" + (f"  ({', '.join(notes)})" if notes else "")
+                yield f"#{place + 1} {shown.input}" + (f"  ({', '.join(notes)})" if notes else "")
 
     def subtree(node: Node) -> Iterator[str]:
         component = node.component(primitives)
@@ -49,8 +52,8 @@ def draw(text: str, selection: Selection, rule: PrimitiveRule) -> Iterator[str]:
             yield f"[{component}]"
         else:
             yield component + "  (UNCOVERED)" * (component in lacking)
-        for row in rows_at((node.start, node.end)):
-            yield ("│ " if node.children else "  ") + row
+        for line in picks_at((node.start, node.end)):
+            yield ("│ " if node.children else "  ") + line
         for child in node.children:
             yield from _branch(list(subtree(child)), is_last=child is node.children[-1])
 
@@ -58,7 +61,7 @@ def draw(text: str, selection: Selection, rule: PrimitiveRule) -> Iterator[str]:
         yield from subtree(number_nodes(selection.tree))
     else:
         yield f"[{' '.join(primitives)}]"
-        yield from (f"  {row}" for row in rows_at(None))
+        yield from (f"  {line}" for line in picks_at(None))
         yield from (f"  {primitive}  (UNCOVERED)" for primitive in dict.fromkeys(lacking))
 
 

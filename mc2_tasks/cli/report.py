@@ -19,6 +19,7 @@ DEFAULT_BASELINES = ["random", "global", "mc2"]
 
 
 def fraction(text: str) -> float:
+    """An argument type: a number from 0 to 1."""
     if not 0 <= float(text) <= 1:
         raise ArgumentTypeError(f"{text} is not a fraction from 0 to 1 (80% is 0.8)")
     return float(text)

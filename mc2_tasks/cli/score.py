@@ -4,12 +4,11 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from mc2_tasks.cli.arguments import Commands, add_command, add_task_options, at_least, one_task
+from mc2_tasks.cli.arguments import Commands, add_command, add_task_options, at_least, one_plan
 from mc2_tasks.cli.output import print_table
 from mc2_tasks.core.errors import excerpt
-from mc2_tasks.core.options import DataOptions
+from mc2_tasks.core.options import Role, options_with_role
 from mc2_tasks.pipeline.reply_file import read_replies
-from mc2_tasks.pipeline.selection_file import item_ids
 
 IDS_SHOWN = 10
 
@@ -19,7 +18,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("task", metavar="TASK")
     parser.add_argument("file", type=Path, metavar="FILE", help='JSON lines with "id" and "reply"')
     parser.add_argument("--limit", type=at_least(1), metavar="N", help="as given to mc2 select")
-    add_task_options(parser, vars(DataOptions()))
+    add_task_options(parser, [*options_with_role(Role.TESTED, Role.PROMPT), "augment"])
 
 
 def run(args: Namespace) -> int:
@@ -27,11 +26,12 @@ def run(args: Namespace) -> int:
 
     Exits with 1 if any item is missing, unknown or repeated.
     """
-    task = one_task(args)
-    replies = read_replies(args.file, item_ids(task.items(args.limit)))
-    scores = task.score(replies.by_item)
+    plan = one_plan(args)
+    items = plan.source.items[: args.limit]
+    replies = read_replies(args.file, [item.id for item in items])
+    scores = plan.source.score(items, replies.by_item)
     figures = (f"{value:.4f}" for value in scores.values())
-    print_table(("task", "items", *scores), [(task.name, str(len(replies.by_item)), *figures)])
+    print_table(("task", "items", *scores), [(plan.name, str(len(items)), *figures)])
     faults = {
         "missing, and counted as no answer": replies.missing,
         "unknown, and not scored": replies.unknown,

@@ -8,7 +8,7 @@ from mc2_tasks.cli.arguments import (
     add_command,
     add_selection_arguments,
     at_least,
-    tasks_named,
+    plans_named,
 )
 from mc2_tasks.cli.output import print_table
 from mc2_tasks.pipeline.coverage import measure
@@ -27,14 +27,15 @@ def add_commands(commands: Commands) -> None:
 
 def run(args: Namespace) -> None:
     """Write each task's prompts to DIR/<task>.jsonl, and print what they cover."""
-    tasks = tasks_named(args.tasks, args)
+    plans = plans_named(args.tasks, args)
     args.output.mkdir(parents=True, exist_ok=True)  # fail before the long part
     rows = []
-    for task in tasks:
-        items, signature = task.select(args.limit)
-        write_selections(args.output / f"{task.name}.jsonl", items, signature)
-        achieved = measure(items, task.rule)
+    for plan in plans:
+        items = plan.source.items[: args.limit]
+        prompted = plan.prompts(items)
+        write_selections(args.output / f"{plan.name}.jsonl", prompted, plan.signature(items))
+        achieved = measure(prompted, plan.source.rule)
         shares = (achieved.primitives, achieved.gold_tokens, achieved.gold_pairs)
         sizes = (str(len(items)), f"{achieved.shots:.1f}", f"{achieved.prompt_characters:.0f}")
-        rows.append((task.name, *sizes, *(f"{share:.3f}" for share in shares)))
+        rows.append((plan.name, *sizes, *(f"{share:.3f}" for share in shares)))
     print_table(HEADER, rows)

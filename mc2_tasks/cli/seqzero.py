@@ -4,9 +4,11 @@ from argparse import ArgumentTypeError, Namespace
 from dataclasses import fields
 from pathlib import Path
 
-from mc2_tasks.cli.arguments import Commands, add_command, at_least, split_of_task
+from mc2_tasks.cli.arguments import Commands, add_command, at_least
 from mc2_tasks.cli.output import print_table
-from mc2_tasks.pipeline.engine import DEFAULT_SEED
+from mc2_tasks.core.options import DEFAULT_SEED
+from mc2_tasks.pipeline.catalogue import split_of
+from mc2_tasks.seqzero.clauses import PROBLEMS
 
 
 def learning_rate(text: str) -> float:
@@ -21,7 +23,7 @@ def add_commands(commands: Commands) -> None:
     steps = group.add_subparsers(required=True, metavar="STEP")
 
     train = add_command(steps, "train", run_train)
-    train.add_argument("benchmark", type=split_of_task, choices=("geoquery_sql", "ecommerce"))
+    train.add_argument("benchmark", type=split_of, choices=list(PROBLEMS))
     train.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     default = "default: %(default)s"
     train.add_argument("--model", default="facebook/bart-large", metavar="NAME", help=default)
@@ -65,7 +67,7 @@ def run_train(args: Namespace) -> None:
 
 def run_eval(args: Namespace) -> None:
     """Run a trained model on its benchmark's test items through lm-eval, for `mc2 report`."""
-    from mc2_tasks.scoring.metrics import METRICS
+    from mc2_tasks.scoring.scorer import METRICS
     from mc2_tasks.seqzero.evaluation import evaluate
 
     scores = evaluate(args.folder, args.output, args.limit, mixed=args.mixed)

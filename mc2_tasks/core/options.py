@@ -1,37 +1,65 @@
-"""Every option, declared once for the tasks, the commands, Python and the signature."""
+"""Every option, declared once for the tasks, the commands, Python, the signature and the report."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import Field, dataclass, field, fields
-from typing import Any, TypeVar
+import enum
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 from mc2_tasks.core.errors import UserError
 
 METADATA_PREFIX = "mc2_"
-SCORERS = ("text", "sql", "scan", "cogs", "cfq", "geoquery_funql", "geoquery_sql", "ecommerce")
-MAX_NEW_ROWS = 100_000  # that `augment` adds
+DEFAULT_SEED = 1234  # lm-eval's
 
 
-def _option(default: object, parse: Callable[[object], object], about: str, valid: str) -> Any:
-    """`parse` raises ValueError for a value that is not what `valid` describes."""
-    return field(default=default, metadata={"parse": parse, "about": about, "valid": valid})
+class Role(enum.Enum):
+    """What an option changes, which decides how the report treats runs that differ in it."""
+
+    TESTED = "the items or their scoring: such runs are never paired"
+    SELECTION = "the demonstrations: such runs are rivals, and are compared"
+    PROMPT = "how the demonstrations are shown: such runs stand side by side"
+    RUNTIME = "nothing in the result"
 
 
-def _choice(about: str, *values: str) -> Any:
+@dataclass(frozen=True)
+class Values:
+    """What an option accepts. `parse` raises ValueError for anything else."""
+
+    default: object
+    parse: Callable[[object], object]
+    described: str
+
+
+@dataclass(frozen=True)
+class Option:
+    """An option's declaration."""
+
+    role: Role
+    about: str
+    values: Values
+
+
+def _option(role: Role, about: str, values: Values) -> Any:
+    return field(default=values.default, metadata={"option": Option(role, about, values)})
+
+
+def _one_of(*choices: str) -> Values:
+    """The first is the default."""
+
     def parse(value: object) -> str:
         # lm-eval may read `none` as None.
-        return values[values.index("none" if value is None else str(value))]
+        return choices[choices.index("none" if value is None else str(value))]
 
-    return _option(values[0], parse, about, " or ".join(values))
+    return Values(choices[0], parse, " or ".join(choices))
 
 
-def _flag(about: str) -> Any:
+def _flag() -> Values:
     def parse(value: object) -> bool:
         return bool(("false", "true").index(str(value).lower()))
 
-    return _option(False, parse, about, "false or true")
+    return Values(False, parse, "false or true")
 
 
-def _text(about: str, default: str | None = None, *, may_be_empty: bool = False) -> Any:
+def _text(default: str | None = None, *, may_be_empty: bool = False) -> Values:
     def parse(value: object) -> str | None:
         if value is None and default is None:
             return None
@@ -42,94 +70,108 @@ def _text(about: str, default: str | None = None, *, may_be_empty: bool = False)
             raise ValueError
         return str(value)
 
-    valid = "text (to keep lm-eval from guessing another type, give --metadata as JSON)"
-    return _option(default, parse, about, valid)
+    described = "text (to keep lm-eval from guessing another type, give --metadata as JSON)"
+    return Values(default, parse, described)
 
 
-def _parse_size(value: object) -> int | None:
-    if value == "all":
-        return None
-    if (size := int(str(value))) < 1:
-        raise ValueError
-    return size
+def _count(default: int | None, no_limit: str) -> Values:
+    """A whole number above 0, or None for the word `no_limit`."""
 
+    def parse(value: object) -> int | None:
+        if value is None or str(value).lower() == no_limit:
+            return None
+        if (count := int(str(value))) < 1:
+            raise ValueError
+        return count
 
-@dataclass(frozen=True)
-class SelectionOptions:
-    chunker: str = _choice("how an input becomes a tree", "ppl", "benepar")
-    matcher: str = _choice("how similarity is measured", "vector", "bm25")
-    ppl_model: str = _text("language model for ppl", "openai-community/gpt2")
-    parser_model: str = _text("parser for benepar", "benepar_en3_large")
-    embedding_model: str = _text("encoder for vector", "sentence-transformers/all-mpnet-base-v2")
-    visit: str = _choice("order in which the tree is visited", "bfs", "dfs")
-    degree: str = _choice("how slots are shared among inner nodes", "spread", "root")
-    coverage: str = _choice("when a row must cover its primitive", "always", "if_needed")
-    diversity: bool = _flag("global matching prefers rows unlike those chosen")
-
-
-@dataclass(frozen=True)
-class DataOptions:
-    test_size: int | None = _option(1000, _parse_size, "test items", "a number above 0 or all")
-    instruction: str = _text(
-        "the prompt's first line",
-        "Convert each input to its output. Reply with the output only.",
-        may_be_empty=True,
-    )
-    augment: str = _choice("how rows are added to the pool", "none", "subs")
-    train: str | None = _text("custom: the training file")
-    test: str | None = _text("custom: the test file")
-    input_column: str = _text("custom: the column of inputs", "input")
-    target_column: str = _text("custom: the column of targets", "target")
-    context_column: str | None = _text("custom: a column that is shown but not used to select")
-    scorer: str = _choice("custom: how replies are compared", *SCORERS)
-
-
-@dataclass(frozen=True)
-class RuntimeOptions:
-    device: str = _text("torch device for the helper models", "auto")
-    precision: str = _choice("precision of the helper models", "float32", "bfloat16")
-    selections: str | None = _text("a folder from `mc2 select`, to replay")
-
-
-FIELDS: dict[str, Field[Any]] = {
-    option.name: option
-    for group in (SelectionOptions, DataOptions, RuntimeOptions)
-    for option in fields(group)
-}
-SELECTOR_FIELDS = {
-    name: FIELDS[name] for name in (*vars(SelectionOptions()), "device", "precision")
-}
-
-Group = TypeVar("Group", SelectionOptions, DataOptions, RuntimeOptions)
+    return Values(default, parse, f"a number above 0 or {no_limit}")
 
 
 @dataclass(frozen=True)
 class Options:
-    selection: SelectionOptions
-    data: DataOptions
-    runtime: RuntimeOptions
-    given: Mapping[str, Any]  # the ones the user set, parsed
+    """The options of one task or `Selector`, checked and with the defaults filled in."""
+
+    chunker: str = _option(Role.SELECTION, "how an input becomes a tree", _one_of("ppl", "benepar"))
+    matcher: str = _option(Role.SELECTION, "how similarity is measured", _one_of("vector", "bm25"))
+    ppl_model: str = _option(
+        Role.SELECTION, "language model for ppl", _text("openai-community/gpt2")
+    )
+    parser_model: str = _option(Role.SELECTION, "parser for benepar", _text("benepar_en3_large"))
+    embedding_model: str = _option(
+        Role.SELECTION, "encoder for vector", _text("sentence-transformers/all-mpnet-base-v2")
+    )
+    visit: str = _option(
+        Role.SELECTION, "order in which the tree is visited", _one_of("bfs", "dfs")
+    )
+    degree: str = _option(
+        Role.SELECTION, "how slots are shared among inner nodes", _one_of("spread", "root")
+    )
+    coverage: str = _option(
+        Role.SELECTION,
+        "when a demonstration must cover its primitive",
+        _one_of("always", "if_needed"),
+    )
+    diversity: bool = _option(
+        Role.SELECTION, "global matching prefers examples unlike those chosen", _flag()
+    )
+    precision: str = _option(
+        Role.SELECTION, "precision of the helper models", _one_of("float32", "bfloat16")
+    )
+    augment: str = _option(
+        Role.SELECTION, "how new examples are added to the pool", _one_of("none", "subs")
+    )
+
+    instruction: str = _option(
+        Role.PROMPT,
+        "the prompt's first line",
+        _text("Convert each input to its output. Reply with the output only.", may_be_empty=True),
+    )
+
+    test_size: int | None = _option(Role.TESTED, "test items", _count(1000, "all"))
+    train: str | None = _option(Role.TESTED, "custom: the training file", _text())
+    test: str | None = _option(Role.TESTED, "custom: the test file", _text())
+    input_column: str = _option(Role.TESTED, "custom: the column of inputs", _text("input"))
+    target_column: str = _option(Role.TESTED, "custom: the column of targets", _text("target"))
+    context_column: str | None = _option(
+        Role.TESTED, "custom: a column that is shown but not used to select", _text()
+    )
+    scorer: str = _option(
+        Role.TESTED, "custom: how replies are compared (text, sql or a benchmark)", _text("text")
+    )
+
+    device: str = _option(Role.RUNTIME, "torch device for the helper models", _text("auto"))
+    selections: str | None = _option(Role.RUNTIME, "a folder from `mc2 select`, to replay", _text())
+
+    given: Mapping[str, Any] = field(default_factory=dict)  # the ones that the user set
+
+
+OPTIONS: dict[str, Option] = {
+    one.name: one.metadata["option"] for one in fields(Options) if one.metadata
+}
+
+
+def options_with_role(*roles: Role) -> list[str]:
+    """The names of the options that have one of these roles."""
+    return [name for name, option in OPTIONS.items() if option.role in roles]
 
 
 def parse_options(
-    values: Mapping[str, object], allowed: Mapping[str, Field[Any]] = FIELDS, prefix: str = ""
+    values: Mapping[str, object], allowed: Collection[str] = OPTIONS, prefix: str = ""
 ) -> Options:
     """Check and coerce `values`. `prefix` is how the user spells the names."""
-    given = {}
+    given: dict[str, Any] = {}
     for name, value in values.items():
         if name not in allowed:
             names = ", ".join(prefix + option for option in allowed)
             raise UserError(f"{prefix}{name} is not an option. The options are: {names}.")
+        accepted = OPTIONS[name].values
         try:
-            given[name] = allowed[name].metadata["parse"](value)
+            given[name] = accepted.parse(value)
         except ValueError:
-            valid = allowed[name].metadata["valid"]
-            raise UserError(f"{prefix}{name}={value!r} is not valid: use {valid}.") from None
-
-    def build(group: type[Group]) -> Group:
-        return group(**{f.name: given[f.name] for f in fields(group) if f.name in given})
-
-    return Options(build(SelectionOptions), build(DataOptions), build(RuntimeOptions), given)
+            raise UserError(
+                f"{prefix}{name}={value!r} is not valid: use {accepted.described}."
+            ) from None
+    return Options(**given, given=given)
 
 
 def options_from_metadata(metadata: Mapping[str, object]) -> Options:

@@ -11,6 +11,7 @@ POSSESSIVES = frozenset({"'s", "\N{RIGHT SINGLE QUOTATION MARK}s"})
 
 
 def find_primitives(text: str) -> list[str]:
+    """The words of `text`, less articles and punctuation."""
     return [word for word in find_words(text) if fold(word) not in ARTICLES]
 
 
@@ -35,4 +36,5 @@ def fold(primitive: str) -> str:
 
 
 def collapse_whitespace(text: str) -> str:
+    """With single spaces between words, and none at the ends."""
     return " ".join(text.split())

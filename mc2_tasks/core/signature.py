@@ -1,5 +1,6 @@
 """The signature that says what a score means, after sacreBLEU's."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,26 +13,33 @@ SIGNATURE_FORMAT = 1
 
 @dataclass(frozen=True)
 class Signature:
+    """Named fields, stored as two lines such as `version:1|split:cogs|items:300@a942…`."""
+
     tested: Mapping[str, str]  # runs can be paired when these are equal
     how: Mapping[str, str]
 
     def to_json(self) -> dict[str, Any]:
+        """As results and selection files store it."""
         return {"format": SIGNATURE_FORMAT, "tested": _join(self.tested), "how": _join(self.how)}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Signature":
+        """Raises UserError for a format that only a later release reads."""
         require_format(stored["format"], SIGNATURE_FORMAT)
         return cls(_split(stored["tested"]), _split(stored["how"]))
 
 
 def require_format(found: object, known: int) -> None:
+    """Refuse a stored file that a later release wrote."""
     if found != known:
         raise UserError(f"it has format {found}, but this release reads {known}: upgrade mc2-tasks")
 
 
 def _join(fields: Mapping[str, str]) -> str:
-    return "|".join(f"{name}:{value}" for name, value in fields.items())
+    return "|".join(f"{name}:{value.replace('|', '%7C')}" for name, value in fields.items())
 
 
 def _split(text: str) -> dict[str, str]:
-    return dict(field.split(":", 1) for field in text.split("|"))
+    # A bar that no field's name follows is part of a value: stored results have such bars.
+    fields = (field.split(":", 1) for field in re.split(r"\|(?=\w+:)", text))
+    return {name: value.replace("%7C", "|") for name, value in fields}

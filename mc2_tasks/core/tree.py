@@ -18,6 +18,7 @@ def tidy(nested: Nested) -> Tree:
 
 
 def leaves(tree: Tree) -> list[str]:
+    """The primitives, from left to right."""
     return [tree] if isinstance(tree, str) else [leaf for child in tree for leaf in leaves(child)]
 
 
@@ -30,10 +31,12 @@ class Node:
     children: tuple["Node", ...] = ()
 
     def component(self, primitives: Sequence[str]) -> str:
+        """The text of this node's primitives."""
         return " ".join(primitives[self.start : self.end])
 
 
 def number_nodes(tree: Tree, start: int = 0) -> Node:
+    """The same tree, with each node's place among the primitives."""
     if isinstance(tree, str):
         return Node(start, start + 1)
     children, end = [], start
@@ -44,6 +47,7 @@ def number_nodes(tree: Tree, start: int = 0) -> Node:
 
 
 def breadth_first(root: Node) -> list[Node]:
+    """All nodes, level by level and left to right."""
     nodes = [root]
     for node in nodes:  # grows as it is read
         nodes.extend(node.children)
@@ -51,4 +55,5 @@ def breadth_first(root: Node) -> list[Node]:
 
 
 def depth_first(root: Node) -> list[Node]:
+    """All nodes, each before its children."""
     return [root, *(node for child in root.children for node in depth_first(child))]

@@ -5,21 +5,20 @@ from collections.abc import Iterable, Sequence
 from lm_eval.api.filter import Filter
 
 from mc2_tasks.harness.sampler import Document
-from mc2_tasks.pipeline.scorers import SYNTAXES
-from mc2_tasks.scoring.answers import Answer, read_answer
-from mc2_tasks.scoring.metrics import score
+from mc2_tasks.pipeline.scorers import find_scorer
+from mc2_tasks.scoring.answers import Answer
 
 
 class CanonicalFilter(Filter):  # type: ignore[misc]
     """Finds each reply's answer and gives its canonical form."""
 
     def __init__(self, scorer: str) -> None:
-        self._syntax = SYNTAXES[scorer]
+        self._scorer = find_scorer(scorer)
 
     def apply(self, resps: Iterable[Sequence[str | None]], docs: object) -> list[Answer]:
-        return [read_answer(self._syntax, replies[0]) for replies in resps]
+        return [self._scorer.read(replies[0]) for replies in resps]
 
 
 def process_results(scorer: str, doc: Document, results: Sequence[Answer]) -> dict[str, float]:
     """A filter sees only replies, so the gold is converted here, by the same code."""
-    return score(SYNTAXES[scorer], results[0], doc["target"])
+    return find_scorer(scorer).score(results[0], doc["target"])

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,16 @@ PINNED_REVISIONS = {
 }
 
 
+# Linux shows a GPU as one of these: NVIDIA's, Jetson's, AMD's, and any under WSL.
+_GPU_FILES = ("/dev/nvidiactl", "/dev/nvmap", "/dev/kfd", "/dev/dxg")
+
+
+def _means_cpu(device_option: str) -> bool:
+    """Whether that is certain without importing torch, which would take a cached run seconds."""
+    has_no_gpu = sys.platform == "linux" and not any(map(os.path.exists, _GPU_FILES))
+    return device_option == "cpu" or (device_option == "auto" and has_no_gpu)
+
+
 @dataclass(frozen=True)
 class HelperModel:
     """A Hub name or a folder, as given in `option`. Nothing here loads the model."""
@@ -29,8 +40,9 @@ class HelperModel:
 
     @classmethod
     def of(cls, option: str, options: Options) -> "HelperModel":
-        source = os.path.expanduser(getattr(options.selection, option))
-        return cls(option, source, options.runtime.device, options.runtime.precision)
+        """The model that `option` names, such as `ppl_model`."""
+        source = os.path.expanduser(getattr(options, option))
+        return cls(option, source, options.device, options.precision)
 
     @functools.cached_property
     def revision(self) -> str | None:
@@ -53,6 +65,7 @@ class HelperModel:
 
     @functools.cached_property
     def device(self) -> str:
+        """The torch device. `auto` is this rank's GPU, if there is one."""
         import torch
 
         if self.device_option == "auto":
@@ -69,7 +82,8 @@ class HelperModel:
     @property
     def cache_key(self) -> tuple[str, str, str]:
         """What decides the model's outputs. Kinds of device round differently."""
-        return self.identity, self.precision, self.device.partition(":")[0]
+        kind = "cpu" if _means_cpu(self.device_option) else self.device.partition(":")[0]
+        return self.identity, self.precision, kind
 
     @property
     def has_small_noise(self) -> bool:
@@ -78,6 +92,7 @@ class HelperModel:
 
     @contextlib.contextmanager
     def loading(self) -> Iterator[None]:
+        """Turns a failure to load into a message that names the option."""
         with self.running():
             try:
                 yield
@@ -91,6 +106,7 @@ class HelperModel:
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
+        """Turns running out of memory into a message with the remedies."""
         import torch
 
         try:

@@ -1,4 +1,4 @@
-"""Matchers: from a text to its similarity to each pool row."""
+"""Matchers: from a text to its similarity to each pool example."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class Bm25Matcher:
+    """Scores a pool's inputs by the primitives that they share with a text."""
+
     model = None
 
     def __init__(self, pool: Pool) -> None:
@@ -23,7 +25,7 @@ class Bm25Matcher:
         for text in texts:
             # Sorted, so that the order of the words cannot change how their scores round.
             words = sorted(self._pool.primitives_of(text))
-            if known := [word for word in words if len(self._pool.rows_covering(word))]:
+            if known := [word for word in words if len(self._pool.covering(word))]:
                 yield Similarity(self._index.get_scores(known))
             else:
                 yield Similarity(np.zeros(len(self._pool), np.float32))
@@ -36,5 +38,5 @@ class Bm25Matcher:
         import bm25s
 
         index = bm25s.BM25(method="lucene", k1=1.5, b=0.75)
-        index.index([list(row) for row in self._pool.primitives], show_progress=False)
+        index.index(list(map(list, self._pool.primitives)), show_progress=False)
         return index

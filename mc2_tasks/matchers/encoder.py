@@ -17,6 +17,8 @@ GPU_BATCH_TOKENS = 8192
 
 
 class Encoder:
+    """A loaded sentence-transformers model."""
+
     def __init__(self, model: HelperModel) -> None:
         self._helper = model
         with model.loading():

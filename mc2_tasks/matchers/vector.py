@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mc2_tasks.core.hashing import digest
-from mc2_tasks.core.pool import Pool, Rows
+from mc2_tasks.core.pool import Pool, Positions
 from mc2_tasks.core.progress import progress_bar
 from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.selection.similarity import Scores, Similarity
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 Vectors = NDArray[np.float32]
 
-SHARD_ROWS = 2048  # the pool is encoded, cached and shared out between processes in these blocks
+SHARD_SIZE = 2048  # the pool is encoded, cached and shared out between processes in these blocks
 QUERY_BLOCK = 512
 PRODUCT_BLOCK = 128
 CLOSE_CALL = 1e-5  # float32 batches move a cosine by less than 1e-6
@@ -33,6 +33,8 @@ _matrices: weakref.WeakValueDictionary[str, Vectors] = weakref.WeakValueDictiona
 
 
 class VectorMatcher:
+    """Scores a pool's inputs by their cosine with a text."""
+
     def __init__(self, pool: Pool, model: HelperModel) -> None:
         self._pool = pool
         self.model = model
@@ -66,13 +68,13 @@ class VectorMatcher:
 
     def _encode_pool(self) -> Vectors:
         inputs = self._pool.inputs
-        spans = (slice(start, start + SHARD_ROWS) for start in range(0, len(inputs), SHARD_ROWS))
+        spans = (slice(start, start + SHARD_SIZE) for start in range(0, len(inputs), SHARD_SIZE))
         shards = {digest(span.start, inputs[span]): span for span in spans}
         encoded = Cache("pool", self.model.cache_key).fetch_shared(
             shards, lambda key: self._encoder.encode(inputs[shards[key]]).tobytes()
         )
         matrix = np.empty(0, np.float32)
-        with progress_bar("Encoding the pool", len(inputs), "row") as bar:
+        with progress_bar("Encoding the pool", len(inputs), "text") as bar:
             for key, raw in encoded:
                 vectors = np.frombuffer(raw, np.float32).reshape(len(inputs[shards[key]]), -1)
                 if not matrix.size:  # the first shard tells the width
@@ -83,9 +85,9 @@ class VectorMatcher:
 
     def _vectors(self, texts: Sequence[str]) -> dict[str, Vectors]:
         """Each text's vector, batched where that is safe. A text in the pool already has one."""
-        rows = {text: self._pool.rows_with_input(text) for text in texts}
-        vectors = {text: self._matrix[found[0]] for text, found in rows.items() if found}
-        others = sorted(rows.keys() - vectors.keys(), key=lambda text: (len(text), text))
+        positions = {text: self._pool.with_input(text) for text in texts}
+        vectors = {text: self._matrix[found[0]] for text, found in positions.items() if found}
+        others = sorted(positions.keys() - vectors.keys(), key=lambda text: (len(text), text))
         return vectors | self._encode(others, QUERY_BLOCK if self.model.has_small_noise else 1)
 
     def _encode(self, texts: Sequence[str], block_size: int) -> dict[str, Vectors]:
@@ -94,18 +96,20 @@ class VectorMatcher:
                 for start in range(0, len(missing), block_size):
                     block = missing[start : start + block_size]
                     vectors = self._encoder.encode(block)
-                    yield {text: row.tobytes() for text, row in zip(block, vectors, strict=True)}
+                    yield {
+                        text: vector.tobytes() for text, vector in zip(block, vectors, strict=True)
+                    }
                     bar.update(len(block))
 
         stored = Cache("vectors", self.model.cache_key, block_size).fetch(texts, compute)
         return {text: np.frombuffer(raw, np.float32) for text, raw in stored.items()}
 
-    def _exact(self, text: str, rows: Rows) -> Scores:
+    def _exact(self, text: str, positions: Positions) -> Scores:
         if self.model.has_small_noise:
-            texts = [text, *(self._pool.inputs[row] for row in rows)]
+            texts = [text, *(self._pool.inputs[position] for position in positions)]
             alone = self._encode(texts, block_size=1)
             query, *contenders = (alone[each] for each in texts)
         else:  # these vectors came from fixed blocks: only the matrix product added noise
-            query, contenders = self._vectors([text])[text], list(self._matrix[rows])
+            query, contenders = self._vectors([text])[text], list(self._matrix[positions])
         scores: Scores = (np.array(contenders, np.float64) * query).sum(axis=1)
         return scores

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from mc2_tasks.core.pool import Example
+from mc2_tasks.core.examples import Example
 from mc2_tasks.core.primitives import PrimitiveRule, fold
-from mc2_tasks.pipeline.selection_file import SelectedItem
+from mc2_tasks.pipeline.selection_file import PromptedItem
 
 _TOKEN = re.compile(r"\??\w+|\S")
 
@@ -23,8 +23,9 @@ class Achieved:
     gold_pairs: float  # and of its distinct pairs of adjacent tokens
 
 
-def measure(items: Sequence[SelectedItem], rule: PrimitiveRule) -> Achieved:
-    cases = [(item.example, item.selection.examples) for item in items]
+def measure(items: Sequence[PromptedItem], rule: PrimitiveRule) -> Achieved:
+    """How long these prompts are, and how much of their inputs and golds they cover."""
+    cases = [(one.item.example, one.selection.examples) for one in items]
     return Achieved(
         shots=fmean(len(shown) for _, shown in cases),
         prompt_characters=fmean(len(item.prompt) for item in items),
@@ -38,7 +39,7 @@ def measure(items: Sequence[SelectedItem], rule: PrimitiveRule) -> Achieved:
 
 
 def uncovered(text: str, shown: Sequence[Example], rule: PrimitiveRule) -> list[str]:
-    """The primitives of `text` that no shown row contains."""
+    """The primitives of `text` that no demonstration contains."""
     covered = {fold(primitive) for example in shown for primitive in rule(example.input)}
     return [primitive for primitive in rule(text) if fold(primitive) not in covered]
 

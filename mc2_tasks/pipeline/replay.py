@@ -4,12 +4,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mc2_tasks.core.errors import UserError, excerpt
-from mc2_tasks.core.pool import Example, Pool
+from mc2_tasks.core.examples import Example
+from mc2_tasks.core.pool import Pool
 from mc2_tasks.pipeline.engine import Selection
 from mc2_tasks.pipeline.selection_file import read_selections
 
 
 class Replay:
+    """One task's file in a folder from `mc2 select`."""
+
     def __init__(self, folder: str, task: str) -> None:
         self._path = Path(folder).expanduser() / f"{task}.jsonl"
         self._remedy = f"Make it with: mc2 select {task} -o {folder}"
@@ -28,7 +31,8 @@ class Replay:
                 )
 
     def require_items(self, items: Sequence[Example]) -> None:
-        stored = {(item.example.input, item.example.target) for item in self._items}
+        """Refuse a file that lacks one of these test examples."""
+        stored = {(one.item.example.input, one.item.example.target) for one in self._items}
         if lacking := [item for item in items if (item.input, item.target) not in stored]:
             raise self._refusal(
                 f"lacks {len(lacking)} of this run's {len(items)} items, such as "
@@ -36,11 +40,12 @@ class Replay:
             )
 
     def select(self, inputs: Sequence[str], pool: Pool) -> list[Selection]:
-        stored = {item.example.input: item.selection for item in self._items}
-        rows = {(row.input, row.target): row for row in pool.examples}
+        """The stored demonstrations of each input, as the pool has them."""
+        stored = {one.item.example.input: one.selection for one in self._items}
+        pooled = {(one.input, one.target): one for one in pool.examples}
         try:
             return [
-                Selection([rows[row.input, row.target] for row in one.examples], one.tree)
+                Selection([pooled[shown.input, shown.target] for shown in one.examples], one.tree)
                 for one in map(stored.__getitem__, inputs)
             ]
         except KeyError as error:

@@ -10,6 +10,8 @@ from mc2_tasks.storage.files import read_json_values
 
 @dataclass(frozen=True)
 class Replies:
+    """A file's replies in the order of the items, and the ids that did not line up."""
+
     by_item: list[str | None]
     missing: list[str]  # ids; they count as no answer
     unknown: list[str]  # not scored
@@ -17,6 +19,7 @@ class Replies:
 
 
 def read_replies(path: Path, ids: Sequence[str]) -> Replies:
+    """The reply for each of `ids`."""
     replies: dict[str, str | None] = {}
     repeated = []
     # An id may be all digits, and then a spreadsheet or pandas writes it as a number.

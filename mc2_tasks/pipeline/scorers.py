@@ -1,27 +1,19 @@
-"""The table of scorers."""
+"""Scorers by name, for replies to this package's prompts."""
 
-from mc2_tasks.benchmarks import cfq_query, cogs, ecommerce, funql, geoquery_sql, scan
-from mc2_tasks.core.errors import UserError
-from mc2_tasks.scoring import sql, text
-from mc2_tasks.scoring.answers import Syntax, read_answer
-from mc2_tasks.scoring.metrics import score
-
-SYNTAXES: dict[str, Syntax] = {
-    "text": text.SYNTAX,
-    "sql": sql.SYNTAX,
-    "scan": scan.SYNTAX,
-    "cogs": cogs.SYNTAX,
-    "cfq": cfq_query.SYNTAX,
-    "geoquery_funql": funql.SYNTAX,
-    "geoquery_sql": geoquery_sql.SYNTAX,
-    "ecommerce": ecommerce.SYNTAX,
-}
+from mc2_tasks.benchmarks import find_syntax
+from mc2_tasks.prompting.format import LABELS
+from mc2_tasks.scoring.scorer import Scorer
 
 
-def score_reply(scorer: str, reply: str | None, gold: str) -> dict[str, float]:
-    if scorer not in SYNTAXES:
-        raise UserError(f"{scorer!r} is not a scorer. Use one of: {', '.join(SYNTAXES)}.")
-    return score(SYNTAXES[scorer], read_answer(SYNTAXES[scorer], reply), gold)
+def find_scorer(name: str) -> Scorer:
+    """`name` is a benchmark's, `text` or `sql`."""
+    return Scorer(find_syntax(name), LABELS)
+
+
+def score_reply(name: str, reply: str | None, gold: str) -> dict[str, float]:
+    """All the metrics of one reply."""
+    scorer = find_scorer(name)
+    return scorer.score(scorer.read(reply), gold)
 
 
 def is_correct(benchmark: str, reply: str | None, gold: str) -> bool:

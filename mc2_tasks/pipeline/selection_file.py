@@ -1,15 +1,13 @@
 """The files that `mc2 select` writes and `mc2_selections` replays."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.hashing import digest
-from mc2_tasks.core.pool import Example
+from mc2_tasks.core.examples import Example, Item, shown_fields
 from mc2_tasks.core.signature import Signature, require_format
 from mc2_tasks.core.tree import tidy
 from mc2_tasks.pipeline.engine import Selection
@@ -19,40 +17,33 @@ SELECTIONS_FORMAT = 1
 
 
 @dataclass(frozen=True)
-class SelectedItem:
-    example: Example
+class PromptedItem:
+    """An item with its demonstrations and its prompt: one line of a selection file."""
+
+    item: Item
     selection: Selection
     prompt: str
 
 
-def item_ids(items: Iterable[Example]) -> list[str]:
-    """Ids derived from content. A repeated test row gets a suffix, as batch APIs need."""
-    seen: Counter[str] = Counter()
-    ids = []
-    for item in items:
-        base = digest(_fields(item))[:16]
-        seen[base] += 1
-        ids.append(base if seen[base] == 1 else f"{base}-{seen[base]}")
-    return ids
-
-
-def write_selections(path: Path, items: Sequence[SelectedItem], signature: Signature) -> None:
+def write_selections(path: Path, prompted: Sequence[PromptedItem], signature: Signature) -> None:
+    """Writes the whole file, or leaves `path` as it was."""
     records = (
         {
             "format": SELECTIONS_FORMAT,
-            "id": item_id,
-            **_fields(item.example),
-            "demonstrations": [_fields(example) for example in item.selection.examples],
-            "tree": item.selection.tree,
-            "prompt": item.prompt,
+            "id": one.item.id,
+            **shown_fields(one.item.example),
+            "demonstrations": list(map(shown_fields, one.selection.examples)),
+            "tree": one.selection.tree,
+            "prompt": one.prompt,
             "signature": signature.to_json(),
         }
-        for item_id, item in zip(item_ids(item.example for item in items), items, strict=True)
+        for one in prompted
     )
     write_whole(path, "".join(json.dumps(record) + "\n" for record in records))
 
 
-def read_selections(path: Path) -> tuple[list[SelectedItem], Signature]:
+def read_selections(path: Path) -> tuple[list[PromptedItem], Signature]:
+    """A file's lines, and the signature that they share."""
     items, signatures = [], []
     for line, record in read_json_values(path):
         try:
@@ -60,7 +51,8 @@ def read_selections(path: Path) -> tuple[list[SelectedItem], Signature]:
             signatures.append(Signature.from_json(record["signature"]))
             shown = [_example(fields) for fields in record["demonstrations"]]
             selection = Selection(shown, record["tree"] and tidy(record["tree"]))
-            items.append(SelectedItem(_example(record), selection, record["prompt"]))
+            item = Item(str(record["id"]), _example(record))
+            items.append(PromptedItem(item, selection, record["prompt"]))
         except UserError as error:
             raise UserError(f"{path}, line {line}: {error}.") from None
         except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -70,13 +62,6 @@ def read_selections(path: Path) -> tuple[list[SelectedItem], Signature]:
     if not items:
         raise UserError(f"{path} is empty.")
     return items, signatures[0]
-
-
-def _fields(example: Example) -> dict[str, str]:
-    context = getattr(example, "context", "")
-    return {"input": example.input, "target": example.target} | (
-        {"context": context} if context else {}
-    )
 
 
 def _example(fields: dict[str, Any]) -> Example:

@@ -3,12 +3,18 @@
 from collections.abc import Iterable
 from os import PathLike
 
+from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.options import SELECTOR_FIELDS, parse_options
-from mc2_tasks.core.pool import Example, Pool
+from mc2_tasks.core.examples import Example
+from mc2_tasks.core.options import DEFAULT_SEED, Role, options_with_role, parse_options
+from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import PrimitiveRule, find_primitives
-from mc2_tasks.pipeline.engine import DEFAULT_SEED, Engine, Selection, check_rules, find_method
+from mc2_tasks.pipeline.engine import Engine, Selection
+from mc2_tasks.pipeline.strategy import Strategy, find_method
 from mc2_tasks.selection.plugins import OwnChunker, OwnMatcher, OwnMethod
+
+# `augment` needs a benchmark's trees, which a list of examples does not have.
+_OPTIONS = [*(name for name in options_with_role(Role.SELECTION) if name != "augment"), "device"]
 
 
 class Selector:
@@ -31,21 +37,17 @@ class Selector:
         seed: int = DEFAULT_SEED,
         **options: str | bool | PathLike[str],
     ) -> None:
-        if not isinstance(num_fewshot, int) or num_fewshot < 0:
-            raise UserError(f"num_fewshot={num_fewshot!r} is not valid: use 0, 1, 2 and so on.")
         parts = {"chunker": chunker, "matcher": matcher}
-        named = {role: part for role, part in parts.items() if not callable(part)}
-        self._shots, self._seed = num_fewshot, seed
-        parsed, found = parse_options({**named, **options}, SELECTOR_FIELDS), find_method(method)
-        if not callable(chunker):
-            check_rules(found, parsed)
-        self._engine = Engine(
-            Pool(map(_checked, examples), primitives),
-            found,
-            parsed,
+        named = {name: part for name, part in parts.items() if not callable(part)}
+        strategy = Strategy(
+            find_method(method),
+            parse_options({**named, **options}, _OPTIONS),
             chunker if callable(chunker) else None,
             matcher if callable(matcher) else None,
         )
+        strategy.check()
+        pool = Pool(map(_checked, examples), primitives)
+        self._engine = Engine(pool, strategy, Budget(num_fewshot), seed, keep_models=True)
 
     def select(self, input: str) -> Selection:
         """The demonstrations for one input: `.examples` in prompt order, and `.tree`."""
@@ -55,7 +57,7 @@ class Selector:
         """The same as `select` on each input, but faster."""
         if isinstance(inputs, str):
             raise UserError("select_many takes several inputs. For one, use select.")
-        return self._engine.select(list(inputs), self._shots, self._seed, keep_models=True)
+        return self._engine.select(list(inputs))
 
 
 def _checked(example: object) -> Example:

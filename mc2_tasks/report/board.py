@@ -5,19 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from mc2_tasks.benchmarks import SPLITS
-from mc2_tasks.core.options import FIELDS
+from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.core.budget import Budget
+from mc2_tasks.core.options import DEFAULT_SEED, OPTIONS, Role, options_with_role
 from mc2_tasks.report.runs import MODEL_ARGUMENTS, Loaded, Run
 from mc2_tasks.report.statistics import Paired
+from mc2_tasks.selection.methods import METHODS
 
 Fields = tuple[tuple[str, str], ...]
 
-METHOD_ORDER = ("random", "global", "cm", "mc2", "cover")
 TRAINED_FIELDS = ("gamma", "weights")  # what training gave a SeqZero model
 # What defines a method's variant. Runs are compared across these, but never across the others.
-_SELECTION_FIELDS = {*FIELDS, "seed", *TRAINED_FIELDS} - {"instruction"}
-_USUAL = {name: str(option.default).lower() for name, option in FIELDS.items()}
-_USUAL |= {"shots": "1", "seed": "1234"}
+_SELECTION_FIELDS = {*options_with_role(Role.SELECTION), "seed", *TRAINED_FIELDS}
+_USUAL = {name: str(option.values.default).lower() for name, option in OPTIONS.items()}
+_USUAL |= {**Budget().describe(), "seed": str(DEFAULT_SEED)}
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Column:
-    """Items, and the pool that taught them."""
+    """One column of the board: a test set with the training set its demonstrations came from."""
 
     tested: Fields
     pool: str
@@ -48,6 +49,8 @@ class Column:
 
 @dataclass(frozen=True)
 class Comparison:
+    """One row against a baseline row, on one column's items."""
+
     row: Row
     against: Row
     column: Column
@@ -56,22 +59,27 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Board:
+    """The runs that count, by row and column."""
+
     cells: Mapping[tuple[Row, Column], Run]
     rows: Mapping[Row, str]  # in order, each with the name of its setting
     columns: Mapping[Column, str]
     notes: Sequence[str]
 
     def filled(self) -> Iterator[tuple[Row, Column, Run]]:
+        """Each cell that has a run, row by row."""
         for row in self.rows:
             for column in self.columns:
                 if (row, column) in self.cells:
                     yield row, column, self.cells[row, column]
 
     def name(self, row: Row, column: Column) -> str:
+        """How messages refer to a cell."""
         return f"{row.model}, {self.rows[row]}, {self.columns[column]}"
 
 
 def arrange(loaded: Loaded) -> Board:
+    """Put each run in its cell. Of true repeats the newest counts."""
     repeats = defaultdict(list)
     for run in sorted(loaded.runs, key=lambda run: run.date):
         repeats[Row.of(run), _column_of(run, loaded.runs)].append(run)
@@ -128,6 +136,7 @@ def compare(board: Board, methods: Sequence[str]) -> list[Comparison]:
 
 
 def pair(ours: Run, theirs: Run) -> Paired | None:
+    """None unless both runs logged their samples."""
     if ours.samples is None or theirs.samples is None:
         return None
     return Paired.of(
@@ -143,13 +152,16 @@ def _are_rivals(one: Row, other: Row) -> bool:
 
 
 def _row_order(row: Row) -> tuple[str, int, str, int, Fields]:
-    known = METHOD_ORDER.index(row.method) if row.method in METHOD_ORDER else len(METHOD_ORDER)
-    return row.model, known, row.method, len(_unusual(row)), row.details
+    return row.model, _place_in(METHODS, row.method), row.method, len(_unusual(row)), row.details
 
 
 def _column_order(column: Column) -> tuple[int, Fields, str]:
-    known = list(SPLITS).index(column.split) if column.split in SPLITS else len(SPLITS)
-    return known, column.tested, column.pool
+    return _place_in(all_splits(), column.split), column.tested, column.pool
+
+
+def _place_in(table: Mapping[str, object], name: str) -> int:
+    """Users' own names come after the table's."""
+    return [*table, name].index(name)
 
 
 def _unusual(row: Row) -> dict[str, str]:

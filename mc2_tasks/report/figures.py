@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from mc2_tasks.benchmarks.cogs import CATEGORIES
+from mc2_tasks.benchmarks.benchmark import Benchmark
 from mc2_tasks.report.board import Board, Comparison
 from mc2_tasks.report.runs import Run, Sample
 from mc2_tasks.report.statistics import interval
@@ -14,6 +14,8 @@ REPORT_FORMAT = 1
 
 @dataclass(frozen=True)
 class Versus:
+    """A cell's paired test against another setting."""
+
     setting: str
     difference: float
     wins: int
@@ -23,7 +25,7 @@ class Versus:
 
 @dataclass(frozen=True)
 class Part:
-    """A category of COGS, or one of its cases."""
+    """A benchmark's category of generalisation, or one of its cases."""
 
     category: str
     case: str | None
@@ -33,6 +35,8 @@ class Part:
 
 @dataclass(frozen=True)
 class Cell:
+    """The figures of one model and setting on one split."""
+
     model: str
     setting: str
     split: str
@@ -51,6 +55,8 @@ class Cell:
 
 @dataclass(frozen=True)
 class Figures:
+    """A whole report."""
+
     cells: list[Cell]
     splits: list[str]
     notes: list[str]
@@ -86,13 +92,13 @@ def _cell(run: Run, setting: str, split: str, against: list[Versus]) -> Cell:
         shots=fmean(sample.shots for sample in samples) if is_countable else None,
         prompt_characters=fmean(len(sample.prompt) for sample in samples) if samples else None,
         against=against,
-        breakdown=list(_breakdown(samples)) if run.split == "cogs" and samples else [],
+        breakdown=list(_breakdown(run.benchmark, samples)) if run.benchmark and samples else [],
         signature=run.signature.to_json(),
     )
 
 
-def _breakdown(samples: Sequence[Sample]) -> Iterator[Part]:
-    for category, cases in CATEGORIES.items():
+def _breakdown(benchmark: Benchmark, samples: Sequence[Sample]) -> Iterator[Part]:
+    for category, cases in benchmark.categories.items():
         for case in (None, *cases):
             marks = [s.correct for s in samples if s.case in ((case,) if case else cases)]
             yield Part(category, case, sum(marks), len(marks))

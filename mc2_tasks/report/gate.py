@@ -14,11 +14,14 @@ Place = tuple[Row, Fields, str | None]
 
 @dataclass(frozen=True)
 class Verdict:
+    """What the gate found. Both lists are empty if it passed."""
+
     failures: list[str] = field(default_factory=list)
     undecided: list[str] = field(default_factory=list)  # cells that are missing or not comparable
 
 
 def check_floor(board: Board, floor: float) -> list[str]:
+    """A message for each cell that scores under `floor`."""
     return [
         f"{board.name(row, column)}: {run.exact_match:.4g} is under {floor:g}."
         for row, column, run in board.filled()

@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.benchmarks.benchmark import Benchmark
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.signature import Signature
+from mc2_tasks.prompting.format import count_demonstrations
 from mc2_tasks.storage.files import read_json_values
 
 _RESULTS_FILE = re.compile(r"(?!samples_).*_(\d{4}-\d\d-\d\dT[\d.-]+)\.json")
@@ -23,6 +26,8 @@ MODEL_ARGUMENTS = (
 
 @dataclass(frozen=True)
 class Sample:
+    """One line of a sample log."""
+
     input: str
     target: str
     case: str
@@ -32,7 +37,7 @@ class Sample:
 
     @property
     def shots(self) -> int:
-        return self.prompt.count("\nOutput:") - 1
+        return count_demonstrations(self.prompt)
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,12 @@ class Run:
         return self.signature.tested["split"]
 
     @property
+    def benchmark(self) -> Benchmark | None:
+        """None for a user's own data or task."""
+        split = all_splits().get(self.split) if "scorer" in self.signature.tested else None
+        return split.benchmark if split else None
+
+    @property
     def pool(self) -> str | None:
         return self.signature.how.get("pool")
 
@@ -70,12 +81,15 @@ class Run:
 
 @dataclass(frozen=True)
 class Loaded:
+    """What some folders of results hold."""
+
     runs: list[Run]
     notes: list[str]
     broken: list[str]  # a message for each file that could not be read
 
 
 def load_runs(folders: Sequence[Path]) -> Loaded:
+    """Every run of our tasks under `folders`. A broken file does not stop the others."""
     loaded = Loaded([], [], [])
     for path in dict.fromkeys(path for folder in folders for path in _results_files(folder)):
         try:
@@ -173,7 +187,8 @@ def _read_samples(
     for line, record in read_json_values(path):
         try:
             if record["filter"] == chosen_filter:
-                keyed.append((json.dumps(record["doc"], sort_keys=True), _sample(record)))
+                doc = {name: value for name, value in record["doc"].items() if name != "id"}
+                keyed.append((json.dumps(doc, sort_keys=True), _sample(record)))
         except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
             raise UserError(f"{path}, line {line}: not a sample of lm-eval ({error!r}).") from None
     samples = [sample for _, sample in sorted(keyed, key=lambda pair: pair[0])]

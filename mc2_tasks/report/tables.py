@@ -4,9 +4,12 @@ import csv
 import io
 import json
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
+from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.core.signature import Signature
 from mc2_tasks.report.figures import Cell, Figures
 
 Line = Sequence[str]
@@ -14,6 +17,8 @@ Line = Sequence[str]
 
 @dataclass(frozen=True)
 class Table:
+    """Text in rows and columns, ready for any format."""
+
     title: str
     header: Line
     rows: Sequence[Line]
@@ -21,7 +26,8 @@ class Table:
 
 
 def tables(figures: Figures) -> list[Table]:
-    made = [_headline(figures), _details(figures), _comparisons(figures), _cogs(figures)]
+    """Those that have something to show."""
+    made = [_headline(figures), _details(figures), _comparisons(figures), *_breakdowns(figures)]
     return [table for table in made if table.rows]
 
 
@@ -80,8 +86,16 @@ def _comparisons(figures: Figures) -> Table:
     return Table("Paired on the same items (exact McNemar test, uncorrected)", header, lines, 4)
 
 
-def _cogs(figures: Figures) -> Table:
-    cells = [cell for cell in figures.cells if cell.breakdown]
+def _breakdowns(figures: Figures) -> list[Table]:
+    by_title = defaultdict(list)
+    for cell in figures.cells:
+        if cell.breakdown:
+            split = Signature.from_json(cell.signature).tested["split"]
+            by_title[all_splits()[split].benchmark.title].append(cell)
+    return [_breakdown(title, cells) for title, cells in by_title.items()]
+
+
+def _breakdown(title: str, cells: Sequence[Cell]) -> Table:
     # A column is named by its setting, and by its model and split where those vary.
     varies = [len({_place(cell)[at] for cell in cells}) > 1 or at == 1 for at in range(3)]
     names = [", ".join(p for p, v in zip(_place(cell), varies, strict=True) if v) for cell in cells]
@@ -89,7 +103,9 @@ def _cogs(figures: Figures) -> Table:
         [parts[0].category, parts[0].case or "all", *(f"{p.right}/{p.items}" for p in parts)]
         for parts in zip(*(cell.breakdown for cell in cells), strict=True)
     ]
-    return Table("COGS by category and case, right/items", ["category", "case", *names], lines, 2)
+    return Table(
+        f"{title} by category and case, right/items", ["category", "case", *names], lines, 2
+    )
 
 
 def as_markdown(figures: Figures) -> str:

@@ -11,14 +11,8 @@ MAX_ANSWER_CHARACTERS = 10_000
 
 _EMPHASIS = r"[*_]{0,3}"
 _LINE_START = rf"^[ \t>#]{{0,8}}{_EMPHASIS}"
-_INPUT_LINE = re.compile(rf"{_LINE_START}Input{_EMPHASIS}:", re.MULTILINE)
-_OUTPUT = re.compile(rf"(?P<mark>{_EMPHASIS})Output(?:(?P=mark):|:(?P=mark))")
 _FENCE = re.compile(
     r"(`{3,8}|~{3,8})(?:[ \t]?[\w+#-]{0,20}[ \t]{0,8}\n(?!\1))?(?P<code>.*?)(?:\1|\Z)", re.DOTALL
-)
-_LABEL = re.compile(
-    rf"(?:#{{1,6}} )?(?P<mark>{_EMPHASIS})(?:final )?(?:output|answer)(?:(?P=mark):|:(?P=mark))",
-    re.IGNORECASE,
 )
 # What may stand before an answer that a reply starts with: marks, and a label of a word or two.
 _MARKS = r"[\s*_`\"'\u2018\u201c#>$-]"
@@ -27,12 +21,22 @@ _LEAD_IN = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class Labels:
+    """The words before an input and an output in the prompt, which replies tend to repeat."""
+
+    input: str
+    output: str
+
+
 class MalformedError(Exception):
     """A span that is not an answer in its syntax, or is past its limits."""
 
 
 @dataclass(frozen=True)
 class Syntax:
+    """What a benchmark says about the language of its answers."""
+
     # Loosely, where answers start and how far they run. It sees spaces and blank lines collapsed.
     # None for a syntax that allows any text, whose answer is the fenced block or the whole reply.
     spans: Callable[[str], Iterator[re.Match[str]]] | None
@@ -55,9 +59,9 @@ class Answer(str):
         return answer
 
 
-def read_answer(syntax: Syntax, reply: str | None) -> Answer:
-    text = visible_part(reply or "")
-    span = _find_span(text, syntax.spans) if syntax.spans else _block_or_whole(text)
+def read_answer(syntax: Syntax, reply: str | None, labels: Labels) -> Answer:
+    text = visible_part(reply or "", labels)
+    span = _find_span(text, syntax.spans) if syntax.spans else _block_or_whole(text, labels)
     if 0 < len(span) <= MAX_ANSWER_CHARACTERS:
         try:
             return Answer.of(syntax.canonical(span), well_formed=True)
@@ -66,13 +70,14 @@ def read_answer(syntax: Syntax, reply: str | None) -> Answer:
     return Answer.of(syntax.tokens(span[:MAX_ANSWER_CHARACTERS]), well_formed=False)
 
 
-def visible_part(reply: str) -> str:
+def visible_part(reply: str, labels: Labels) -> str:
     """The reply less its thinking, an echo of the query and the examples it goes on to make up."""
     text = reply.rpartition("</think>")[2].partition("<think>")[0].replace("\r\n", "\n").strip()
-    if _INPUT_LINE.match(text):
-        output = _OUTPUT.search(text)
+    input_line = re.compile(rf"{_LINE_START}{labels.input}{_EMPHASIS}:", re.MULTILINE)
+    if input_line.match(text):
+        output = re.search(_labelled(labels.output), text)
         text = text[output.end() :] if output else ""
-    return _INPUT_LINE.split(text, maxsplit=1)[0].strip()
+    return input_line.split(text, maxsplit=1)[0].strip()
 
 
 def _find_span(text: str, spans: Callable[[str], Iterator[re.Match[str]]]) -> str:
@@ -88,8 +93,13 @@ def _find_span(text: str, spans: Callable[[str], Iterator[re.Match[str]]]) -> st
     return answer[0] if answer else ""
 
 
-def _block_or_whole(text: str) -> str:
-    if label := _LABEL.match(text):
+def _labelled(words: str) -> str:
+    return rf"(?P<mark>{_EMPHASIS}){words}(?:(?P=mark):|:(?P=mark))"
+
+
+def _block_or_whole(text: str, labels: Labels) -> str:
+    declared = _labelled(f"(?:final )?(?:{labels.output}|answer)")
+    if label := re.match(rf"(?:#{{1,6}} )?{declared}", text, re.IGNORECASE):
         text = text[label.end() :].lstrip()
     if blocks := list(_FENCE.finditer(text)):
         text = blocks[0 if blocks[0].start() == 0 else -1]["code"]

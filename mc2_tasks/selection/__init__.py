@@ -1,1 +1,1 @@
-"""MC² and its baselines, in plain Python and NumPy. Nothing here reads a target."""
+"""The methods that choose demonstrations, in plain Python and NumPy. None knows a benchmark."""

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from mc2_tasks.core.query import Query
 from mc2_tasks.core.tree import Node, breadth_first, depth_first, number_nodes
-from mc2_tasks.selection.job import Choice, Draft, Job, Pick, Query
+from mc2_tasks.selection.job import Choice, Draft, Job, Pick
 from mc2_tasks.selection.similarity import Similarity
 
 VISITS = {"bfs": breadth_first, "dfs": depth_first}
 
 
 def complete(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
-    """Complete MC²: rows matched to every level of the tree, shown from small to large."""
+    """Complete MC²: examples matched to every level of the tree, shown from small to large."""
     trees = list(job.chunk(queries))
     roots = [number_nodes(tree) for tree in trees]
     slots = [count_slots(root, job.options.degree) for root in roots]
@@ -26,7 +27,7 @@ def complete(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
 
 
 def chunk_and_match(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
-    """C+M: the rows of complete MC², in the input order of their primitives."""
+    """C+M: the examples of complete MC², in the input order of their primitives."""
     for choice in complete(job, queries):
         yield Choice(sorted(choice.picks, key=lambda pick: pick.primitive or 0), choice.tree)
 
@@ -45,6 +46,7 @@ def match_and_order(
     slots: Mapping[Node, int],
     similarity_to: Mapping[Node, Similarity],
 ) -> list[Pick]:
+    """Each leaf fills a slot of its deepest ancestor that has one free. Deep nodes come first."""
     nodes = VISITS[job.options.visit](root)[::-1]
     parent = {child: node for node in nodes for child in node.children}
     free_slots = dict(slots)
@@ -58,12 +60,12 @@ def match_and_order(
         free_slots[host] -= 1
 
         primitive, similarity = query.primitives[leaf.start], similarity_to[host]
-        for _ in range(job.shots):
+        for _ in job.budget.turns():
             any_row_will_do = job.options.coverage == "if_needed" and draft.covers(primitive)
             candidates = draft.candidates(None if any_row_will_do else primitive)
             if len(candidates):
-                row = draft.take(similarity.best(candidates))
-                score = float(similarity.scores[row])
-                picks[host].append(Pick(row, leaf.start, (host.start, host.end), score))
+                position = draft.take(similarity.best(candidates))
+                score = float(similarity.scores[position])
+                picks[host].append(Pick(position, leaf.start, (host.start, host.end), score))
 
     return [pick for node in nodes for pick in picks[node]]

@@ -3,27 +3,33 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from mc2_tasks.core.query import Query
 from mc2_tasks.selection import baselines, cover, mc2
-from mc2_tasks.selection.job import Choice, Job, Query
+from mc2_tasks.selection.job import Choice, Job
 
 
 @dataclass(frozen=True)
 class Method:
+    """A way to choose demonstrations. Its signature and contract tests follow from these fields."""
+
     name: str
     choose: Callable[[Job, Sequence[Query]], Iterable[Choice]]
-    reads: tuple[str, ...] = ()  # the options that decide its rows
-    seeded: bool = False
+    options: tuple[str, ...] = ()  # those that decide its choice; `matcher` brings its model along
+    seeded: bool = False  # whether the few-shot seed changes its choice
+    reads_targets: bool = False  # the pool's; no method sees a query's
+    covers: bool = True  # whether it promises to cover every primitive that the pool has
 
 
 _TREE_OPTIONS = ("chunker", "matcher", "visit", "degree", "coverage")
 
+# In the order in which a report lists them.
 METHODS = {
     method.name: method
     for method in (
-        Method("mc2", mc2.complete, _TREE_OPTIONS),
-        Method("random", baselines.random_rows, seeded=True),
+        Method("random", baselines.at_random, seeded=True),
         Method("global", baselines.global_matching, ("matcher", "diversity")),
         Method("cm", mc2.chunk_and_match, _TREE_OPTIONS),
+        Method("mc2", mc2.complete, _TREE_OPTIONS),
         Method("cover", cover.cover),
     )
 }

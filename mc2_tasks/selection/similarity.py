@@ -1,4 +1,4 @@
-"""Ranking pool rows by similarity, so that float noise never decides a near tie."""
+"""Ranking pool examples by similarity, so that float noise never decides a near tie."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -7,40 +7,42 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mc2_tasks.core.pool import Rows
+from mc2_tasks.core.pool import Positions
 
 Scores = NDArray[np.floating[Any]]
 
 
 @dataclass(frozen=True)
 class Similarity:
-    """How similar each pool row is to one text. Ties go to the earlier row.
+    """How similar each pool example is to one text. Ties go to the earlier example.
 
     Scores computed in batches vary a little with their neighbours in the batch. A matcher that has
-    such noise gives `exact`, which scores a few rows without it, and a `close_call` margin that is
-    well above twice the noise.
+    such noise gives `exact`, which scores a few examples without it, and a `close_call` margin
+    that is well above twice the noise.
     """
 
     scores: Scores
-    exact: Callable[[Rows], Scores] | None = None
+    exact: Callable[[Positions], Scores] | None = None
     close_call: float = 0.0
 
-    def best(self, rows: Rows) -> int:
-        return int(self.top(rows, 1)[0])
+    def best(self, positions: Positions) -> int:
+        """The most similar of `positions`."""
+        return int(self.top(positions, 1)[0])
 
-    def top(self, rows: Rows, count: int) -> Rows:
-        """The `count` most similar of `rows`, which are in pool order, as is the result."""
-        scores = self.scores[rows]
+    def top(self, positions: Positions, count: int) -> Positions:
+        """The `count` most similar of `positions`, which are in pool order, as is the result."""
+        scores = self.scores[positions]
         cutoff = scores.max() if count == 1 else np.partition(scores, -count)[-count]
         sure = scores > cutoff + self.close_call
-        close = rows[~sure & (scores >= cutoff - self.close_call)]
+        close = positions[~sure & (scores >= cutoff - self.close_call)]
         places = count - np.count_nonzero(sure)
         if len(close) > places:
             close = close[np.argsort(-self.settled(close), kind="stable")[:places]]
-        return np.sort(np.concatenate([rows[sure], close]))
+        return np.sort(np.concatenate([positions[sure], close]))
 
-    def settled(self, rows: Rows) -> Scores:
-        return self.exact(rows) if self.exact else self.scores[rows]
+    def settled(self, positions: Positions) -> Scores:
+        """These examples' scores without the noise of batches."""
+        return self.exact(positions) if self.exact else self.scores[positions]
 
 
 # Gives each text's similarity to the pool. It gets all texts at once, so that it can batch them.
@@ -48,9 +50,11 @@ Match = Callable[[Sequence[str]], Iterable[Similarity]]
 
 
 def distance_from(similarities: Sequence[Similarity]) -> Similarity:
-    """Ranks first the rows that are least similar on average."""
+    """Ranks first the examples that are least similar on average."""
     return Similarity(
         scores=-np.mean([similarity.scores for similarity in similarities], axis=0),
-        exact=lambda rows: -np.mean([each.settled(rows) for each in similarities], axis=0),
+        exact=lambda positions: (
+            -np.mean([each.settled(positions) for each in similarities], axis=0)
+        ),
         close_call=max(similarity.close_call for similarity in similarities),
     )

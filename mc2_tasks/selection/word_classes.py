@@ -12,7 +12,7 @@ RARE = 5  # fewer occurrences than this say little about a word
 
 
 class WordClasses:
-    """`stream` is a text as word ids: 0 marks a row's edge, and lower ids are commoner words."""
+    """`stream` is a text as word ids: 0 marks an example's edge, and common words come first."""
 
     def __init__(self, stream: Ids, words: int) -> None:
         self._is_rare = np.bincount(stream, minlength=words) < RARE

@@ -5,15 +5,17 @@ A trained model depends on all of this. A change here needs a new format in `fol
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from mc2_tasks.benchmarks import ecommerce, geoquery
-from mc2_tasks.core.pool import Example
+from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.benchmarks.benchmark import Parts
 
 
 @dataclass(frozen=True)
 class Slot:
+    """One part of a query, which the model writes after an English cue."""
+
     cue: str
     # The untuned model is mixed in once the slot's text so far matches this. None for never.
     mix_after: str | None = None
@@ -21,6 +23,8 @@ class Slot:
 
 @dataclass(frozen=True)
 class Layout:
+    """The slots of a benchmark's queries, with the conversions in both directions."""
+
     slots: Sequence[Slot]
     split: Callable[[str], list[str]]
     join: Callable[[Sequence[str]], str]
@@ -127,8 +131,10 @@ _ECOMMERCE_WHOLE = Layout(
 
 
 @dataclass(frozen=True)
-class Benchmark:
-    read: Callable[[str], Iterable[Example]]  # "train" or "dev"
+class Problem:
+    """A benchmark that SeqZero can be trained on."""
+
+    parts: Parts
     sequenced: Layout
     whole: Layout  # for the ablation without sequencing
 
@@ -136,7 +142,7 @@ class Benchmark:
         return self.sequenced if sequenced else self.whole
 
 
-BENCHMARKS = {
-    "geoquery_sql": Benchmark(geoquery.read_sql, _GEOQUERY, _GEOQUERY_WHOLE),
-    "ecommerce": Benchmark(ecommerce.read, _ECOMMERCE, _ECOMMERCE_WHOLE),
+PROBLEMS = {
+    "geoquery_sql": Problem(all_splits()["geoquery_sql"].parts, _GEOQUERY, _GEOQUERY_WHOLE),
+    "ecommerce": Problem(all_splits()["ecommerce"].parts, _ECOMMERCE, _ECOMMERCE_WHOLE),
 }

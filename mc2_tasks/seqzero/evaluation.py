@@ -13,7 +13,7 @@ from lm_eval.tasks import TaskManager
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.hashing import folder_digest
 from mc2_tasks.core.signature import Signature
-from mc2_tasks.seqzero.clauses import BENCHMARKS
+from mc2_tasks.seqzero.clauses import PROBLEMS
 from mc2_tasks.seqzero.folder import TUNED, UNTUNED, read_record
 from mc2_tasks.seqzero.parser import Parser
 from mc2_tasks.seqzero.writer import Writer
@@ -42,7 +42,7 @@ def evaluate(folder: Path, output: Path, limit: int | None, *, mixed: bool) -> d
     if not record.development:
         raise UserError(f"{folder} is not fully trained. Repeat its `mc2 seqzero train` to resume.")
     recipe, gamma = record.recipe, record.gamma if mixed else 1.0
-    layout = BENCHMARKS[recipe.benchmark].layout(sequenced=recipe.sequenced)
+    layout = PROBLEMS[recipe.benchmark].layout(sequenced=recipe.sequenced)
     parser = Parser(layout, Writer(folder / TUNED), Writer(folder / UNTUNED) if mixed else None)
     output.mkdir(parents=True, exist_ok=True)
 

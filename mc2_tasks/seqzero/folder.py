@@ -30,6 +30,8 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Record:
+    """How a folder's model was trained, and how each gamma did on the development set."""
+
     recipe: Recipe
     development: dict[str, float]  # exact match under each gamma; empty until training is over
 
@@ -45,6 +47,7 @@ def write_record(folder: Path, record: Record) -> None:
 
 
 def read_record(folder: Path) -> Record:
+    """Raises UserError for a folder that `mc2 seqzero train` did not write."""
     path = folder / RECORD
     if not path.is_file():
         raise UserError(f"{folder} has no {RECORD}: it is not from `mc2 seqzero train`.")

@@ -19,6 +19,8 @@ class _Parse:
 
 @dataclass(frozen=True)
 class Parser:
+    """Fills a layout's slots one by one, mixing in the untuned model where the layout says."""
+
     layout: Layout
     tuned: Writer
     untuned: Writer | None  # None for the tuned model alone

@@ -13,9 +13,9 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import Trainer, TrainingArguments
 
 from mc2_tasks.core.errors import UserError, warn_once
-from mc2_tasks.core.pool import Example, in_standard_order
+from mc2_tasks.core.examples import Example, in_standard_order
 from mc2_tasks.pipeline.scorers import is_correct
-from mc2_tasks.seqzero.clauses import BENCHMARKS, Layout
+from mc2_tasks.seqzero.clauses import PROBLEMS, Layout
 from mc2_tasks.seqzero.folder import (
     CHECKPOINTS,
     RECORD,
@@ -38,29 +38,33 @@ def train(recipe: Recipe, folder: Path) -> Record:
     """Goes on from wherever an earlier call with the same recipe stopped."""
     if (record := _earlier_record(recipe, folder)) and record.development:
         return record
-    benchmark = BENCHMARKS[recipe.benchmark]
-    layout = benchmark.layout(sequenced=recipe.sequenced)
-    rows, dev = (
-        in_standard_order(benchmark.read(part))[: recipe.limit] for part in ("train", "dev")
+    problem = PROBLEMS[recipe.benchmark]
+    layout = problem.layout(sequenced=recipe.sequenced)
+    assert problem.parts.dev
+    examples, dev = (
+        in_standard_order(read())[: recipe.limit]
+        for read in (problem.parts.train, problem.parts.dev)
     )
 
     if not (folder / UNTUNED).exists():
         base = Writer(recipe.model)
-        _teach_characters(base, [*layout.allowed, *(row.target for row in rows)])
+        _teach_characters(base, [*layout.allowed, *(example.target for example in examples)])
         write_record(folder, Record(recipe, {}))
         _save(base, folder / UNTUNED)
     if not (folder / TUNED).exists():
-        _save(_fine_tune(Writer(folder / UNTUNED), layout, rows, recipe, folder), folder / TUNED)
+        _save(
+            _fine_tune(Writer(folder / UNTUNED), layout, examples, recipe, folder), folder / TUNED
+        )
     shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
 
     parser = Parser(layout, Writer(folder / TUNED), Writer(folder / UNTUNED))
     scores = {
         str(gamma): fmean(
-            is_correct(recipe.benchmark, sql, row.target)
-            for sql, row in zip(sqls, dev, strict=True)
+            is_correct(recipe.benchmark, sql, example.target)
+            for sql, example in zip(sqls, dev, strict=True)
         )
         for gamma, sqls in zip(
-            GAMMAS, parser.parse([row.input for row in dev], GAMMAS), strict=True
+            GAMMAS, parser.parse([example.input for example in dev], GAMMAS), strict=True
         )
     }
     write_record(folder, record := Record(recipe, scores))
@@ -83,7 +87,7 @@ def _earlier_record(recipe: Recipe, folder: Path) -> Record | None:
 
 
 def _teach_characters(writer: Writer, texts: Sequence[str]) -> None:
-    """T5's tokenizer cannot write `<`, so a model trained with it would lose those rows unseen."""
+    """T5's tokenizer cannot write `<`, so every example with one would be learnt wrongly."""
     tokenizer = writer.tokenizer
     characters = sorted(set("".join(texts)))
     if unknown := [one for one in characters if tokenizer.unk_token_id in writer.tokens(one)]:
@@ -102,29 +106,29 @@ def _save(writer: Writer, path: Path) -> None:
         writer.tokenizer.save_pretrained(scratch)
 
 
-def features(writer: Writer, layout: Layout, row: Example) -> dict[str, Any]:
-    """All of a row's prompts at once, as each is a prefix of the next and the decoder is causal."""
+def features(writer: Writer, layout: Layout, example: Example) -> dict[str, Any]:
+    """All of an example's prompts at once: each is a prefix of the next."""
     written, labels = [*writer.start], [NO_LOSS] * len(writer.start)
-    for slot, text in zip(layout.slots, layout.split(row.target), strict=True):
+    for slot, text in zip(layout.slots, layout.split(example.target), strict=True):
         cue, filling = writer.tokens(slot.cue), (*writer.tokens(text), writer.end)
         written += [*cue, *filling]
         labels += [*[NO_LOSS] * len(cue), *filling]
-    question = writer.tokenizer(row.input)
+    question = writer.tokenizer(example.input)
     return {**question, "decoder_input_ids": written[:-1], "labels": labels[1:]}
 
 
 def _pad(batch: Sequence[Mapping[str, Any]]) -> dict[str, torch.Tensor]:
     fillers = {"input_ids": 0, "attention_mask": 0, "decoder_input_ids": 0, "labels": NO_LOSS}
     return {
-        name: pad_sequence([torch.tensor(row[name]) for row in batch], True, filler)
+        name: pad_sequence([torch.tensor(example[name]) for example in batch], True, filler)
         for name, filler in fillers.items()
     }
 
 
 def _fine_tune(
-    writer: Writer, layout: Layout, rows: Sequence[Example], recipe: Recipe, folder: Path
+    writer: Writer, layout: Layout, examples: Sequence[Example], recipe: Recipe, folder: Path
 ) -> Writer:
-    encoded = [features(writer, layout, row) for row in rows]
+    encoded = [features(writer, layout, example) for example in examples]
     arguments = TrainingArguments(
         output_dir=str(folder / CHECKPOINTS),
         num_train_epochs=recipe.epochs,

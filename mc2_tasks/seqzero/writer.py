@@ -18,6 +18,8 @@ MAX_TOKENS = 400  # for all slots together; the longest gold takes 191
 
 
 class Prompt(NamedTuple):
+    """A question, and the tokens that the decoder has been given so far."""
+
     question: str
     written: Tokens  # the decoder's input
 
@@ -26,6 +28,8 @@ class Prompt(NamedTuple):
 
 
 class Writer:
+    """A loaded sequence-to-sequence model with its tokenizer."""
+
     def __init__(self, source: str | Path) -> None:
         if isinstance(source, Path) and not source.is_dir():
             raise UserError(f"the model {source} is missing.")

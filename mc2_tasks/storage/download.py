@@ -15,11 +15,14 @@ TIMEOUT_SECONDS = 8
 
 @dataclass(frozen=True)
 class DataFile:
+    """A file of a benchmark, and where it comes from."""
+
     name: str  # its path under MC2_DATA_DIR
     url: str
     check: Callable[[Path], None]  # raises ValueError, with the reason, for any other file
 
     def fetch(self) -> Path:
+        """Its path, after a download if it is not there yet."""
         path = data_dir() / self.name
         present = path.exists()
         try:
@@ -45,6 +48,8 @@ class DataFile:
 
 
 def has_sha256(expected: str) -> Callable[[Path], None]:
+    """A `check` for a file whose bytes are fixed."""
+
     def check(path: Path) -> None:
         if (found := file_digest(path)) != expected:
             raise ValueError(f"its SHA-256 is {found}, not {expected}")

@@ -14,6 +14,7 @@ _VALUE_START = re.compile(r"\S")
 
 
 def read_text(path: Path) -> str:
+    """A UTF-8 file, with or without a byte order mark."""
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -49,6 +50,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_whole(path: Path, text: str) -> None:
+    """Write all of `text`, or leave `path` as it was."""
     try:
         with replacing(path) as scratch:
             scratch.write_text(text, encoding="utf-8", newline="")

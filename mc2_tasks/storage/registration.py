@@ -15,6 +15,7 @@ from mc2_tasks.storage.folders import task_configs_dir
 
 
 def stub_folder() -> Path:
+    """Where the stubs go. Finding it does not import lm-eval."""
     spec = importlib.util.find_spec("lm_eval")
     if spec is None or spec.origin is None:
         raise UserError("lm-eval is not installed here. Run: pip install 'lm-eval[hf,api]'")

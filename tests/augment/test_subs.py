@@ -12,10 +12,9 @@ import pytest
 
 from mc2_tasks import is_correct
 from mc2_tasks.augment.augment import augment, augmented_split
-from mc2_tasks.benchmarks import SPLITS, scan
+from mc2_tasks.benchmarks import all_splits, scan
 from mc2_tasks.cli import main
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.options import DataOptions
 from tests.lm import evaluate, manager, prompts, signature
 from tests.support import read_jsonl, write_jsonl
 
@@ -111,7 +110,7 @@ def test_the_cap_takes_a_seeded_sample_whatever_the_order_of_the_file(run, capsy
 
 
 def test_geoquery_against_the_authors_rows(shared):
-    made = augment(SPLITS["geoquery_funql"], DataOptions())
+    made = augment(all_splits()["geoquery_funql"])
     ours = {(one.input, one.target.replace("'", "")) for one in (*made.train, *made.new)}
     with gzip.open(shared / "reference/subs_geoquery_template.tsv.gz", "rt") as file:
         theirs = {tuple(line.rstrip("\n").split("\t")) for line in file}
@@ -122,7 +121,7 @@ def test_geoquery_against_the_authors_rows(shared):
 
 
 def test_scan_rows_are_right_by_the_published_grammar(shared):
-    made = augment(SPLITS["scan_right"], DataOptions())
+    made = augment(all_splits()["scan_right"])
     assert len(made.train) + len(made.new) == 20_460
     with gzip.open(shared / "reference/scan_all.txt.gz", "rt") as file:
         actions = dict(line[4:].replace("I_TURN_", "").split(" OUT: ") for line in file)
@@ -133,11 +132,11 @@ def test_scan_rows_are_right_by_the_published_grammar(shared):
 
 @pytest.mark.parametrize(("name", "dropped"), [("scan_right", 4188), ("geoquery_funql", 92)])
 def test_the_pool_gains_no_test_input(name, dropped, shared, caplog):
-    split = SPLITS[name]
-    pool = augmented_split(split, DataOptions()).pool()
+    split = all_splits()[name]
+    pool = augmented_split(split).pool()
     assert set(split.pool().examples) < set(pool.examples)
     added = set(pool.inputs) - set(split.pool().inputs)
-    tested = {pool.primitives_of(item.input) for item in split.items()}
+    tested = {pool.primitives_of(item.input) for item in split.test_examples()}
     assert not tested & set(map(pool.primitives_of, added))
     assert f"leaving out {dropped} with" in caplog.text
 
@@ -174,6 +173,6 @@ def test_mc2_imports_neither_companion(tmp_path):
     script = (
         "import sys; from mc2_tasks.cli import main;"
         "assert not main(['select', 'mc2_scan_right_random', '--limit=1', '-o', sys.argv[1]]);"
-        "assert not {'mc2_tasks.augment', 'mc2_tasks.seqzero'} & set(sys.modules)"
+        "assert not {'mc2_tasks.augment', 'mc2_tasks.seqzero.parser'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)

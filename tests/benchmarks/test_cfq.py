@@ -7,10 +7,10 @@ import networkx as nx
 import pytest
 
 from mc2_tasks import is_correct
-from mc2_tasks.benchmarks import SPLITS, cfq
+from mc2_tasks.benchmarks import all_splits, cfq
 from mc2_tasks.benchmarks.cfq_query import INVERSES, SYMBOLS, SYNTAX
 
-MCD1 = SPLITS["cfq_mcd1"]
+MCD1 = all_splits()["cfq_mcd1"]
 RELATIONS = [symbol["name"] for symbol in SYMBOLS if symbol["kind"] == "relation"]
 
 
@@ -70,7 +70,7 @@ def mutated(query, chance):
 def queries(shared):
     """Training and test queries, with every number of variables up to the most there is."""
     chance, by_size = random.Random(0), defaultdict(list)
-    for source, rows in enumerate([MCD1.pool().examples, MCD1.items()]):
+    for source, rows in enumerate([MCD1.pool().examples, MCD1.test_examples()]):
         for row in rows:
             by_size[source, len(variables(row.target))].append(row.target)
     assert max(size for _, size in by_size) == 6
@@ -92,7 +92,7 @@ def test_verdicts_agree_with_graph_isomorphism(queries):
 
 
 def test_every_row_converts(shared):
-    rows = [*MCD1.pool().examples, *MCD1.items()]
+    rows = [*MCD1.pool().examples, *MCD1.test_examples()]
     assert len(rows) == 95_743 + 11_968
     words = {word for row in rows for word in row.target.split()}
     syntax = {"SELECT", "DISTINCT", "count(*)", "WHERE", "{", "}", ".", "a"}
@@ -101,7 +101,7 @@ def test_every_row_converts(shared):
 
 
 def test_table_2(shared):
-    targets = {row.input: row.target for row in (*MCD1.pool().examples, *MCD1.items())}
+    targets = {row.input: row.target for row in (*MCD1.pool().examples, *MCD1.test_examples())}
     assert targets["What female person did M2 's employee and founder influence?"] == (
         "SELECT DISTINCT ?x0 WHERE { ?x0 a person . ?x0 influenced_by ?x1 . "
         "?x0 has_gender female . ?x1 founded M2 . ?x1 employed_by M2 }"

@@ -2,9 +2,9 @@ import gzip
 import json
 import re
 
-from mc2_tasks.benchmarks import SPLITS, cogs
+from mc2_tasks.benchmarks import all_splits, cogs
 
-COGS = SPLITS["cogs"]
+COGS = all_splits()["cogs"]
 
 
 def test_training_targets_equal_an_et_als(shared):
@@ -12,11 +12,11 @@ def test_training_targets_equal_an_et_als(shared):
         theirs = [json.loads(line)["output"].lower() for line in file]
     assert len(theirs) == 24_155
     spaced_as_ours = [t.replace("( ", "(").replace(" )", ")").replace(" ,", ",") for t in theirs]
-    assert [row.target for row in COGS.train()] == spaced_as_ours
+    assert [row.target for row in COGS.parts.train()] == spaced_as_ours
 
 
 def test_table_2(shared):
-    targets = {row.input: row.target for row in (*COGS.pool().examples, *COGS.items())}
+    targets = {row.input: row.target for row in (*COGS.pool().examples, *COGS.test_examples())}
     assert (
         targets["Olivia believed that a donut was drawn by a girl."]
         == "believe (olivia, none, none) ccomp draw (girl, donut, none)"
@@ -34,13 +34,13 @@ def test_modifiers_nest_to_the_right_also_on_a_subject():
 def test_no_word_of_a_test_items_logical_form_is_lost(shared):
     lines = (shared / "data/cogs/gen.tsv").read_text().splitlines()
     notation = {"x", "and", "nmod", "none", *cogs.ROLES}
-    for line, row in zip(lines, COGS.test(), strict=True):
+    for line, row in zip(lines, COGS.parts.test(), strict=True):
         words = set(re.findall("[a-z]+", line.split("\t")[1].lower()))
         assert set(re.findall("[a-z]+", row.target)) - notation == words - notation
 
 
 def test_uncovered_primitives(shared):
     pool = COGS.pool()
-    words = [word for item in COGS.items() for word in set(pool.primitives_of(item.input))]
-    lacking = [word for word in words if not len(pool.rows_covering(word))]
+    words = [word for item in COGS.test_examples() for word in set(pool.primitives_of(item.input))]
+    lacking = [word for word in words if not len(pool.covering(word))]
     assert (len(lacking), set(lacking)) == (22, {"monastery", "gardner"})

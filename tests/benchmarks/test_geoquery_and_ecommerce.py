@@ -3,7 +3,7 @@ import re
 import pytest
 
 from mc2_tasks import is_correct
-from mc2_tasks.benchmarks import SPLITS, ecommerce, geoquery
+from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.pipeline.scorers import score_reply
 
 SEARCH = "select * from asins where matchingalgorithm"
@@ -18,26 +18,36 @@ SEARCH = "select * from asins where matchingalgorithm"
     ],
 )
 def test_sizes_and_items_with_a_word_that_no_row_has(name, train, test, uncovered, shared):
-    split = SPLITS[name]
-    assert (len(list(split.train())), len(split.items())) == (train, test)
+    split = all_splits()[name]
+    assert (len(list(split.train())), len(split.test_examples())) == (train, test)
     known = {word for words in split.pool().primitives for word in words}
-    words = (set(split.pool().primitives_of(item.input)) for item in split.items())
+    words = (set(split.pool().primitives_of(item.input)) for item in split.test_examples())
     assert sum(not found <= known for found in words) == uncovered
 
 
 def test_development_sets(shared):
-    assert [len(list(read("dev"))) for read in (geoquery.read_sql, ecommerce.read)] == [159, 353]
+    assert [
+        len(list(all_splits()[name].parts.dev())) for name in ("geoquery_sql", "ecommerce")
+    ] == [159, 353]
 
 
 def test_entity_values_are_filled_in(shared):
-    rows = [row for part in ("train", "dev", "test") for row in geoquery.read_sql(part)]
+    rows = [
+        row
+        for part in ("train", "dev", "test")
+        for row in getattr(all_splits()["geoquery_sql"].parts, part)()
+    ]
     assert not any(re.search(r"[a-z]_[a-z]+\d", row.input + row.target) for row in rows)
     assert "arizona" in rows[0].input
     assert rows[0].target.count('"arizona"') == 2
 
 
 def test_sql_golds_stay_right_under_other_aliases_and_layout(shared):
-    for gold in {row.target for part in ("train", "test") for row in geoquery.read_sql(part)}:
+    for gold in {
+        row.target
+        for part in ("train", "test")
+        for row in getattr(all_splits()["geoquery_sql"].parts, part)()
+    }:
         reply = re.sub(r"\w+alias\d+", lambda alias: "t_" + alias[0][::-1], gold.removesuffix(";"))
         reply = re.sub(r" (FROM|WHERE|AND|GROUP BY) ", lambda word: f"\n{word[1].lower()} ", reply)
         assert is_correct("geoquery_sql", reply.replace("( ", "(").replace(" )", ")"), gold), gold

@@ -1,9 +1,8 @@
 import pytest
 from transformers import AutoTokenizer
 
-from mc2_tasks.benchmarks import SPLITS
-from mc2_tasks.pipeline.scorers import SYNTAXES
-from mc2_tasks.scoring.answers import read_answer
+from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.pipeline.scorers import find_scorer
 
 # Between them, these hold every target of their benchmark that is at hand.
 every_benchmark = pytest.mark.parametrize(
@@ -12,22 +11,25 @@ every_benchmark = pytest.mark.parametrize(
 
 
 def golds(name):
-    return {row.target for row in (*SPLITS[name].pool().examples, *SPLITS[name].items())}
+    return {
+        row.target
+        for row in (*all_splits()[name].pool().examples, *all_splits()[name].test_examples())
+    }
 
 
 @every_benchmark
 def test_every_gold_is_read_whole(name, shared):
-    syntax = SYNTAXES[SPLITS[name].scorer]
+    scorer = find_scorer(all_splits()[name].benchmark.name)
     for gold in golds(name):
-        assert [span[0] for span in syntax.spans(gold)] == [gold]
-        assert read_answer(syntax, gold).well_formed, gold
+        assert [span[0] for span in scorer.syntax.spans(gold)] == [gold]
+        assert scorer.read(gold).well_formed, gold
 
 
 @every_benchmark
 @pytest.mark.parametrize("model", ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"])
 def test_max_gen_toks_fits_the_longest_gold(name, model, shared):
     # A token is at least a byte, so shorter golds cannot fail.
-    limit = SPLITS[name].max_gen_toks
+    limit = all_splits()[name].benchmark.answer_tokens
     replies = [f" {gold}\nInput:" for gold in golds(name) if len(gold.encode()) + 8 > limit]
     replies.append(" RIGHT JUMP" * 24 * (name == "scan_length"))  # SCAN's longest, written out
     assert max(map(len, AutoTokenizer.from_pretrained(model)(replies)["input_ids"])) <= limit

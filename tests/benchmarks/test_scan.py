@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from mc2_tasks.benchmarks import SPLITS, scan
+from mc2_tasks.benchmarks import all_splits, scan
 
 
 def test_every_target_expands_to_the_published_actions(shared):
@@ -32,13 +32,16 @@ def test_table_2():
     ],
 )
 def test_generated_splits(name, train, test, uncovered):
-    pool, items = SPLITS[name].pool(), SPLITS[name].items()
+    pool, items = all_splits()[name].pool(), all_splits()[name].test_examples()
     assert (len(pool), len(items)) == (train, test)
     assert set(pool.inputs).isdisjoint(item.input for item in items)
-    rows = ([len(pool.rows_covering(word)) for word in pool.rule(item.input)] for item in items)
+    rows = ([len(pool.covering(word)) for word in pool.rule(item.input)] for item in items)
     assert sum(0 in counts for counts in rows) == uncovered
 
 
 @pytest.mark.parametrize("name", ["scan_mcd1", "scan_mcd2", "scan_mcd3"])
 def test_mcd_splits(name, shared):
-    assert (len(SPLITS[name].pool()), len(SPLITS[name].items())) == (8_365, 1_045)
+    assert (len(all_splits()[name].pool()), len(all_splits()[name].test_examples())) == (
+        8_365,
+        1_045,
+    )

@@ -9,8 +9,8 @@ from mc2_tasks.chunkers.perplexity import PerplexityChunker
 from mc2_tasks.chunkers.token_trie import TokenTrie
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.primitives import find_primitives
+from mc2_tasks.core.query import make_query
 from mc2_tasks.helper_models.model import HelperModel
-from mc2_tasks.selection.job import make_query
 from perf.plain import PlainChunker
 from tests.support import SMALL_LM, forbid
 

@@ -1,8 +1,7 @@
 import pytest
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.options import SCORERS, options_from_metadata
-from mc2_tasks.pipeline.scorers import SYNTAXES
+from mc2_tasks.core.options import options_from_metadata
 
 
 @pytest.mark.parametrize(
@@ -39,7 +38,3 @@ def test_values_are_coerced_by_field(name, value, expected):
 def test_mistakes_list_what_is_valid(name, value, message):
     with pytest.raises(UserError, match=message):
         options_from_metadata({f"mc2_{name}": value})
-
-
-def test_every_scorer_is_an_option():
-    assert tuple(SYNTAXES) == SCORERS

@@ -1,7 +1,8 @@
 import pytest
 
 from mc2_tasks.benchmarks.scan import scan_primitives
-from mc2_tasks.core.pool import Example, Pool
+from mc2_tasks.core.examples import Example
+from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import find_primitives
 
 
@@ -33,8 +34,8 @@ def test_scan_joins_opposite_and_around_to_their_direction():
 
 def test_a_row_covers_only_its_own_primitives():
     pool = Pool([Example("turn around left", "x")], scan_primitives)
-    assert list(pool.rows_covering("Around Left")) == [0]
-    assert list(pool.rows_covering("left")) == []
+    assert list(pool.covering("Around Left")) == [0]
+    assert list(pool.covering("left")) == []
 
 
 def test_pool_drops_repeats_and_orders_by_hash_then_target():

@@ -12,7 +12,7 @@ from mc2_tasks.matchers import encoder, vector
 from mc2_tasks.pipeline.engine import Engine
 from tests.lm import ScriptedModel, evaluate, metric, prompts, signature
 
-SHARD_ROWS = 40  # more than the items have components, so a batch of this size is a shard
+SHARD_SIZE = 40  # more than the items have components, so a batch of this size is a shard
 work = {"pool rows": 0, "selected": []}
 
 
@@ -36,7 +36,7 @@ class Rank(ScriptedModel):
 
 
 def encode(self, texts, real=encoder.Encoder.encode):
-    work["pool rows"] += len(texts) * (len(texts) == SHARD_ROWS)
+    work["pool rows"] += len(texts) * (len(texts) == SHARD_SIZE)
     return real(self, texts)
 
 
@@ -47,7 +47,7 @@ def select(self, inputs, *args, real=Engine.select, **kwargs):
 
 if __name__ == "__main__":
     options, rank, world_size, meeting, output = sys.argv[1:]
-    vector.SHARD_ROWS, encoder.Encoder.encode, Engine.select = SHARD_ROWS, encode, select
+    vector.SHARD_SIZE, encoder.Encoder.encode, Engine.select = SHARD_SIZE, encode, select
     model = Rank()
     model._rank, model._world_size = int(rank), int(world_size)
     if model.world_size > 1:

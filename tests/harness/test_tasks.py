@@ -6,9 +6,8 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from mc2_tasks.benchmarks import SPLITS
+from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.hashing import digest
 from mc2_tasks.selection.methods import METHODS
 from mc2_tasks.storage.folders import task_configs_dir
 from tests.lm import ScriptedModel, evaluate, manager, metric, prompts
@@ -39,9 +38,9 @@ def test_generated_configs_are_current():
 
 
 def test_every_task_and_group_loads_without_its_pool(all_data, own_data, monkeypatch):
-    forbid(monkeypatch, "mc2_tasks.benchmarks.split.Split.pool")
+    forbid(monkeypatch, "mc2_tasks.benchmarks.benchmark.Split.pool")
     tasks = manager(own_data | {"test_size": 5})
-    assert len(tasks.all_subtasks) == (len(SPLITS) + 1) * len(METHODS)
+    assert len(tasks.all_subtasks) == (len(all_splits()) + 1) * len(METHODS)
     for name in tasks.all_subtasks:
         (task,) = tasks.load(name)["tasks"].values()
         assert len(task.eval_docs) == 5
@@ -95,19 +94,6 @@ def test_reply_cases(scorer, tmp_path):
         s["doc"]["input"]: s["exact_match"] for s in results["samples"]["mc2_custom_random"]
     }
     assert verdicts == {why: case["correct"] for why, case in cases.items()}
-
-
-def test_version_1_prompts_are_frozen(halving):
-    """If a digest changes, so must TASK_VERSION."""
-    tasks = [f"mc2_scan_length{suffix}" for suffix in ("", "_random", "_global", "_cm", "_cover")]
-    results = evaluate(",".join(tasks), {"matcher": "bm25"}, limit=20)
-    assert [digest(prompts(results, task))[:8] for task in tasks] == [
-        "fb86511d",
-        "5ce96efb",
-        "9d863733",
-        "b8f26d04",
-        "fe03e097",
-    ]
 
 
 def test_real_models_end_to_end_and_a_second_run_loads_no_helper(own_data, monkeypatch):

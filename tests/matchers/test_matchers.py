@@ -89,7 +89,7 @@ def test_noise_within_the_margin_changes_no_row(
 
 
 def test_encoding_resumes_and_is_keyed_by_content_and_precision(encoded, monkeypatch):
-    monkeypatch.setattr(vector, "SHARD_ROWS", 40)
+    monkeypatch.setattr(vector, "SHARD_SIZE", 40)
 
     def rows_encoded(*args):
         encoded.clear()

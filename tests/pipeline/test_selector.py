@@ -5,6 +5,7 @@ import pytest
 
 import mc2_tasks
 from mc2_tasks import Example, Selector, is_correct
+from mc2_tasks.selection.features import FeatureIndex
 from tests.support import scan_rows
 
 POOL = scan_rows(40)
@@ -49,17 +50,17 @@ def test_own_primitives_set_the_budget_and_are_never_cached():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"method": "best"}, "Use mc2, random, global, cm"),
+        ({"method": "best"}, "Use random, global, cm, mc2"),
         ({"matcher": "tfidf"}, "use vector or bm25"),
         ({"test_size": 5}, "test_size is not an option. The options are: chunker, "),
         ({"num_fewshot": -1}, "num_fewshot=-1"),
-        ({"method": lambda *_: [[1, 1]]}, "a row twice"),
+        ({"method": lambda *_: [[1, 1]]}, "an example twice"),
         ({"method": lambda *_: [[-1]]}, "outside the pool"),
         ({"method": lambda *_: [[0]]}, "the query itself"),
-        ({"method": lambda *_: [range(1, 30)]}, "29 rows on a budget"),
+        ({"method": lambda *_: [range(1, 30)]}, "29 examples on a budget"),
         ({"method": lambda *_: []}, "answered 0 of 1"),
         ({"chunker": lambda *_: ["x"], "matcher": "bm25"}, r"gave the leaves \['x'\]"),
-        ({"method": "global", "matcher": lambda _: lambda _: [1]}, "pool's 40 rows"),
+        ({"method": "global", "matcher": lambda _: lambda _: [1]}, "pool's 40 examples"),
         ({"device": "abacus"}, "mc2_device=abacus"),
     ],
 )
@@ -88,3 +89,27 @@ def test_is_correct_refuses_an_unknown_benchmark_or_a_broken_gold():
         is_correct("SCAM", "JUMP", "JUMP")
     with pytest.raises(ValueError, match="the gold"):
         is_correct("scan", "JUMP", "(JUMP")
+
+
+def test_a_chunker_or_matcher_that_is_falsy_is_still_used():
+    class FlatChunker(list):
+        def __call__(self, text, primitives):
+            return primitives
+
+    class LastIsBest(list):
+        def __call__(self, inputs):
+            return lambda text: range(len(inputs))
+
+    selection = Selector(POOL, chunker=FlatChunker(), matcher=LastIsBest()).select("p q r")
+    assert selection.tree == ("p", "q", "r")
+    assert selection.examples == POOL[:-4:-1]
+
+
+def test_two_selectors_keep_their_own_indexes(monkeypatch):
+    built, build = [], FeatureIndex.__init__
+    monkeypatch.setattr(FeatureIndex, "__init__", lambda *args: built.append(build(*args)))
+    selectors = [Selector(POOL[:20], "cover"), Selector(POOL[20:], "cover")]
+    for query in ("jump", "walk twice", "look left"):
+        for selector in selectors:
+            selector.select(query)
+    assert len(built) == 2

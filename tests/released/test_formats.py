@@ -5,7 +5,7 @@ import json
 import pytest
 
 from mc2_tasks.cli import main
-from mc2_tasks.seqzero.clauses import BENCHMARKS
+from mc2_tasks.seqzero.clauses import PROBLEMS
 from mc2_tasks.seqzero.folder import read_record
 from mc2_tasks.seqzero.parser import Parser
 from mc2_tasks.seqzero.writer import Writer
@@ -48,7 +48,7 @@ def test_a_seqzero_folder_gives_the_answers_it_gave():
     folder = V1 / "seqzero"
     record = read_record(folder)
     assert (record.recipe.benchmark, record.gamma) == ("ecommerce", 1)
-    layout = BENCHMARKS["ecommerce"].layout(sequenced=record.recipe.sequenced)
+    layout = PROBLEMS["ecommerce"].layout(sequenced=record.recipe.sequenced)
     parser = Parser(layout, Writer(folder / "tuned"), Writer(folder / "untuned"))
     for gamma, answers in json.loads((V1 / "seqzero_answers.json").read_text()).items():
         assert parser.parse(list(answers), [float(gamma)]) == [list(answers.values())]

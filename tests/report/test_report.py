@@ -10,39 +10,17 @@ import subprocess
 import pytest
 from lm_eval.loggers import EvaluationTracker
 
-from mc2_tasks.benchmarks import SPLITS
+from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.benchmarks.cogs import CATEGORIES
 from mc2_tasks.cli import main
 from mc2_tasks.report.plots import _binned
 from tests.augment.test_subs import LARGE_TEXAN_CITIES, big
 from tests.harness.test_api_models import run as run_api
-from tests.lm import ScriptedModel, evaluate
+from tests.report.runs import record, report, save
 from tests.support import write_jsonl
 
 RANDOM, COVER = "mc2_scan_length_random", "mc2_scan_length_cover"
 NASTY = '=1+1 <img src=x onerror="document.title=1"> |[a](b) $x^$'
-
-
-def save(results, tracker, log_samples=True):
-    samples = results.pop("samples")
-    tracker.save_results_aggregated(results)
-    for task in samples if log_samples else ():
-        tracker.save_results_samples(task, samples[task])
-
-
-def record(folder, task, right, model="m", wrong="LOOK", log_samples=True, **flags):
-    """A run in which the model gets the first `right` items right."""
-    answered = iter(range(10**6))
-    scripted = ScriptedModel(lambda doc: doc["target"] if next(answered) < right else wrong)
-    tracker = EvaluationTracker(output_path=str(folder))
-    flags = {"limit": 20, "model_args": {"pretrained": model, "api_key": "sk-hush"}, **flags}
-    save(evaluate(task, model=scripted, evaluation_tracker=tracker, **flags), tracker, log_samples)
-    return str(folder)
-
-
-def report(folder, *flags):
-    assert main(["report", str(folder), "--json", str(folder / "report.json"), *flags]) == 0
-    return json.loads((folder / "report.json").read_text())
 
 
 def test_table_and_paired_test_in_every_format(tmp_path, capsys):
@@ -58,8 +36,11 @@ def test_table_and_paired_test_in_every_format(tmp_path, capsys):
         {"setting": "random", "difference": 0.3, "wins": 6, "losses": 0, "p_value": 2 / 64}
     ]
     assert random["against"] == []
-    items = SPLITS["scan_length"].items()[:20]
-    shots = sum(len(SPLITS["scan_length"].primitives(item.input)) for item in items) / 20
+    items = all_splits()["scan_length"].test_examples()[:20]
+    shots = (
+        sum(len(all_splits()["scan_length"].benchmark.primitives(item.input)) for item in items)
+        / 20
+    )
     assert (cover["shots"], cover["well_formed"]) == (shots, 1)
     lines = list(csv.DictReader(files["csv"].read_text().splitlines()))
     assert [line["p against random"] for line in lines] == ["", "0.03125"]

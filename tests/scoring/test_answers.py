@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mc2_tasks import is_correct
-from mc2_tasks.pipeline.scorers import SYNTAXES, score_reply
+from mc2_tasks.benchmarks import all_syntaxes
+from mc2_tasks.pipeline.scorers import score_reply
 from perf.hostile import PIECES, hostile_replies
 from tests.support import REPLY_CASES
 
@@ -145,7 +146,7 @@ def test_text_and_sql(scorer, reply, gold, correct):
     assert is_correct(scorer, reply, gold) is correct
 
 
-@pytest.mark.parametrize("scorer", SYNTAXES)
+@pytest.mark.parametrize("scorer", all_syntaxes())
 def test_hostile_replies_are_simply_wrong(scorer):
     assert not any(is_correct(scorer, reply, GOLDS[scorer]) for reply in hostile_replies(2_000))
 

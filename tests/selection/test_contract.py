@@ -1,80 +1,10 @@
-"""What every method promises, over random pools, queries, trees and rules."""
-
-import itertools
-import random
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from mc2_tasks import Example, Selector
 from mc2_tasks.selection.methods import METHODS
-
-sentences = st.lists(st.sampled_from("pqrstuvw"), min_size=1, max_size=7).map(" ".join)
-pools = st.lists(st.builds(Example, sentences, st.sampled_from("XY")), max_size=30, unique=True)
-rules = st.fixed_dictionaries(
-    {
-        "visit": st.sampled_from(["bfs", "dfs"]),
-        "degree": st.sampled_from(["spread", "root"]),
-        "coverage": st.sampled_from(["always", "if_needed"]),
-        "diversity": st.booleans(),
-        "num_fewshot": st.integers(1, 3),
-        "matcher": st.sampled_from(["bm25", "arbitrary"]),
-        "seed": st.integers(0, 9),
-    }
-)
-every_method = pytest.mark.parametrize("method", METHODS)
+from tests.selection.contract import CHECKS
 
 
-def random_tree(primitives, chance):
-    if len(primitives) == 1:
-        return primitives[0]
-    places = range(1, len(primitives))
-    cuts = [0, *sorted(chance.sample(places, chance.randint(1, len(places)))), len(primitives)]
-    return [random_tree(primitives[a:b], chance) for a, b in itertools.pairwise(cuts)]
-
-
-def arbitrary(inputs):
-    """Similarities with many ties."""
-    return lambda text: [random.Random(f"{text}|{row}").randrange(3) for row in inputs]
-
-
-def selector(pool, method, rules):
-    def chunker(text, primitives):
-        return random_tree(primitives, random.Random(f"{rules['seed']}{text}"))
-
-    matcher = arbitrary if rules["matcher"] == "arbitrary" else "bm25"
-    return Selector(pool, method, chunker=chunker, **{**rules, "matcher": matcher})
-
-
-@every_method
-@given(pool=pools, query=sentences, rules=rules, query_in_pool=st.booleans())
-def test_distinct_rows_cover_what_can_be_covered(method, pool, query, rules, query_in_pool):
-    pool = [*pool, Example(query, "Z")] if query_in_pool else pool
-    eligible = {row for row in pool if row.input != query}
-
-    shown = selector(pool, method, rules).select(query).examples
-
-    assert set(shown) <= eligible
-    budget = rules["num_fewshot"] * len(query.split())
-    assert len(shown) == len(set(shown)) == min(budget, len(eligible))
-    coverable = set(query.split()) & {word for row in eligible for word in row.input.split()}
-    assert coverable <= {word for row in shown for word in row.input.split()}
-
-
-@every_method
-@given(pool=pools, query=sentences, rules=rules, chance=st.randoms(use_true_random=False))
-def test_row_order_and_targets_make_no_difference(method, pool, query, rules, chance):
-    def inputs_shown(rows):
-        return [row.input for row in selector(rows, method, rules).select(query).examples]
-
-    shuffled = chance.sample(pool, len(pool))
-    retargeted = [Example(row.input, str(number)) for number, row in enumerate(shuffled)]
-    assert inputs_shown(pool) == inputs_shown(shuffled) == inputs_shown(retargeted)
-
-
-@every_method
-@given(pool=pools, queries=st.lists(sentences, max_size=4), rules=rules)
-def test_other_queries_make_no_difference(method, pool, queries, rules):
-    one_by_one = [selector(pool, method, rules).select(query) for query in queries]
-    assert selector(pool, method, rules).select_many(queries) == one_by_one
+@pytest.mark.parametrize("check", CHECKS)
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_keeps_its_contract(method, check):
+    check(method)

@@ -4,6 +4,7 @@ import numpy as np
 from hypothesis import given
 
 from mc2_tasks import Example, Selector
+from mc2_tasks.core.pool import Pool
 from mc2_tasks.selection import cover
 from mc2_tasks.selection.features import KINDS, FeatureIndex
 from tests.selection.test_contract import pools, sentences
@@ -25,10 +26,10 @@ def test_a_new_phrase_beats_a_second_copy_and_the_best_row_comes_last():
 
 def test_a_word_seen_only_alone_takes_the_class_that_its_place_calls_for():
     passive = [f"the {noun} was {verb}" for noun in NOUNS for verb in VERBS]
-    inputs = [*ACTIVE, *passive, "owl"]
-    features, _ = FeatureIndex(inputs).features_of("the owl saw the yak")
-    (same_shape,) = (feature.rows for feature in features if feature.kind is KINDS[-1])
-    assert [inputs[row] for row in same_shape] == ACTIVE
+    pool = Pool(Example(text, "") for text in (*ACTIVE, *passive, "owl"))
+    features, _ = FeatureIndex(pool).features_of("the owl saw the yak")
+    (same_shape,) = (feature.positions for feature in features if feature.kind is KINDS[-1])
+    assert sorted(pool.inputs[at] for at in same_shape) == sorted(ACTIVE)
 
 
 @given(pool=pools.filter(bool), query=sentences)
@@ -37,10 +38,10 @@ def test_the_index_lists_the_rows_that_a_plain_search_finds(pool, query):
         words = ["^", *text.split(), "^"]
         return {tuple(words[at : at + n]) for n in (1, 2, 3) for at in range(len(words) - n + 1)}
 
-    inputs = [row.input for row in pool]
+    inputs = (pool := Pool(pool)).inputs
     expected = [[r for r, text in enumerate(inputs) if g in ngrams(text)] for g in ngrams(query)]
-    features, _ = FeatureIndex(inputs).features_of(query)
-    found = [feature.rows.tolist() for feature in features if feature.kind is KINDS[0]]
+    features, _ = FeatureIndex(pool).features_of(query)
+    found = [feature.positions.tolist() for feature in features if feature.kind is KINDS[0]]
     assert sorted(found) == sorted(filter(None, expected))
 
 

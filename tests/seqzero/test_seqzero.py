@@ -11,11 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer, BartConfig, BartForConditionalGeneration, Trainer
 
+from mc2_tasks.benchmarks.benchmark import Parts
 from mc2_tasks.cli import main
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.pool import Example
+from mc2_tasks.core.examples import Example
 from mc2_tasks.seqzero import training
-from mc2_tasks.seqzero.clauses import BENCHMARKS, CONDITIONS
+from mc2_tasks.seqzero.clauses import CONDITIONS, PROBLEMS
 from mc2_tasks.seqzero.folder import Recipe, Record, read_record
 from mc2_tasks.seqzero.mixing import build_trie, mix, rescale
 from mc2_tasks.seqzero.parser import Parser
@@ -31,7 +32,7 @@ ROWS = [
     Example("xl", f"{SEARCH}() and size = xl"),
 ]
 QUESTIONS, GOLDS = [row.input for row in ROWS], [row.target for row in ROWS]
-SMALL = replace(BENCHMARKS["ecommerce"], read=lambda _part: ROWS)
+SMALL = replace(PROBLEMS["ecommerce"], parts=Parts(*[lambda: ROWS] * 3))
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +51,7 @@ def recipe(tmp_path_factory):
 
 
 def train(recipe, folder):
-    with mock.patch.dict(BENCHMARKS, ecommerce=SMALL):
+    with mock.patch.dict(PROBLEMS, ecommerce=SMALL):
         return training.train(recipe, folder)
 
 
@@ -209,7 +210,7 @@ def test_of_equally_good_gammas_the_greatest_is_chosen(recipe):
 
 def test_format_1_is_read_as_it_was_trained():
     assert SMALL.sequenced.split(GOLDS[0]) == ["hat", "that price < 5"]
-    assert ["|".join(slot.cue for slot in one.sequenced.slots) for one in BENCHMARKS.values()] == [
+    assert ["|".join(slot.cue for slot in one.sequenced.slots) for one in PROBLEMS.values()] == [
         "the sentence talks about|, asks for|, requires|, groups by|, sorts by",
         "the sentence searches for|, and requires",
     ]

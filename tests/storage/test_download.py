@@ -5,7 +5,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from mc2_tasks.benchmarks import SPLITS
+from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.storage import download
 from mc2_tasks.storage.download import DataFile, has_sha256
@@ -81,4 +81,4 @@ def test_cfq_is_checked_by_columns_and_rows(columns, reason):
     if columns:
         pyarrow.parquet.write_table(pyarrow.table(columns), path)
     with pytest.raises(UserError, match=f"is damaged: .*{reason}"):
-        SPLITS["cfq_mcd2"].items()
+        all_splits()["cfq_mcd2"].test_examples()

@@ -1,0 +1,86 @@
+"""What the rest of the package knows about a benchmark."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mc2_tasks.core.examples import Example, in_standard_order
+from mc2_tasks.core.pool import Pool
+from mc2_tasks.core.primitives import PrimitiveRule, find_primitives
+from mc2_tasks.scoring.answers import Syntax
+from mc2_tasks.storage.folders import data_dir
+
+Read = Callable[[], Iterable[Example]]
+
+
+@dataclass(frozen=True)
+class InMemory:
+    """A `Read` of examples at hand. Equal examples make equal readers, which share one pool."""
+
+    examples: tuple[Example, ...]
+
+    def __call__(self) -> tuple[Example, ...]:
+        return self.examples
+
+
+@dataclass(frozen=True)
+class TreeFile:
+    """A training file with span trees, which align words with sub-programs for SUBS."""
+
+    fetch: Callable[[], Path]
+    columns: Sequence[str]  # of the input, the target and any context
+
+
+@dataclass(frozen=True)
+class Parts:
+    """How to read one split's data. Nothing is read until it is needed."""
+
+    train: Read
+    test: Read
+    dev: Read | None = None
+    trees: TreeFile | None = None
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """A data set with its splits and the language of its targets."""
+
+    name: str  # also the name of its scorer
+    title: str
+    syntax: Syntax
+    splits: Mapping[str, Parts]
+    answer_tokens: int  # enough to write the longest gold, and the stop after it
+    primitives: PrimitiveRule = find_primitives
+    # The cases of each category of generalisation, where test examples have a `case`.
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)  # splits that are averaged
+    # For SUBS, where a grammar takes the place of trees: what one swap makes of an example.
+    swaps: Callable[[Example], Iterable[Example]] | None = None
+
+
+@dataclass(frozen=True)
+class Split:
+    """One training set and one test set of a benchmark."""
+
+    name: str
+    benchmark: Benchmark
+    parts: Parts
+
+    def pool(self) -> Pool:
+        """The training set, loaded once for all sibling tasks."""
+        return _load_pool(self.parts.train, self.benchmark.primitives, data_dir())
+
+    def test_examples(self) -> list[Example]:
+        """The whole test set, so ordered that its first k examples are an unbiased sample."""
+        return list(_load_in_order(self.parts.test, data_dir()))
+
+
+@functools.lru_cache(maxsize=16)
+def _load_pool(read: Read, rule: PrimitiveRule, _source: Path) -> Pool:
+    return Pool(read(), rule)
+
+
+@functools.lru_cache(maxsize=16)
+def _load_in_order(read: Read, _source: Path) -> list[Example]:
+    return in_standard_order(read())

@@ -1,0 +1,85 @@
+"""Examples, test items, and the order and digests that make them the same on every machine."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from mc2_tasks.core.hashing import digest
+from mc2_tasks.core.primitives import collapse_whitespace
+
+
+@dataclass(frozen=True)
+class Example:
+    """A sentence and its parse."""
+
+    input: str
+    target: str
+
+
+@dataclass(frozen=True)
+class AnnotatedExample(Example):
+    """An example with the further columns that some data sets have."""
+
+    context: str = ""  # shown in the prompt, but not used to select
+    case: str = ""  # the kind of generalisation that a test item calls for
+
+
+@dataclass(frozen=True)
+class Item:
+    """A test example with its id. The id is given on loading, so no later change can move it."""
+
+    id: str
+    example: Example
+
+
+AnyExample = TypeVar("AnyExample", bound=Example)
+
+
+def make_items(examples: Iterable[Example]) -> list[Item]:
+    """Ids are digests of content. Repeats get `-2`, `-3` and so on, as batch APIs need."""
+    seen: Counter[str] = Counter()
+    items = []
+    for example in examples:
+        stem = digest(shown_fields(example))[:16]
+        seen[stem] += 1
+        items.append(Item(stem if seen[stem] == 1 else f"{stem}-{seen[stem]}", example))
+    return items
+
+
+def filled_fields(example: Example) -> dict[str, str]:
+    """The fields that are not empty, with any that a subclass adds."""
+    return {name: value for name, value in vars(example).items() if value}
+
+
+def shown_fields(example: Example) -> dict[str, str]:
+    """The fields that a prompt shows: input, target and any context."""
+    fields = {"input": example.input, "target": example.target}
+    context = getattr(example, "context", "")
+    return fields | {"context": context} if context else fields
+
+
+def content(example: Example) -> list[str]:
+    """The texts of `filled_fields`, by which examples are sorted and fingerprinted."""
+    return [value for value in vars(example).values() if value]
+
+
+def fingerprint(examples: Sequence[Example]) -> str:
+    """Their number and a digest, as a signature gives them: `300@a942053f8e05761e`."""
+    return f"{len(examples)}@{digest([content(example) for example in examples])[:16]}"
+
+
+def in_standard_order(examples: Iterable[AnyExample]) -> list[AnyExample]:
+    """With whitespace in inputs collapsed, and sorted so that the file's order is forgotten."""
+    return sorted(map(_tidy, examples), key=lambda one: (order_key(one.input), content(one)))
+
+
+def order_key(text: str) -> bytes:
+    """What the standard order sorts inputs by."""
+    return hashlib.sha256(text.encode()).digest()
+
+
+def _tidy(example: AnyExample) -> AnyExample:
+    text = collapse_whitespace(example.input)
+    return example if text == example.input else replace(example, input=text)

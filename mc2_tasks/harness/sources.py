@@ -1,0 +1,135 @@
+"""An lm-eval task as a plan's source. The task lays out the prompts and scores the replies."""
+
+import abc
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from lm_eval.api.filter import FilterEnsemble
+from lm_eval.api.instance import Instance
+from lm_eval.api.task import ConfigurableTask
+
+from mc2_tasks.core.budget import Budget
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.examples import AnnotatedExample, Example, Item, filled_fields, make_items
+from mc2_tasks.core.options import Options
+from mc2_tasks.core.pool import Pool
+from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace, find_primitives
+from mc2_tasks.core.query import make_query
+from mc2_tasks.core.signature import TASK_VERSION
+from mc2_tasks.harness.sampler import Document
+from mc2_tasks.pipeline.source import SplitSource
+
+
+class _ThroughTask(abc.ABC):
+    """Prompts and scores by the task's own configuration, which a user's YAML may have changed."""
+
+    task: ConfigurableTask
+    filters: Sequence[FilterEnsemble]
+
+    @abc.abstractmethod
+    def item_of(self, doc: Document) -> Item:
+        """The item that a test document stands for."""
+
+    @abc.abstractmethod
+    def document_of(self, example: Example) -> Document:
+        """The other way round, for demonstrations too."""
+
+    def prompt(self, demonstrations: Sequence[Example], query: Example, **flags: Any) -> Any:
+        """`flags` are those of lm-eval's `fewshot_context`, such as a chat template."""
+        doc = self.document_of(query)
+        self.task.sampler.chosen = [self.document_of(example) for example in demonstrations]
+        flags.setdefault("gen_prefix", self.task.doc_to_prefix(doc))
+        return ConfigurableTask.fewshot_context(
+            self.task, doc, num_fewshot=len(demonstrations), **flags
+        )
+
+    def score(self, items: Sequence[Item], replies: Sequence[str | None]) -> dict[str, float]:
+        """Under the task's first filter."""
+        if self.task.OUTPUT_TYPE != "generate_until":
+            raise UserError(f"{self.task.config.task} is not a generation task: it has no replies.")
+        answered = [
+            Instance("generate_until", self.document_of(item.example), (), 0, resps=[reply or ""])
+            for item, reply in zip(items, replies, strict=True)
+        ]
+        self.filters[0].apply(answered)
+        scores = [
+            self.task.process_results(one.doc, list(one.filtered_resps.values()))
+            for one in answered
+        ]
+        aggregate = self.task.aggregation()
+        return {name: aggregate[name]([one[name] for one in scores]) for name in scores[0]}
+
+
+class TaskSource(_ThroughTask):
+    """A user's own task, with its own data."""
+
+    def __init__(self, task: ConfigurableTask, input_field: str) -> None:
+        self.task, self._input_field = task, input_field
+        self._documents: dict[Example, Document] = {}
+        self.rule: PrimitiveRule = find_primitives
+        self.options_read: set[str] = set()
+        self.tested: Mapping[str, str] = {
+            "version": f"{TASK_VERSION}+{task.VERSION}",
+            "split": task.config.task,
+        }
+        for number, doc in enumerate(task.eval_docs):
+            make_query(self._input_of(doc), self.rule, f"{task.config.task}: item {number}")
+
+    @functools.cached_property
+    def items(self) -> Sequence[Item]:
+        return make_items(map(self._example_of, self.task.eval_docs))
+
+    @functools.cached_property
+    def pool(self) -> Pool:
+        return Pool(map(self._example_of, ConfigurableTask.fewshot_docs(self.task)))
+
+    def describe(self, budget: Budget) -> dict[str, str | None]:
+        return {}
+
+    def query_for(self, text: str) -> Example:
+        return self._example_of(dict.fromkeys(self.task.features, "") | {self._input_field: text})
+
+    def item_of(self, doc: Document) -> Item:
+        return make_items([self._example_of(doc)])[0]
+
+    def document_of(self, example: Example) -> Document:
+        return self._documents[example]
+
+    def _example_of(self, doc: Document) -> Example:
+        target, shown = self.task.doc_to_target(doc), self.task.doc_to_text(doc)
+        example = AnnotatedExample(self._input_of(doc), str(target), context=str(shown))
+        self._documents[example] = doc
+        return example
+
+    def _input_of(self, doc: Document) -> str:
+        if not isinstance(text := doc.get(self._input_field), str):
+            raise UserError(
+                f"{self.task.config.task}: a document has no text in the field "
+                f"{self._input_field!r}. Set mc2_input_field to one of: {', '.join(doc)}."
+            )
+        return collapse_whitespace(text)
+
+
+class SiblingSource(_ThroughTask, SplitSource):
+    """One of this package's splits, in a task. `layout` names what its YAML changes in prompts."""
+
+    def __init__(
+        self, task: ConfigurableTask, split: str, options: Options, layout: str | None
+    ) -> None:
+        super().__init__(split, options)
+        self.task, self._layout = task, layout
+
+    def describe(self, budget: Budget) -> dict[str, str | None]:
+        return {**super().describe(budget), "layout": self._layout}
+
+    def documents(self) -> list[Document]:
+        """The test set, as lm-eval is given it."""
+        return [{"id": item.id, **self.document_of(item.example)} for item in self.items]
+
+    def item_of(self, doc: Document) -> Item:
+        fields = (doc.get(name, "") for name in ("input", "target", "context", "case"))
+        return Item(doc.get("id", ""), AnnotatedExample(*fields))
+
+    def document_of(self, example: Example) -> Document:
+        return {"input": example.input, "target": example.target, **filled_fields(example)}

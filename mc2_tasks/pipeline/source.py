@@ -1,0 +1,132 @@
+"""Where a plan gets its data, its prompts' layout and its scoring."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Protocol
+
+from mc2_tasks.benchmarks import all_splits, custom
+from mc2_tasks.benchmarks.benchmark import Split
+from mc2_tasks.core.budget import Budget
+from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.core.examples import Example, Item, make_items
+from mc2_tasks.core.hashing import digest
+from mc2_tasks.core.options import Options
+from mc2_tasks.core.pool import Pool
+from mc2_tasks.core.primitives import PrimitiveRule
+from mc2_tasks.core.signature import TASK_VERSION
+from mc2_tasks.pipeline.scorers import find_scorer
+from mc2_tasks.prompting.format import LABELS, PromptFormat
+from mc2_tasks.scoring.answers import MAX_ANSWER_CHARACTERS, visible_part
+
+
+class Source(Protocol):
+    """One of this package's splits, or a user's own lm-eval task."""
+
+    rule: PrimitiveRule
+    tested: Mapping[str, str]  # its fields in that half of the signature
+    options_read: set[str]
+
+    @property
+    def items(self) -> Sequence[Item]: ...
+
+    @property
+    def pool(self) -> Pool: ...
+
+    def describe(self, budget: Budget) -> dict[str, str | None]:
+        """Its fields in the signature's other half. None is a default, and is left out."""
+
+    def query_for(self, text: str) -> Example:
+        """An example with this input, for a prompt that is not a test item's."""
+
+    def prompt(self, demonstrations: Sequence[Example], query: Example) -> str:
+        """As a base model gets it."""
+
+    def score(self, items: Sequence[Item], replies: Sequence[str | None]) -> dict[str, float]:
+        """Each metric over these items."""
+
+
+class SplitSource:
+    """One of this package's splits, or the user's files, under the data options."""
+
+    def __init__(self, name: str, options: Options) -> None:
+        self._options = options
+        self._plain_split = self._split = find_split(name, options)
+        if options.augment != "none":
+            from mc2_tasks.augment.augment import augmented_split
+
+            self._split = augmented_split(self._plain_split)
+        benchmark = self._split.benchmark
+        self.format = PromptFormat(options.instruction, benchmark.answer_tokens)
+        self.scorer = find_scorer(benchmark.name)
+        self.rule = benchmark.primitives
+        self.tested: Mapping[str, str] = {
+            "version": str(TASK_VERSION),
+            "split": name,
+            "scorer": benchmark.name,
+        }
+        self.options_read = {"test_size", "instruction", "augment"}
+        if name == custom.NAME:
+            self.options_read.update(custom.OPTIONS)
+
+    @functools.cached_property
+    def items(self) -> Sequence[Item]:
+        examples, size = self._split.test_examples(), self._options.test_size
+        if self._split.name == custom.NAME and size and len(examples) > size:
+            warn_once(
+                f"custom: testing {size} of {len(examples)} rows; mc2_test_size=all tests all"
+            )
+        return make_items(examples[:size])
+
+    @functools.cached_property
+    def pool(self) -> Pool:
+        return self._split.pool()
+
+    def describe(self, budget: Budget) -> dict[str, str | None]:
+        instruction, augment = self._options.instruction, self._options.augment
+        is_augmented = augment != "none" and not budget.is_zero_shot
+        return {
+            "instruction": None if instruction == Options.instruction else digest(instruction)[:8],
+            "augment": augment if is_augmented else None,
+            # The grown pool alone would not tell a report which plain runs to pair this one with.
+            "train": self._plain_split.pool().identity if is_augmented else None,
+        }
+
+    def query_for(self, text: str) -> Example:
+        return Example(text, "")
+
+    def prompt(self, demonstrations: Sequence[Example], query: Example) -> str:
+        return self.format.text(demonstrations, query)
+
+    def score(self, items: Sequence[Item], replies: Sequence[str | None]) -> dict[str, float]:
+        scores = [
+            self.scorer.score(self.scorer.read(reply), item.example.target)
+            for item, reply in zip(items, replies, strict=True)
+        ]
+        return {metric: fmean(one[metric] for one in scores) for metric in scores[0]}
+
+
+def find_split(name: str, options: Options, *, needs_test: bool = True) -> Split:
+    """One of this package's splits, or for `custom` the user's."""
+    if name == custom.NAME:
+        check = functools.partial(_fault_in_gold, options.scorer)
+        return custom.custom_split(options, check, needs_test=needs_test)
+    splits = all_splits()
+    if name not in splits:
+        raise UserError(f"{name} is not a split. Use {', '.join(splits)} or custom.")
+    return splits[name]
+
+
+def _fault_in_gold(scorer: str, gold: str) -> str | None:
+    """A gold that no reply could match would lower the score in silence."""
+    if visible_part(gold, LABELS) != gold:
+        return (
+            f"has a think tag or a line that starts with '{LABELS.input}:', "
+            "which is where replies are cut"
+        )
+    if not find_scorer(scorer).read(gold).well_formed:
+        return (
+            f"is not an answer that scorer={scorer} can parse, "
+            f"in at most {MAX_ANSWER_CHARACTERS} characters"
+        )
+    return None

@@ -1,0 +1,75 @@
+"""A method with the chunker, matcher and options that it is to use."""
+
+from dataclasses import dataclass
+
+from mc2_tasks.chunkers import CHUNKERS, Chunker
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.options import Options
+from mc2_tasks.core.pool import Pool
+from mc2_tasks.helper_models.model import HelperModel
+from mc2_tasks.matchers import MATCHERS, Matcher
+from mc2_tasks.selection.methods import METHODS, Method
+from mc2_tasks.selection.plugins import (
+    CheckedChunker,
+    CheckedMatcher,
+    OwnChunker,
+    OwnMatcher,
+    OwnMethod,
+    own_method,
+)
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """How demonstrations are to be chosen, from whatever pool. Making one loads nothing."""
+
+    method: Method
+    options: Options
+    own_chunker: OwnChunker | None = None
+    own_matcher: OwnMatcher | None = None
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether no code of the user's takes part."""
+        own_parts = (self.own_chunker, self.own_matcher)
+        return self.method in METHODS.values() and all(part is None for part in own_parts)
+
+    def chunker(self) -> Chunker:
+        """The user's, or else the one that the options name."""
+        if self.own_chunker is not None:
+            return CheckedChunker(self.own_chunker)
+        return CHUNKERS[self.options.chunker](self.options)
+
+    def matcher(self, pool: Pool) -> Matcher:
+        """The user's, or else the one that the options name."""
+        if self.own_matcher is not None:
+            return CheckedMatcher(self.own_matcher, pool)
+        return MATCHERS[self.options.matcher](pool, self.options)
+
+    def helper_models(self) -> list[HelperModel]:
+        """The models that selection will need."""
+        models = {"chunker": self.chunker().model, "matcher": self.matcher(Pool([])).model}
+        return [model for part, model in models.items() if model and part in self.method.options]
+
+    def options_read(self) -> set[str]:
+        """The options that make a difference to this strategy."""
+        models = [model.option for model in self.helper_models()]
+        return {*self.method.options, *models, *(("device", "precision") if models else ())}
+
+    def check(self) -> None:
+        """Refuse options that would have no effect together."""
+        has_binary_trees = self.own_chunker is None and self.options.chunker == "ppl"
+        if "degree" in self.method.options and self.options.degree == "root" and has_binary_trees:
+            raise UserError(
+                "degree=root changes nothing on the binary trees of chunker=ppl: "
+                "use chunker=benepar."
+            )
+
+
+def find_method(method: str | OwnMethod) -> Method:
+    """A built-in method by its name, or the user's function as a method."""
+    if callable(method):
+        return own_method(method)
+    if method not in METHODS:
+        raise UserError(f"{method!r} is not a method. Use {', '.join(METHODS)} or a function.")
+    return METHODS[method]

@@ -1,0 +1,57 @@
+"""The prompt format. No other module knows its labels or its layout."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mc2_tasks.core.examples import Example
+from mc2_tasks.scoring.answers import Labels
+
+LABELS = Labels(input="Input", output="Output")
+BEFORE_TARGET = " "
+AFTER_TARGET = "\n\n"
+
+STOP = f"\n{LABELS.input}:"  # where a base model starts to make up another example
+# The end of the turn stops a chat model, and the stop above may well come up in its thinking. Some
+# servers refuse an empty list of stops, so this one is given, which no reply holds.
+CHAT_STOP = "<|endoftext|>"
+CHAT_EXTRA_TOKENS = 512  # room for some prose round the answer
+
+
+@dataclass(frozen=True)
+class PromptFormat:
+    """How one task shows its examples, and how it lets a model answer."""
+
+    instruction: str
+    answer_tokens: int  # enough for the longest gold
+
+    @property
+    def heading(self) -> str:
+        """What goes before the first demonstration: lm-eval's `description`."""
+        return f"{self.instruction}\n\n" if self.instruction else ""
+
+    def text(self, demonstrations: Sequence[Example], query: Example) -> str:
+        """The prompt as a base model gets it. lm-eval joins the same parts in the same way."""
+        shown = (
+            question(one) + BEFORE_TARGET + one.target + AFTER_TARGET for one in demonstrations
+        )
+        return "".join([self.heading, *shown, question(query)])
+
+    def stops(self, *, chat: bool) -> list[str]:
+        """The texts at which generation ends."""
+        return [CHAT_STOP if chat else STOP]
+
+    def room(self, *, chat: bool) -> int:
+        """The number of tokens that a model may generate."""
+        return self.answer_tokens + CHAT_EXTRA_TOKENS * chat
+
+
+def question(example: Example) -> str:
+    """An example without its target: the user's turn in a chat."""
+    context = getattr(example, "context", "")
+    context_line = f"Context: {context}\n" if context else ""
+    return f"{LABELS.input}: {example.input}\n{context_line}{LABELS.output}:"
+
+
+def count_demonstrations(prompt: str) -> int:
+    """In a prompt of this format, under any chat template or none."""
+    return prompt.count(f"\n{LABELS.output}:") - 1

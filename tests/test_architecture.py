@@ -1,0 +1,138 @@
+"""What docs/architecture.md promises: a benchmark or a method is defined in one place."""
+
+import ast
+import json
+import re
+import runpy
+import subprocess
+import sys
+
+import pytest
+
+from mc2_tasks import Example, Selector, benchmarks
+from mc2_tasks.benchmarks.benchmark import Benchmark, InMemory, Parts
+from mc2_tasks.cli import main
+from mc2_tasks.core.examples import AnnotatedExample
+from mc2_tasks.scoring.answers import Syntax
+from mc2_tasks.selection.job import Choice, Draft, Pick
+from mc2_tasks.selection.methods import METHODS, Method
+from mc2_tasks.storage.folders import task_configs_dir
+from tests.lm import evaluate, signature
+from tests.report.runs import record, report
+from tests.selection import contract
+from tests.support import ROOT, read_jsonl, write_jsonl
+
+PACKAGE = ROOT / "mc2_tasks"
+
+
+def sums(*pairs):
+    return InMemory(
+        tuple(
+            AnnotatedExample(f"{a} plus {b}", f"<{a + b}>", case="carry" if a + b > 9 else "small")
+            for a, b in pairs
+        )
+    )
+
+
+TOY_BENCHMARK = Benchmark(
+    "sums",
+    "Sums",
+    Syntax(re.compile(r"<\d+>").finditer, lambda span: [str(int(span[1:-1]))], list),
+    {"sums_easy": Parts(train=sums((1, 2), (9, 3), (4, 8)), test=sums((1, 3), (9, 8), (4, 9)))},
+    answer_tokens=8,
+    categories={"addition": ("small", "carry")},
+)
+
+
+def shortest_targets(job, queries):
+    for query in queries:
+        free = Draft(job.pool, query).candidates(None).tolist()
+        free.sort(key=lambda at: (job.pool.examples[at].target, (at + job.seed) % 3))
+        yield Choice([Pick(at) for at in free[: job.budget.total(query)]])
+
+
+TOY_METHOD = Method("toy", shortest_targets, seeded=True, reads_targets=True, covers=False)
+
+
+def generate_configs(folder, name):
+    """What `_generate_configs.py` writes for one task."""
+    configs = dict(runpy.run_path(str(task_configs_dir() / "_generate_configs.py"))["configs"]())
+    text = configs[f"tasks/{name}.yaml"].replace("..", str(task_configs_dir()))
+    (folder / f"{name}.yaml").write_text(text)
+    return folder
+
+
+def test_a_toy_benchmark_works_everywhere(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(benchmarks, "BENCHMARKS", [*benchmarks.BENCHMARKS, TOY_BENCHMARK])
+    task = "mc2_sums_easy_random"
+
+    assert main(["select", task, "-o", str(tmp_path)]) == 0
+    items = read_jsonl(tmp_path / f"{task}.jsonl")
+    replies = ({"id": i["id"], "reply": f"It is <00{i['target'][1:]}."} for i in items)
+    assert main(["score", task, write_jsonl(tmp_path / "replies.jsonl", replies)]) == 0
+    assert capsys.readouterr().out.split()[-4:] == ["3", "1.0000", "1.0000", "1.0000"]
+
+    record(tmp_path / "results", task, 3, folder=generate_configs(tmp_path, task))
+    (cell,) = report(tmp_path / "results")["cells"]
+    assert [(part["case"], part["right"]) for part in cell["breakdown"]] == [
+        (None, 3),
+        ("small", 1),
+        ("carry", 2),
+    ]
+    assert "Sums by category" in capsys.readouterr().out
+
+
+def test_a_toy_method_is_signed_by_what_it_declares(own_data, tmp_path, monkeypatch):
+    monkeypatch.setitem(METHODS, "toy", TOY_METHOD)
+    task = "mc2_custom_toy"
+    results = evaluate(task, own_data, folder=generate_configs(tmp_path, task))
+    assert (
+        signature(results, task)["how"] == "method:toy|pool:120@2415fdee451d730a|shots:1|seed:1234"
+    )
+    assert Selector([Example("a b", "Y"), Example("c", "X")], "toy").select("b").examples == [
+        Example("c", "X")
+    ]
+
+
+@pytest.mark.parametrize("check", contract.CHECKS)
+def test_a_toy_method_keeps_the_contract_that_it_declares(check, monkeypatch):
+    monkeypatch.setitem(METHODS, "toy", TOY_METHOD)
+    check("toy")
+
+
+@pytest.mark.parametrize(
+    ("claim", "check"),
+    [
+        ({"covers": True}, contract.distinct_examples_fill_the_budget),
+        ({"reads_targets": False}, contract.only_what_is_declared_makes_a_difference),
+        ({"seeded": False}, contract.only_what_is_declared_makes_a_difference),
+    ],
+)
+def test_a_false_claim_breaks_the_contract(claim, check, monkeypatch):
+    monkeypatch.setitem(METHODS, "toy", Method(**vars(TOY_METHOD) | claim))
+    with pytest.raises(AssertionError):
+        check("toy")
+
+
+def test_only_benchmarks_and_seqzero_name_a_benchmark():
+    names = {*benchmarks.all_splits(), *(one.name for one in benchmarks.BENCHMARKS)}
+    for path in PACKAGE.rglob("*.py"):
+        if path.parent.name not in ("benchmarks", "seqzero"):
+            nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+            assert not names & {n.value for n in nodes if isinstance(n, ast.Constant)}, path
+
+
+def test_commands_on_our_own_splits_do_not_import_lm_eval(tmp_path):
+    task = "mc2_scan_length_cover"
+    script = f"""
+import json, sys
+from mc2_tasks.cli import main
+assert main(["explain", "{task}", "jump twice"]) == 0
+assert main(["select", "{task}", "--limit=1", "-o", "."]) == 0
+item = json.load(open("{task}.jsonl"))
+json.dump({{"id": item["id"], "reply": item["target"]}}, open("replies.jsonl", "w"))
+assert main(["score", "{task}", "replies.jsonl", "--limit=1"]) == 0
+print(json.dumps(list(sys.modules)))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert not {"lm_eval", "torch", "datasets"} & set(json.loads(printed.splitlines()[-1]))
