@@ -19,7 +19,7 @@ SEARCH = "select * from asins where matchingalgorithm"
 )
 def test_sizes_and_items_with_a_word_that_no_row_has(name, train, test, uncovered, shared):
     split = all_splits()[name]
-    assert (len(list(split.train())), len(split.test_examples())) == (train, test)
+    assert (len(list(split.parts.train())), len(split.test_examples())) == (train, test)
     known = {word for words in split.pool().primitives for word in words}
     words = (set(split.pool().primitives_of(item.input)) for item in split.test_examples())
     assert sum(not found <= known for found in words) == uncovered

@@ -7,7 +7,7 @@ from mc2_tasks import Example, Selector
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.selection import cover
 from mc2_tasks.selection.features import KINDS, FeatureIndex
-from tests.selection.test_contract import pools, sentences
+from tests.selection.contract import pools, sentences
 
 NOUNS, VERBS = ["cat", "dog", "fox", "hen", "pig"], ["saw", "fed", "met", "hid"]
 ACTIVE = [f"the {a} {verb} the {b}" for a in NOUNS for verb in VERBS for b in NOUNS if a != b]
