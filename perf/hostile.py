@@ -11,6 +11,18 @@ PIECES = [
     *["answer(a(", "answer(a(b)) ", "a, ", "'a' ", "select a.b from c;", "SELECT a.b , ", ") and "],
     *["select * from a", "select * from a where matchingalgorithm(", "\nselect(", "a.b = ", "a * "],
     *["<think>", "</think>", "\nInput:", "Output: ", "```\n", "```a``` ", "/* ", "\ud800", "\n "],
+    *["\\boxed{", "\\text{", "\\boxed{a} ", "<answer>", "Final answer: ", "the answer is ", "-- "],
+    *[
+        "[THINK]",
+        "<|end|>",
+        "JUMP, ",
+        "a ccomp ",
+        " JOIN b",
+        "CASE WHEN ",
+        "a[",
+        ", a b",
+        "with a ",
+    ],
 ]
 OPENINGS = ["", "So JUMP eat (emma, SELECT count(*) WHERE { ", "JUMP * "]
 OPENINGS += ["answer(a(b SELECT a.b FROM c WHERE ", "select * from a where matchingalgorithm("]

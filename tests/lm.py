@@ -1,6 +1,7 @@
 """Runs lm-eval itself, with a model whose replies the test decides."""
 
 import json
+import math
 from unittest import mock
 
 import lm_eval
@@ -14,9 +15,9 @@ from tests.support import metadata
 class ScriptedModel(LM):
     tokenizer_name = "scripted"
 
-    def __init__(self, reply=lambda doc: doc["target"]):
+    def __init__(self, reply=lambda doc: doc["target"], bits=lambda doc: 0):
         super().__init__()
-        self.reply = reply
+        self.reply, self.bits = reply, bits
         self.requests = []
 
     def generate_until(self, requests):
@@ -30,7 +31,10 @@ class ScriptedModel(LM):
         return "json"
 
     def loglikelihood(self, requests):
-        raise NotImplementedError
+        """The gold gets `bits(doc)` bits a byte, and is the greedy answer if that is under 0.5."""
+        self.requests += requests
+        rates = [(self.bits(one.doc), len(str(one.doc["target"]).encode())) for one in requests]
+        return [(-rate * size * math.log(2), rate < 0.5) for rate, size in rates]
 
     def loglikelihood_rolling(self, requests):
         raise NotImplementedError
@@ -50,8 +54,7 @@ def evaluate(tasks, options=None, model=None, folder=None, **flags):
             model=model or ScriptedModel(),
             tasks=tasks.split(","),
             task_manager=manager(options, folder, **flags.get("model_args", {})),
-            bootstrap_iters=0,
-            **flags,
+            **{"bootstrap_iters": 0, **flags},
         )
 
 

@@ -12,9 +12,12 @@ from mc2_tasks.core.examples import Example, in_standard_order
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 SMALL_LM = "distilbert/distilgpt2"
+SMALL_CHAT_LM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 REPLY_CASES = [
-    json.loads(line) for line in (ROOT / "tests/cases/replies.jsonl").read_text().splitlines()
+    json.loads(line)
+    for path in sorted((ROOT / "tests/cases").glob("*.jsonl"))
+    for line in path.read_text(encoding="utf-8").splitlines()
 ]
 _SCAN = in_standard_order(Example(*pair) for pair in scan.targets().items())
 

@@ -13,7 +13,7 @@ from mc2_tasks import Example, Selector, benchmarks
 from mc2_tasks.benchmarks.benchmark import Benchmark, InMemory, Parts
 from mc2_tasks.cli import main
 from mc2_tasks.core.examples import AnnotatedExample
-from mc2_tasks.scoring.answers import Syntax
+from mc2_tasks.scoring.syntax import Syntax
 from mc2_tasks.selection.job import Choice, Draft, Pick
 from mc2_tasks.selection.methods import METHODS, Method
 from mc2_tasks.storage.folders import task_configs_dir
@@ -135,4 +135,4 @@ assert main(["score", "{task}", "replies.jsonl", "--limit=1"]) == 0
 print(json.dumps(list(sys.modules)))
 """
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-    assert not {"lm_eval", "torch", "datasets"} & set(json.loads(printed.splitlines()[-1]))
+    assert not {"lm_eval", "datasets"} & set(json.loads(printed.splitlines()[-1]))

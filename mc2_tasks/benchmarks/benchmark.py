@@ -8,7 +8,7 @@ from pathlib import Path
 from mc2_tasks.core.examples import Example, in_standard_order
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import PrimitiveRule, find_primitives
-from mc2_tasks.scoring.answers import Syntax
+from mc2_tasks.scoring.syntax import Syntax
 from mc2_tasks.storage.folders import data_dir
 
 Read = Callable[[], Iterable[Example]]

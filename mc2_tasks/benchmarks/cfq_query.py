@@ -5,7 +5,7 @@ import itertools
 import re
 from importlib.resources import files
 
-from mc2_tasks.scoring.answers import MalformedError, Syntax
+from mc2_tasks.scoring.syntax import MalformedError, Syntax
 
 Clause = tuple[str, str, str]
 
@@ -23,9 +23,14 @@ DIFFERS = "!="  # a FILTER is kept as a clause with this relation
 MAX_VARIABLES = 6
 MAX_CLAUSES = 100
 
+_NAME = "|".join(symbol["name"] for symbol in SYMBOLS)
+_STRAY_CLAUSE = rf"(?:\.\s?)?(?:\?\w+|M\d) (?:a|{_NAME}) (?:\?\w+|M\d|{_NAME})\b"
+_MODIFIER = (
+    r"(?:LIMIT|OFFSET|ORDER BY|GROUP BY|HAVING|UNION|(?:\. )?FILTER|(?<!\n\n)SELECT)\b[^\n]*"
+)
 _SPAN = re.compile(
     r"(?<![^\W_])(?i:select\s*(?:distinct\b|count\s*\(|[?*(])(?:(?!select)[^{}]){0,60})\{[^}]*"
-    r"(?:\}(?:\s*(?:\}|(?:LIMIT|OFFSET|ORDER BY|GROUP BY|HAVING|UNION|FILTER)\b[^\n]*))*)?"
+    rf"(?:\}}(?:\s*(?:\}}|{_MODIFIER}|{_STRAY_CLAUSE}))*)?"
 )
 _TOKEN = re.compile(r"\^?ns:[\w.:/|^]*\w|\??\w+|!=|\S")
 _KEYWORDS = {word.casefold(): word for word in ("SELECT", "DISTINCT", "WHERE", "FILTER", "count")}

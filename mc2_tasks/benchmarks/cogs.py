@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from mc2_tasks.benchmarks.benchmark import Benchmark, Parts
 from mc2_tasks.core.examples import AnnotatedExample
-from mc2_tasks.scoring.answers import MalformedError, Syntax
+from mc2_tasks.scoring.syntax import MalformedError, Syntax
 from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
 
 ROLES = ("agent", "theme", "recipient")
@@ -65,21 +65,23 @@ def convert(logical_form: str) -> str:
 # Answers.
 
 _WORD = r"[^\W_]+(?:[-'_][^\W_]+)*"
+_TERM = rf"{_WORD}\s?\((?=\s*{_WORD}\s*[,(])"  # the start of one, unlike a remark (in prose)
 _STEPS = (
     rf"(?<=[(,])\s*{_WORD}",
     r"(?<!\))\s*[(,]",
     r"\s*\)",
     rf"(?<=\))\s*,(?=\s*{_WORD}\s*(?:[()]|,\s*{_WORD}\s*[()]))",  # but not a comma in prose
     rf"(?<=\))\s*(?i:[cx]comp)\b(?:\s*{_WORD})?",
-    rf"(?<=\))\s?(?:{_WORD} )?{_WORD} ?\((?=\s*{_WORD}\s*[,(])",  # a term with no proper link
+    rf"(?<=\))(?:\s?(?:{_WORD} )?|\s?[;.&+\u2227]?\s{{1,2}}|, {_WORD} ){_TERM}",  # with no link
 )
-_RUN = re.compile(rf"(?<![^\W_])(?<![^\W_][-'_]){_WORD}\s?\((?:{'|'.join(_STEPS)})*")
-_BARE_WORD = re.compile(rf"({_WORD})")
+_BROKEN_EVENT = rf"(?:{_WORD} )?(?i:[cx]comp)\s"
+_RUN = re.compile(rf"(?<![^\W_])(?<![^\W_][-'_])(?:{_BROKEN_EVENT})?{_TERM}(?:{'|'.join(_STEPS)})*")
+_BARE_WORD = re.compile(rf"{_WORD}(?=\.?\s*\Z)")
 _TOKEN = re.compile(rf"{_WORD}|\S")
 
 
 def _spans(text: str) -> Iterator[re.Match[str]]:
-    if word := _BARE_WORD.fullmatch(text):  # the target of a one-word training row
+    if word := _BARE_WORD.match(text):  # the target of a one-word training example
         yield word
     for run in _RUN.finditer(text):
         # A modifier has one comma to its pair of brackets, and an event has two.

@@ -10,13 +10,13 @@ from collections.abc import Iterator
 
 from mc2_tasks.benchmarks.benchmark import Benchmark, Parts
 from mc2_tasks.core.examples import Example
-from mc2_tasks.scoring.answers import MalformedError, Syntax
-from mc2_tasks.scoring.statements import find_statements
+from mc2_tasks.scoring.statements import COMMENT, Statements
+from mc2_tasks.scoring.syntax import MalformedError, Syntax
 from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
 
 # Answers.
 
-_OPENING = re.compile(r"(?<![^\W_])select\s*\*\s*from\b(?:[\w\s]{0,40}\()?", re.IGNORECASE)
+_OPENING = r"(?<![^\W_])(?i:select\s*\*\s*from\b(?:[\w\s]{0,40}\()?)"
 _TOKEN = re.compile(r"\w+|\S")
 _QUERY = re.compile(
     r"(select \* from \w+ where matchingalgorithm \()(.*?)"
@@ -30,7 +30,7 @@ _KEYWORD = re.compile(
 
 
 def _tokens(answer: str) -> list[str]:
-    return _TOKEN.findall(answer.removesuffix(";"))
+    return _TOKEN.findall(re.sub(COMMENT, " ", answer).rstrip().removesuffix(";"))
 
 
 def _fold_keywords(text: str) -> str:
@@ -46,7 +46,7 @@ def _canonical(answer: str) -> list[str]:
 
 
 SYNTAX = Syntax(
-    functools.partial(find_statements, _OPENING),
+    Statements(_OPENING),
     _canonical,
     lambda answer: _tokens(_fold_keywords(answer)),
 )

@@ -2,7 +2,7 @@
 
 import re
 
-from mc2_tasks.scoring.answers import MalformedError, Syntax
+from mc2_tasks.scoring.syntax import MalformedError, Syntax
 
 _NAME = r"[^\W_]\w*"
 _ENTITY = r"'[^'(),]{1,60}'"
@@ -11,6 +11,7 @@ _STEPS = (
     r"(?<!\))\s*[(,]",
     r"\s*\)",
     rf"(?<=\))\s*,(?=\s*{_NAME}\s*\()",  # but not a comma in prose
+    rf"(?<=\))\s?(?:(?:[;&+]|and)\s)?{_NAME} ?\((?=\s*{_NAME}\s*[(),])",  # a second term
 )
 _SPAN = re.compile(rf"(?<![^\W_])(?i:answer)\s*\((?=\s*{_NAME}\s*\()(?:{'|'.join(_STEPS)})*")
 _TOKEN = re.compile(rf"{_ENTITY}|\w+|\S")

@@ -1,10 +1,9 @@
 """GeoQuery's SQL answers: exact apart from spacing, keyword case, aliases and a final `;`."""
 
-import functools
 import re
 
-from mc2_tasks.scoring.answers import MalformedError, Syntax
-from mc2_tasks.scoring.statements import find_statements
+from mc2_tasks.scoring.statements import COMMENT, Statements
+from mc2_tasks.scoring.syntax import MalformedError, Syntax
 
 _OPERATOR_WORDS = {"AND", "OR", "IN", "LIKE", "IS", "BETWEEN"}
 _STRUCTURE_WORDS = {
@@ -12,9 +11,8 @@ _STRUCTURE_WORDS = {
     *("ASC", "DESC", "NOT", "ALL", "JOIN", "LEFT", "INNER", "OUTER", "ON"),
 }
 _KEYWORDS = {*_OPERATOR_WORDS, *_STRUCTURE_WORDS, "COUNT", "MAX", "MIN", "SUM", "AVG"}
-_OPENING = re.compile(
-    r"(?<![^\W_])select(?![^\W_])\s*(?:distinct\b|[*(]|\w+(?:\.\w|\s\.|\s?[(,]|\s+from\b))",
-    re.IGNORECASE,
+_OPENING = (
+    r"(?<![^\W_])(?i:select(?![^\W_])\s*(?:distinct\b|[*(]|\w+(?:\.\w|\s\.|\s?[(,]|\s+from\b)))"
 )
 _TOKEN = re.compile(r""""[^"]{0,60}"|'[^']{0,60}'|\d+\.\d+|\w+|\S""")
 
@@ -34,7 +32,7 @@ _IN_BRACKETS = re.compile(rf"{_QUERY}|\* |(?:DISTINCT )?{_EXPRESSION}(?:, {_EXPR
 
 
 def _tokens(answer: str) -> list[str]:
-    tokens = _TOKEN.findall(" ".join(answer.removesuffix(";").split()))
+    tokens = _TOKEN.findall(" ".join(re.sub(COMMENT, " ", answer).split()).removesuffix(";"))
     return [token.upper() if token.upper() in _KEYWORDS else token for token in tokens]
 
 
@@ -82,7 +80,7 @@ def _canonical(answer: str) -> list[str]:
 
 
 SYNTAX = Syntax(
-    functools.partial(find_statements, _OPENING),
+    Statements(_OPENING, must_hold="from"),
     _canonical,
     lambda answer: _rename_aliases(_tokens(answer)),
 )

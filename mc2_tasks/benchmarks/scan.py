@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterator
 from mc2_tasks.benchmarks.benchmark import Benchmark, Parts
 from mc2_tasks.core.examples import Example
 from mc2_tasks.core.primitives import find_primitives, fold
-from mc2_tasks.scoring.answers import MalformedError, Syntax
+from mc2_tasks.scoring.syntax import MalformedError, Syntax
 from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
 
 VERBS = ("walk", "look", "run", "jump")
 DIRECTIONS = ("left", "right")
 ACTIONS = tuple(word.upper() for word in VERBS + DIRECTIONS)
+# As SCAN's own files write them, and so as models know them from elsewhere.
+PUBLISHED_NAMES = {f"I_{'TURN_' * (one.lower() in DIRECTIONS)}{one}": one for one in ACTIONS}
 MAX_ACTIONS = 1000  # the longest gold has 48
 
 
@@ -74,20 +76,28 @@ def swap_directions(example: Example) -> Iterator[Example]:
 
 _WORD = r"[A-Z][A-Z0-9]+(?:_[A-Z0-9]+)*(?![^\W_]|_[^\W_]|:)|[A-Z](?:_[A-Z0-9]+)+"
 _OPEN = r"[(\[](?!\s?(?:[^\W_A-Z]|[A-Z](?![A-Z_])))"  # but not of a remark in prose
+_ACTION = rf"(?:I_(?:TURN_)?)?(?:{'|'.join(ACTIONS)})(?![^\W_])"
+# What stands between the actions of a list. Such a list is one answer, though a malformed one.
+_BETWEEN = r"(?:[ ,;+&|/>\u2192`*\"'-]|and |then ){1,12}|[,;]?\n(?:[-*]|\d\d?[.)]) [`*]{0,2}|[,;]\n"
 _STEPS = (
     rf"\s*(?:{_WORD}|{_OPEN}|[)\]])",
+    rf"(?:{_BETWEEN})(?=\(?{_ACTION})|\. (?=\(?{_ACTION}(?! [a-z]))| (?:twice|thrice)\b",
     r"(?:\s*\s[*\u00d7]\s*|[*\u00d7] ?|\*\*| x ?| )\d+(?:\.\d+)?",  # a multiplier, or a try at one
     r" \*+(?![*\w])|(?<=\))\*(?!\*)",  # one that lacks its number
 )
 _RUN = re.compile(
     rf"(?:(?<![^\W_])(?<![^\W_]_)(?:{_WORD}|\d+ ?\* ?(?=[(A-Z]))|{_OPEN})(?:{'|'.join(_STEPS)})*"
 )
-_ACTION = re.compile(rf"\b(?:{'|'.join(ACTIONS)})\b")
+_HAS_ACTION = re.compile(rf"\b{_ACTION}")
 _TOKEN = re.compile(r"\w+|\S")
 
 
 def _spans(text: str) -> Iterator[re.Match[str]]:
-    return (run for run in _RUN.finditer(text) if _ACTION.search(run[0]))
+    return (run for run in _RUN.finditer(text) if _HAS_ACTION.search(run[0]))
+
+
+def _tokens(answer: str) -> list[str]:
+    return [PUBLISHED_NAMES.get(token, token) for token in _TOKEN.findall(answer)]
 
 
 def expand(answer: str) -> list[str]:
@@ -95,7 +105,7 @@ def expand(answer: str) -> list[str]:
     actions: list[str] = []
     open_groups: list[int] = []
     unit: int | None = None  # where the actions that a multiplier would repeat start
-    tokens = iter(_TOKEN.findall(answer))
+    tokens = iter(_tokens(answer))
     for token in tokens:
         if token in ACTIONS:
             unit = len(actions)
@@ -120,7 +130,7 @@ def expand(answer: str) -> list[str]:
     return actions
 
 
-SYNTAX = Syntax(_spans, expand, _TOKEN.findall)
+SYNTAX = Syntax(_spans, expand, _tokens)
 
 
 # Splits.

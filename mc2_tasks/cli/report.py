@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from mc2_tasks.cli.arguments import Commands, add_command
 from mc2_tasks.cli.output import print_table, printable
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.storage.files import write_whole
 
 if TYPE_CHECKING:
@@ -34,12 +34,18 @@ def add_commands(commands: Commands) -> None:
         metavar="METHOD,...",
         help=f"methods to compare with (default: {','.join(DEFAULT_BASELINES)})",
     )
+    parser.add_argument(
+        "--metric",
+        metavar="NAME",
+        help="what is ranked and gated (default: exact_match, or else gold_bits_per_byte)",
+    )
     for name in ("markdown", "csv", "json", "html"):
         parser.add_argument(f"--{name}", type=Path, metavar="FILE", help="also write this format")
     gate = parser.add_argument_group("a gate for CI")
     gate.add_argument("--baseline", type=Path, metavar="DIR", help="fail on a significant drop")
-    gate.add_argument("--min-drop", type=fraction, metavar="X", help="of at least this fraction")
+    gate.add_argument("--min-drop", type=fraction, metavar="X", help="of at least this much")
     gate.add_argument("--fail-under", type=fraction, metavar="X", help="fail on a score below X")
+    gate.add_argument("--fail-over", type=float, metavar="X", help="or above X, if lower is better")
 
 
 def run(args: Namespace) -> int:
@@ -48,51 +54,60 @@ def run(args: Namespace) -> int:
     Exits with 1 if the gate fails, and with 3 if a file is broken or the gate meets a cell that is
     missing or not comparable.
     """
-    from mc2_tasks.report import tables
-    from mc2_tasks.report.board import arrange, compare
+    from mc2_tasks.report import formats
+    from mc2_tasks.report.board import arrange
     from mc2_tasks.report.figures import compute_figures
     from mc2_tasks.report.runs import load_runs
+    from mc2_tasks.report.tables import tables
 
     if args.min_drop is not None and not args.baseline:
         raise UserError("--min-drop needs --baseline.")
-    loaded = load_runs(args.folders)
+    loaded = load_runs(args.folders, apart_from=[args.baseline] if args.baseline else [])
     board = arrange(loaded)
     methods = sorted({row.method for row in board.rows})
     if absent := [method for method in args.against or () if method not in methods]:
         raise UserError(f"--against {absent[0]}: the runs have only {', '.join(methods)}.")
-    figures = compute_figures(board, compare(board, args.against or DEFAULT_BASELINES))
+    figures = compute_figures(board, args.against or DEFAULT_BASELINES)
+    if args.metric not in (None, *(names := [metric.name for metric in figures.metrics])):
+        raise UserError(f"--metric {args.metric}: the runs have only {', '.join(names)}.")
+    made = tables(figures, args.metric)
 
-    for table in tables.tables(figures):
-        print(f"\n{table.title}\n")
+    for table in made:
+        print(f"\n{printable(table.title)}\n")
         print_table(table.header, table.rows, table.labels)
     for note in figures.notes:
         print(f"\n{printable(note)}")
-    writers = {"markdown": tables.as_markdown, "csv": tables.as_csv, "json": tables.as_json}
+    writers = {"markdown": formats.as_markdown, "csv": formats.as_csv, "json": formats.as_json}
     for name, writer in writers.items():
         if path := getattr(args, name):
-            write_whole(path, printable(writer(figures)))
+            write_whole(path, printable(writer(figures, made)))
     if args.html:
         from mc2_tasks.report.page import as_html
 
-        write_whole(args.html, printable(as_html(board, figures)))
+        write_whole(args.html, printable(as_html(board, figures, made, args.metric)))
     return _gate(board, loaded.broken, args)
 
 
 def _gate(board: "Board", broken: list[str], args: Namespace) -> int:
     from mc2_tasks.report.board import arrange
-    from mc2_tasks.report.gate import check_drops, check_floor
+    from mc2_tasks.report.gate import check_bounds, check_drops
     from mc2_tasks.report.runs import load_runs
 
-    failures, undecided = check_floor(board, args.fail_under or 0), list(broken)
+    failures = check_bounds(board, args.fail_under, args.fail_over, args.metric)
+    undecided = list(broken)
     if args.baseline:
-        before = load_runs([args.baseline])
-        verdict = check_drops(board, arrange(before), args.min_drop or 0)
+        if args.baseline.resolve() in [folder.resolve() for folder in args.folders]:
+            warn_once(
+                f"{args.baseline} is both results and baseline, so it is compared with itself"
+            )
+        before = load_runs([args.baseline], apart_from=args.folders)
+        verdict = check_drops(board, arrange(before), args.min_drop or 0, args.metric)
         failures += verdict.failures
         undecided += [*before.broken, *verdict.undecided]
     for message in (*failures, *undecided):
         print(f"mc2: {printable(message)}", file=sys.stderr)
     if failures or undecided:
         return EXIT_GATE_FAILED if failures else EXIT_UNDECIDED
-    if args.baseline or args.fail_under is not None:
+    if args.baseline or (args.fail_under, args.fail_over) != (None, None):
         print("\nThe gate passed.")
     return 0

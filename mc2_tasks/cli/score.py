@@ -18,7 +18,13 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("task", metavar="TASK")
     parser.add_argument("file", type=Path, metavar="FILE", help='JSON lines with "id" and "reply"')
     parser.add_argument("--limit", type=at_least(1), metavar="N", help="as given to mc2 select")
-    add_task_options(parser, [*options_with_role(Role.TESTED, Role.PROMPT), "augment"])
+    add_task_options(
+        parser,
+        [
+            *(name for name in options_with_role(Role.TESTED, Role.PROMPT) if name != "mode"),
+            "augment",
+        ],
+    )
 
 
 def run(args: Namespace) -> int:

@@ -1,7 +1,9 @@
 """`mc2 select`."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import median
 
 from mc2_tasks.cli.arguments import (
     Commands,
@@ -11,10 +13,16 @@ from mc2_tasks.cli.arguments import (
     plans_named,
 )
 from mc2_tasks.cli.output import print_table
+from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.pipeline.coverage import measure
-from mc2_tasks.pipeline.selection_file import write_selections
+from mc2_tasks.pipeline.plan import Plan
+from mc2_tasks.pipeline.selection_file import PromptedItem, write_selections
 
-HEADER = ("task", "items", "shots", "prompt chars", "primitives", "gold tokens", "gold pairs")
+SPARE_TOKENS = 2  # one to start a text, and one that lm-eval's API backends hold back
+HEADER = (
+    *("task", "items", "shots", "prompt chars", "primitives", "gold tokens", "gold pairs"),
+    *("median tokens", "longest", "context"),
+)
 
 
 def add_commands(commands: Commands) -> None:
@@ -22,6 +30,11 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("tasks", nargs="+", metavar="TASK", help="tasks or groups")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     parser.add_argument("--limit", type=at_least(1), metavar="N", help="the first N items only")
+    parser.add_argument(
+        "--apply_chat_template",
+        action="store_true",
+        help="also write each prompt as messages, and count the tokens of those",
+    )
     add_selection_arguments(parser)
 
 
@@ -32,10 +45,26 @@ def run(args: Namespace) -> None:
     rows = []
     for plan in plans:
         items = plan.source.items[: args.limit]
-        prompted = plan.prompts(items)
+        prompted = plan.prompts(items, chat=args.apply_chat_template)
         write_selections(args.output / f"{plan.name}.jsonl", prompted, plan.signature(items))
         achieved = measure(prompted, plan.source.rule)
         shares = (achieved.primitives, achieved.gold_tokens, achieved.gold_pairs)
         sizes = (str(len(items)), f"{achieved.shots:.1f}", f"{achieved.prompt_characters:.0f}")
-        rows.append((plan.name, *sizes, *(f"{share:.3f}" for share in shares)))
+        tokens = _token_counts(plan, prompted, chat=args.apply_chat_template)
+        rows.append((plan.name, *sizes, *(f"{share:.3f}" for share in shares), *tokens))
     print_table(HEADER, rows)
+
+
+def _token_counts(plan: Plan, prompted: Sequence[PromptedItem], *, chat: bool) -> list[str]:
+    """The median and the longest prompt, and the context that also has room for the answer."""
+    try:
+        counts = [plan.limit.counter.count(one.messages or one.prompt) for one in prompted]
+    except UserError as error:
+        if "tokenizer" in plan.options.given:
+            raise
+        warn_once(
+            f"tokens are not counted, since {error}"
+        )  # offline, say: the files are still good
+        return ["-"] * 3
+    context = max(counts) + plan.source.room(chat=chat) + SPARE_TOKENS
+    return [f"{median(counts):.0f}", str(max(counts)), str(context)]

@@ -127,6 +127,26 @@ class Options:
         _text("Convert each input to its output. Reply with the output only.", may_be_empty=True),
     )
 
+    instruction_role: str = _option(
+        Role.PROMPT, "under a chat template, whose message holds it", _one_of("system", "user")
+    )
+    max_prompt_tokens: int | None = _option(
+        Role.PROMPT, "drop demonstrations until the prompt is no longer", _count(None, "none")
+    )
+    tokenizer: str = _option(
+        Role.PROMPT,
+        "counts a prompt's tokens: a Hub name or folder",
+        _text("openai-community/gpt2"),
+    )
+    thinking_end: str | None = _option(
+        Role.PROMPT, "every reply starts inside thinking, which ends with this text", _text()
+    )
+
+    mode: str = _option(
+        Role.TESTED,
+        "score the model's reply, or the gold's probability",
+        _one_of("generate", "likelihood"),
+    )
     test_size: int | None = _option(Role.TESTED, "test items", _count(1000, "all"))
     train: str | None = _option(Role.TESTED, "custom: the training file", _text())
     test: str | None = _option(Role.TESTED, "custom: the test file", _text())

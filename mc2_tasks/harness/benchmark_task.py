@@ -6,16 +6,19 @@ from dataclasses import replace
 from typing import Any
 
 import datasets
+from lm_eval.api.metrics import mean
 from lm_eval.tasks._yaml_loader import load_yaml
 
 from mc2_tasks.core.errors import warn_once
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.options import Options, options_from_metadata
 from mc2_tasks.core.signature import TASK_VERSION
-from mc2_tasks.harness.filters import process_results
+from mc2_tasks.harness.filters import answers_in, process_results
 from mc2_tasks.harness.sampler import Document
 from mc2_tasks.harness.sources import SiblingSource
 from mc2_tasks.harness.task import SelectingTask, name_in_config
+from mc2_tasks.pipeline.notices import tell_of_replies
+from mc2_tasks.scoring.scorer import FILTER, MAJORITY
 from mc2_tasks.storage.folders import task_configs_dir
 
 # Keys of a sibling's YAML that lay the prompt out otherwise, and keys that the split replaces.
@@ -40,7 +43,8 @@ class BenchmarkTask(SelectingTask):
         if replaced := [key for key in REPLACED_KEYS if key in config]:
             warn_once(f"{config['task']}: mc2_split takes the place of {', '.join(replaced)}")
         split, layout = config.pop("mc2_split"), _layout_digest(config, template)
-        self._sibling = source = SiblingSource(self, split, _options_of(config), layout)
+        options = _options_of(config)
+        self._sibling = source = SiblingSource(self, split, options, layout)
 
         generation = config["generation_kwargs"]
         # A YAML's stops are taken to be for base models: only --gen_kwargs sets a chat model's.
@@ -49,6 +53,8 @@ class BenchmarkTask(SelectingTask):
         config["description"] = source.format.heading
         config["process_results"] = functools.partial(process_results, source.tested["scorer"])
         config["filter_list"][0]["filter"][0]["scorer"] = source.tested["scorer"]
+        if options.thinking_end:
+            config["filter_list"][0]["filter"][0]["thinking_end"] = options.thinking_end
         super().__init__(config)
         self.VERSION = TASK_VERSION
 
@@ -69,15 +75,50 @@ class BenchmarkTask(SelectingTask):
 
     def build_all_requests(self, **kwargs: Any) -> None:
         """Only now is it known whether the model is a chat model."""
+        if not self._is_likelihood:
+            self._settle_generation(chat=bool(kwargs.get("apply_chat_template")))
+        super().build_all_requests(**kwargs)
+        if self.config.repeats > 1:
+            self._of_the_run["repeats"] = str(self.config.repeats)
+
+    def apply_filters(self) -> None:
+        """Tells the filter what each prompt implies for its replies, and notes what it found."""
+        if self._is_likelihood:
+            super().apply_filters()
+            return
+        for request in self.instances:
+            # With several ranks, lm-eval pads the last request with further replies.
+            request.resps = [
+                self._backend.reply(content, request, self._options.thinking_end)
+                for content in request.resps[: request.repeats]
+            ]
+        super().apply_filters()
+        read = []
+        for request in self.instances:
+            answers = answers_in(request.filtered_resps.get(FILTER, []))
+            self._notes[request.doc_id]["answers"] = [answer.note() for answer in answers]
+            read += answers
+        tell_of_replies(self.config.task, read)
+
+    def aggregation(self) -> dict[str, Any]:
+        """`repeats` can be set after the task is built, so its metric is not in the YAML."""
+        return {**super().aggregation(), **({MAJORITY: mean} if self.config.repeats > 1 else {})}
+
+    def higher_is_better(self) -> dict[str, bool]:
+        return {
+            **super().higher_is_better(),
+            **({MAJORITY: True} if self.config.repeats > 1 else {}),
+        }
+
+    def _settle_generation(self, *, chat: bool) -> None:
         generation, by_user = self.config.generation_kwargs, self._generation_set_by_user
-        if kwargs.get("apply_chat_template"):
+        if chat:
             ours = self._stops_and_room(chat=True)
             generation.update({key: value for key, value in ours.items() if key not in by_user})
         # lm-eval prefers max_gen_toks to its aliases, so ours would override the user's.
         for alias in by_user & _ROOM_ALIASES:
             if alias in generation and "max_gen_toks" not in by_user:
                 generation["max_gen_toks"] = generation[alias]
-        super().build_all_requests(**kwargs)
 
     def _stops_and_room(self, *, chat: bool) -> dict[str, Any]:
         prompt_format = self._sibling.format

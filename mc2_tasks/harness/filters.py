@@ -6,19 +6,33 @@ from lm_eval.api.filter import Filter
 
 from mc2_tasks.harness.sampler import Document
 from mc2_tasks.pipeline.scorers import find_scorer
-from mc2_tasks.scoring.answers import Answer
+from mc2_tasks.scoring.scorer import Answer
+from mc2_tasks.scoring.thinking import Thinking
 
 
 class CanonicalFilter(Filter):  # type: ignore[misc]
     """Finds each reply's answer and gives its canonical form."""
 
-    def __init__(self, scorer: str) -> None:
+    def __init__(self, scorer: str, thinking_end: str | None = None) -> None:
+        self._thinking = Thinking(bool(thinking_end), thinking_end)
         self._scorer = find_scorer(scorer)
 
-    def apply(self, resps: Iterable[Sequence[str | None]], docs: object) -> list[Answer]:
-        return [self._scorer.read(replies[0]) for replies in resps]
+    def apply(self, resps: Iterable[Sequence[str]], docs: object) -> list[Answer | list[Answer]]:
+        """An answer for each item, or a list of them where `repeats` is above 1."""
+        read = [list(map(self._read, replies)) for replies in resps]
+        return [answers[0] if len(answers) == 1 else answers for answers in read]
+
+    def _read(self, reply: str) -> Answer:
+        return self._scorer.read(str(reply), getattr(reply, "thinking", self._thinking))
 
 
-def process_results(scorer: str, doc: Document, results: Sequence[Answer]) -> dict[str, float]:
+def answers_in(filtered: Answer | list[Answer]) -> list[Answer]:
+    """What the filter gave for one item, always as a list."""
+    return filtered if isinstance(filtered, list) else [filtered]
+
+
+def process_results(
+    scorer: str, doc: Document, results: Sequence[Answer | list[Answer]]
+) -> dict[str, float]:
     """A filter sees only replies, so the gold is converted here, by the same code."""
-    return find_scorer(scorer).score(results[0], doc["target"])
+    return find_scorer(scorer).score_all(answers_in(results[0]), doc["target"])

@@ -25,8 +25,8 @@ def load_plans(
     tasks = {name: task for one in names for name, task in manager.load(one)["tasks"].items()}
     plans = []
     for name, task in tasks.items():
-        if not isinstance(task, SelectingTask) or task.OUTPUT_TYPE != "generate_until":
-            raise UserError(f"{name} is not a generation task of the class SelectingTask.")
+        if not isinstance(task, SelectingTask):
+            raise UserError(f"{name} is not a task of the class SelectingTask.")
         task.set_fewshot_seed(seed)
         plans.append(task.plan(num_fewshot))
     return plans

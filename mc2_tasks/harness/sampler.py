@@ -8,6 +8,7 @@ from lm_eval.api.samplers import ContextSampler
 from mc2_tasks.core.options import DEFAULT_SEED
 
 Document = dict[str, Any]
+NOTES = "mc2"  # the field of a logged document that says how its item was prompted and read
 
 
 class SelectionSampler(ContextSampler):  # type: ignore[misc]

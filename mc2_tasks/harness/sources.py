@@ -16,9 +16,10 @@ from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace, find_primitives
 from mc2_tasks.core.query import make_query
-from mc2_tasks.core.signature import TASK_VERSION
+from mc2_tasks.core.signature import SELECTION_VERSION
 from mc2_tasks.harness.sampler import Document
 from mc2_tasks.pipeline.source import SplitSource
+from mc2_tasks.prompting.format import Messages
 
 
 class _ThroughTask(abc.ABC):
@@ -43,6 +44,11 @@ class _ThroughTask(abc.ABC):
         return ConfigurableTask.fewshot_context(
             self.task, doc, num_fewshot=len(demonstrations), **flags
         )
+
+    def messages(self, demonstrations: Sequence[Example], query: Example) -> Messages:
+        """With a pair of turns for each demonstration."""
+        flags = {"apply_chat_template": True, "fewshot_as_multiturn": True}
+        return list(self.prompt(demonstrations, query, chat_template=lambda m, **_: m, **flags))
 
     def score(self, items: Sequence[Item], replies: Sequence[str | None]) -> dict[str, float]:
         """Under the task's first filter."""
@@ -70,7 +76,7 @@ class TaskSource(_ThroughTask):
         self.rule: PrimitiveRule = find_primitives
         self.options_read: set[str] = set()
         self.tested: Mapping[str, str] = {
-            "version": f"{TASK_VERSION}+{task.VERSION}",
+            "version": f"{SELECTION_VERSION}+{task.VERSION}",
             "split": task.config.task,
         }
         for number, doc in enumerate(task.eval_docs):
@@ -86,6 +92,9 @@ class TaskSource(_ThroughTask):
 
     def describe(self, budget: Budget) -> dict[str, str | None]:
         return {}
+
+    def room(self, *, chat: bool) -> int:
+        return int((self.task.config.generation_kwargs or {}).get("max_gen_toks", 256))
 
     def query_for(self, text: str) -> Example:
         return self._example_of(dict.fromkeys(self.task.features, "") | {self._input_field: text})

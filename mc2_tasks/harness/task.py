@@ -5,15 +5,19 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from lm_eval.api.instance import Instance
 from lm_eval.api.task import ConfigurableTask
 
 from mc2_tasks.core.budget import Budget
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import Item
 from mc2_tasks.core.options import METADATA_PREFIX, options_from_metadata
-from mc2_tasks.harness.sampler import Document, SelectionSampler
+from mc2_tasks.harness import chat, likelihood
+from mc2_tasks.harness.backend import Backend
+from mc2_tasks.harness.sampler import NOTES, Document, SelectionSampler
 from mc2_tasks.harness.sources import SiblingSource, TaskSource
 from mc2_tasks.pipeline.plan import Plan
+from mc2_tasks.pipeline.selection_file import PromptedItem
 from mc2_tasks.pipeline.strategy import Strategy, find_method
 
 
@@ -41,13 +45,24 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
                 f"{config['task']}: {misplaced[0]} is not mc2_input_field, mc2_method or "
                 "mc2_split. Options go under `metadata`."
             )
-        self._strategy = Strategy(method, options_from_metadata(config.get("metadata") or {}))
+        self._options = options_from_metadata(config.get("metadata") or {})
+        self._strategy = Strategy(method, self._options)
+        self._is_likelihood = self._options.mode == "likelihood"
+        if self._is_likelihood:
+            config = likelihood.likelihood_config(config)
         config["fewshot_config"] = {**config.get("fewshot_config", {}), "sampler": SelectionSampler}
         super().__init__(config=config)
         self._source = self._make_source(input_field)
         self._source.filters = self._filters
         self._plans: dict[tuple[Budget, int | None], Plan] = {}
         self._tested: list[Item] | None = None
+        self._prompted: list[PromptedItem] = []
+        self._notes: dict[int, dict[str, Any]] = {}  # for the sample log, by lm-eval's doc_id
+        self._of_the_run: dict[str, str | None] = {}  # for the signature
+        self._backend = Backend.of(self.config.metadata or {})
+        self._round_the_gold = "", ""
+        if self._is_likelihood:
+            self._backend.require_likelihoods(sends_messages=False)
         self.plan()  # so that a mistake in the options is named before any long work
 
     def plan(self, num_fewshot: int | None = None) -> Plan:
@@ -72,27 +87,54 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         world_size: int = 1,
         samples: list[int] | None = None,
     ) -> Iterator[tuple[int, Document]]:
-        """Yields `samples` in the order given, which is how the evaluator labels them."""
+        """Yields `samples` in the order given, which is how the evaluator labels them.
+
+        Once the requests are built, each document has our notes, and so they reach the sample log.
+        """
         docs = list(self.eval_docs)
         if samples and (strays := [number for number in samples if number not in range(len(docs))]):
             raise UserError(
                 f"--samples: {self.config.task} has 0 to {len(docs) - 1}, not {strays}."
             )
         chosen = [docs[number] for number in samples] if samples else docs[: limit or None]
-        return iter(list(enumerate(chosen))[rank::world_size])
+        for number, doc in list(enumerate(chosen))[rank::world_size]:
+            yield number, {**doc, NOTES: self._notes[number]} if number in self._notes else doc
 
     def build_all_requests(self, **kwargs: Any) -> None:
         """Selects for all of this rank's items in one batch before the prompts are built."""
+        self._prompted, self._notes, self._of_the_run = [], {}, {}
+        template = self._meet_the_model(
+            kwargs.get("chat_template"), kwargs.get("system_instruction")
+        )
         run = self.doc_iterator(limit=kwargs.get("limit"), samples=kwargs.get("samples"))
         self._tested = [self._source.item_of(doc) for _, doc in run]
         self.plan().select(self._tested[kwargs.get("rank", 0) :: kwargs.get("world_size", 1)])
         # lm-eval's cache of requests knows nothing of options, seed or data. Ours is as fast.
-        super().build_all_requests(**{**kwargs, "cache_requests": False})
+        super().build_all_requests(**kwargs | {"cache_requests": False, "chat_template": template})
+
+        self.plan().tell_of(self._prompted)
+        firsts = [request for request in self.instances if request.idx == 0]
+        self._backend.warn_of_cuts(self.config.task, firsts)
+        for request, prompted in zip(firsts, self._prompted, strict=True):
+            self._notes[request.doc_id] = {
+                "shots": len(prompted.shown),
+                "dropped": prompted.dropped,
+            }
+            if self._is_likelihood:
+                self._notes[request.doc_id]["gold"] = likelihood.gold_of(self, request.doc)
 
     def fewshot_context(self, doc: Document, num_fewshot: int, **flags: Any) -> Any:
         """The document's prompt, with `num_fewshot` demonstrations for each of its primitives."""
         render = functools.partial(self._source.prompt, **flags)
-        return self.plan(num_fewshot).prompt(self._source.item_of(doc), render).prompt
+        self._prompted.append(self.plan(num_fewshot).prompt(self._source.item_of(doc), render))
+        return self._prompted[-1].prompt
+
+    def construct_requests(self, doc: Document, ctx: Any, **kwargs: Any) -> Any:
+        """lm-eval's own `loglikelihood` request would have the bare gold."""
+        if not self._is_likelihood:
+            return super().construct_requests(doc, ctx, **kwargs)
+        continuation = likelihood.gold_of(self, doc).join(self._round_the_gold)
+        return Instance("loglikelihood", doc, (ctx, continuation), 0, kwargs["metadata"])
 
     def dump_config(self) -> dict[str, Any]:
         """The task's entry in the results, which lm-eval asks for last. It has the signature."""
@@ -101,11 +143,35 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         # The model's arguments, API keys too, arrive as metadata. They stay out of our entry.
         config["metadata"] = {
             "version": self.VERSION,
-            **{METADATA_PREFIX + name: v for name, v in self._strategy.options.given.items()},
-            "mc2_signature": self.plan().signature(items).to_json(),
+            **{METADATA_PREFIX + name: v for name, v in self._options.given.items()},
+            "mc2_signature": self.plan().signature(items, **self._of_the_run).to_json(),
         }
         # lm-eval turns only top-level functions into text. The sampler and filters lie deeper.
         return dict(json.loads(json.dumps(config, default=name_in_config)))
+
+    def _meet_the_model(
+        self, template: chat.Template | None, system_instruction: str | None
+    ) -> chat.Template | None:
+        """Check and adapt to the backend before any long work. Gives the chat template to use."""
+        self._backend = Backend.of(self.config.metadata or {}, template)
+        if is_remote := template is not None and chat.sends_messages(template):
+            self._backend.require_messages()
+        if self._is_likelihood:
+            self._backend.require_likelihoods(sends_messages=is_remote)
+            self._round_the_gold = likelihood.round_the_gold(self, template)
+        elif self._options.thinking_end:
+            self._backend.require_whole_replies()
+        if template is None or not (self.config.description or system_instruction):
+            return template
+        if self._options.instruction_role == "system":
+            if chat.delivers_system_message(template):
+                return template
+            warn_once(
+                "the chat template takes no system message, so the instruction goes at the start "
+                "of the first user message"
+            )
+        self._of_the_run["instruction_role"] = "user"
+        return chat.without_system_role(template)
 
     def _make_source(self, input_field: str) -> TaskSource | SiblingSource:
         return TaskSource(self, input_field)

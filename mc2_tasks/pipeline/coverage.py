@@ -25,7 +25,7 @@ class Achieved:
 
 def measure(items: Sequence[PromptedItem], rule: PrimitiveRule) -> Achieved:
     """How long these prompts are, and how much of their inputs and golds they cover."""
-    cases = [(one.item.example, one.selection.examples) for one in items]
+    cases = [(one.item.example, one.shown) for one in items]
     return Achieved(
         shots=fmean(len(shown) for _, shown in cases),
         prompt_characters=fmean(len(item.prompt) for item in items),

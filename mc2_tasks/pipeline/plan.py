@@ -1,21 +1,26 @@
 """A task without lm-eval: its items, their demonstrations, their prompts and its signature."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import warn_once
 from mc2_tasks.core.examples import Example, Item, fingerprint, in_standard_order
+from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.options import METADATA_PREFIX
 from mc2_tasks.core.signature import Signature
-from mc2_tasks.pipeline.coverage import uncovered
 from mc2_tasks.pipeline.engine import Engine, Selection
+from mc2_tasks.pipeline.notices import tell_of_prompts
 from mc2_tasks.pipeline.replay import Replay
 from mc2_tasks.pipeline.selection_file import PromptedItem
 from mc2_tasks.pipeline.source import Source
 from mc2_tasks.pipeline.strategy import Strategy
+from mc2_tasks.prompting.format import Messages, instruction_in_user_turn
+from mc2_tasks.prompting.limit import PromptLimit, Render
 
-Render = Callable[[Sequence[Example], Example], str]  # (demonstrations, query) -> prompt
+# They take effect after selection, so one selection file serves all their values.
+_AFTER_SELECTION = {"max_prompt_tokens", "tokenizer", "thinking_end", "instruction_role", "mode"}
 
 
 class Plan:
@@ -25,43 +30,71 @@ class Plan:
         self, name: str, source: Source, strategy: Strategy, budget: Budget, seed: int | None
     ) -> None:
         self.name, self.source, self.budget, self.seed = name, source, budget, seed
-        self._strategy = strategy
+        self._strategy, self.options = strategy, strategy.options
         self._selections: dict[str, Selection] = {}  # by input
         folder = strategy.options.selections
         self._replay = None if folder is None else Replay(folder, name)
         if self._replay is None:
             strategy.check()
+            self.limit = PromptLimit(self.options.max_prompt_tokens, self.options.tokenizer)
+        else:
+            self.limit = self._replay.limit(self.options)
         self._warn_of_unused_options()
 
     def select(self, items: Sequence[Item]) -> None:
-        """Choose all these items' demonstrations in one batch, and log what the data lack."""
-        inputs = [item.example.input for item in items]
+        """Choose all these items' demonstrations in one batch, which is far faster than singly."""
+        self.limit.describe()  # loads the tokenizer, so that a wrong name fails before long work
         if self._replay:
             self._replay.require(self._fixed_by_this_run())
             self._replay.require_items([item.example for item in items])
-        selections = self._selections_for(inputs)
-        if not self.budget.is_zero_shot:
-            self._warn_of_data(inputs, selections)
+        self._selections_for([item.example.input for item in items])
 
     def prompt(self, item: Item, render: Render | None = None) -> PromptedItem:
         """An item's prompt: as a base model gets it, or as `render` lays it out."""
+        render = render or self.source.prompt
         (selection,) = self._selections_for([item.example.input])
-        prompt = (render or self.source.prompt)(selection.examples, item.example)
-        return PromptedItem(item, selection, prompt)
+        dropped = self.limit.excess(selection.examples, item.example, render)
+        prompt = render(selection.examples[dropped:], item.example)
+        return PromptedItem(item, selection, prompt, dropped)
 
-    def prompts(self, items: Sequence[Item]) -> list[PromptedItem]:
-        """`select`, and then each item's `prompt`."""
+    def prompts(self, items: Sequence[Item], *, chat: bool = False) -> list[PromptedItem]:
+        """Every item's prompt. With `chat`, its messages too, and they must fit the limit."""
         self.select(items)
-        return [self.prompt(item) for item in items]
+        prompted = [self._chat_prompt(item) if chat else self.prompt(item) for item in items]
+        self.tell_of(prompted)
+        return prompted
 
-    def signature(self, items: Sequence[Item]) -> Signature:
-        """What a score on these items means."""
+    def tell_of(self, prompted: Sequence[PromptedItem]) -> None:
+        """Log what a user should know about a run's prompts."""
+        if prompted and not self.budget.is_zero_shot:
+            tell_of_prompts(self.name, self.source, prompted)
+
+    def signature(self, items: Sequence[Item], **of_the_run: str | None) -> Signature:
+        """What a score on these items means. `of_the_run` is what only its caller can know."""
         examples = in_standard_order(item.example for item in items)
-        tested = {**self.source.tested, "items": fingerprint(examples)}
-        if self._replay:
-            return Signature(tested, self._replay.signature.how)
-        how = {**self._describe_selection(), **self.source.describe(self.budget)}
+        is_likelihood = self.options.mode == "likelihood"
+        mode = {"mode": self.options.mode} if is_likelihood else {}
+        tested = {**self.source.tested, **mode, "items": fingerprint(examples)}
+        thinking_end = None if is_likelihood else self.options.thinking_end
+        chosen = self._replay.signature.how if self._replay else self._describe_selection()
+        how = {
+            **{name: value for name, value in chosen.items() if name not in _AFTER_SELECTION},
+            **({} if self._replay else self.source.describe(self.budget)),
+            **self.limit.describe(),
+            "thinking_end": thinking_end and digest(thinking_end)[:8],
+            **of_the_run,
+        }
         return Signature(tested, {name: value for name, value in how.items() if value is not None})
+
+    def _chat_prompt(self, item: Item) -> PromptedItem:
+        def render(demonstrations: Sequence[Example], query: Example) -> Messages:
+            messages = self.source.messages(demonstrations, query)
+            is_moved = self.options.instruction_role == "user"
+            return instruction_in_user_turn(messages) if is_moved else messages
+
+        chat = self.prompt(item, render)
+        text = self.source.prompt(chat.shown, item.example)
+        return replace(chat, prompt=text, messages=chat.prompt)
 
     @functools.cached_property
     def _engine(self) -> Engine:
@@ -91,23 +124,12 @@ class Plan:
         }
 
     def _warn_of_unused_options(self) -> None:
-        read = {"selections", *self._strategy.options_read(), *self.source.options_read}
+        read = {
+            "selections",
+            *_AFTER_SELECTION,
+            *self._strategy.options_read(),
+            *self.source.options_read,
+        }
         if unused := sorted(self._strategy.options.given.keys() - read):
             names = ", ".join(METADATA_PREFIX + name for name in unused)
             warn_once(f"{self.name} does not use {names}")
-
-    def _warn_of_data(self, inputs: Sequence[str], selections: Sequence[Selection]) -> None:
-        split = self.source.tested["split"]
-        if seen := sum(bool(self.source.pool.with_input(text)) for text in inputs):
-            warn_once(
-                f"{split}: {seen} of {len(inputs)} test inputs also occur in the pool "
-                "(an item is never shown its own input)"
-            )
-        pairs = zip(inputs, selections, strict=True)
-        gaps = [uncovered(text, selection.examples, self.source.rule) for text, selection in pairs]
-        if lacking := sum(map(bool, gaps)):
-            some = sorted({primitive for gap in gaps for primitive in gap})[:5]
-            warn_once(
-                f"{split}: {lacking} of {len(inputs)} items have a primitive that no "
-                f"demonstration covers, such as {', '.join(map(repr, some))}"
-            )

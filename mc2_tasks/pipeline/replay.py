@@ -5,9 +5,11 @@ from pathlib import Path
 
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.examples import Example
+from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.pipeline.engine import Selection
 from mc2_tasks.pipeline.selection_file import read_selections
+from mc2_tasks.prompting.limit import PromptLimit
 
 
 class Replay:
@@ -18,7 +20,20 @@ class Replay:
         self._remedy = f"Make it with: mc2 select {task} -o {folder}"
         if not self._path.is_file():
             raise UserError(f"{self._path} does not exist. {self._remedy}")
-        self._items, self.signature = read_selections(self._path)
+        self._items, signature = read_selections(self._path)
+        self.signature = signature.brought_up_to_date()
+
+    def limit(self, options: Options) -> PromptLimit:
+        """The run's own limit on prompts if it gives one, and otherwise the file's."""
+        how = self.signature.how
+        if "max_prompt_tokens" in options.given or "max_prompt_tokens" not in how:
+            return PromptLimit(options.max_prompt_tokens, options.tokenizer)
+        tokenizer = options.given.get("tokenizer", how["tokenizer"].rpartition("@")[0])
+        if tokenizer == "folder":
+            raise UserError(
+                f"{self._path} was made with a tokenizer in a folder: give mc2_tokenizer."
+            )
+        return PromptLimit(int(how["max_prompt_tokens"]), tokenizer)
 
     def require(self, expected: Mapping[str, str | None]) -> None:
         """Refuse a file whose signature has other values for these fields."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mc2_tasks.core.errors import UserError
+from mc2_tasks.scoring.thinking import text_of
 from mc2_tasks.storage.files import read_json_values
 
 
@@ -26,14 +27,14 @@ def read_replies(path: Path, ids: Sequence[str]) -> Replies:
     for line, value in read_json_values(path, parse_int=str, parse_float=str):
         for record in value if isinstance(value, list) else [value]:
             match record:
-                case {"id": str(item_id), "reply": str() | None as reply}:
+                case {"id": str(item_id), "reply": str() | list() | None as reply}:
                     if item_id in replies:
                         repeated.append(item_id)
-                    replies.setdefault(item_id, reply)
+                    replies.setdefault(item_id, text_of(reply))
                 case _:
                     raise UserError(
                         f'{path}, line {line}: each item needs an "id" and a "reply" '
-                        "that is text or null."
+                        "that is text, a list of chunks or null."
                     )
     known = set(ids)
     if not known & replies.keys():

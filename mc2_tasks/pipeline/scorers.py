@@ -3,6 +3,7 @@
 from mc2_tasks.benchmarks import find_syntax
 from mc2_tasks.prompting.format import LABELS
 from mc2_tasks.scoring.scorer import Scorer
+from mc2_tasks.scoring.thinking import text_of
 
 
 def find_scorer(name: str) -> Scorer:
@@ -13,7 +14,7 @@ def find_scorer(name: str) -> Scorer:
 def score_reply(name: str, reply: str | None, gold: str) -> dict[str, float]:
     """All the metrics of one reply."""
     scorer = find_scorer(name)
-    return scorer.score(scorer.read(reply), gold)
+    return scorer.score(scorer.read(text_of(reply)), gold)
 
 
 def is_correct(benchmark: str, reply: str | None, gold: str) -> bool:

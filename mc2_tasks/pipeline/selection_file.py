@@ -11,6 +11,7 @@ from mc2_tasks.core.examples import Example, Item, shown_fields
 from mc2_tasks.core.signature import Signature, require_format
 from mc2_tasks.core.tree import tidy
 from mc2_tasks.pipeline.engine import Selection
+from mc2_tasks.prompting.format import Messages
 from mc2_tasks.storage.files import read_json_values, write_whole
 
 SELECTIONS_FORMAT = 1
@@ -22,24 +23,36 @@ class PromptedItem:
 
     item: Item
     selection: Selection
-    prompt: str
+    prompt: Any  # text, or what a chat template made of the messages
+    dropped: int = 0  # how many of the selection's first examples `max_prompt_tokens` left out
+    messages: Messages | None = None  # if they were asked for besides the text
+
+    @property
+    def shown(self) -> list[Example]:
+        """The demonstrations that the prompt holds."""
+        return self.selection.examples[self.dropped :]
 
 
 def write_selections(path: Path, prompted: Sequence[PromptedItem], signature: Signature) -> None:
     """Writes the whole file, or leaves `path` as it was."""
-    records = (
-        {
-            "format": SELECTIONS_FORMAT,
-            "id": one.item.id,
-            **shown_fields(one.item.example),
-            "demonstrations": list(map(shown_fields, one.selection.examples)),
-            "tree": one.selection.tree,
-            "prompt": one.prompt,
-            "signature": signature.to_json(),
-        }
-        for one in prompted
-    )
-    write_whole(path, "".join(json.dumps(record) + "\n" for record in records))
+    shared = {"signature": signature.to_json()}
+    write_whole(path, "".join(json.dumps(_record(one) | shared) + "\n" for one in prompted))
+
+
+def _record(one: PromptedItem) -> dict[str, Any]:
+    optional = {
+        "dropped": list(map(shown_fields, one.selection.examples[: one.dropped])),
+        "messages": one.messages,
+    }
+    return {
+        "format": SELECTIONS_FORMAT,
+        "id": one.item.id,
+        **shown_fields(one.item.example),
+        "demonstrations": list(map(shown_fields, one.shown)),
+        "tree": one.selection.tree,
+        "prompt": one.prompt,
+        **{name: value for name, value in optional.items() if value},
+    }
 
 
 def read_selections(path: Path) -> tuple[list[PromptedItem], Signature]:
@@ -49,10 +62,11 @@ def read_selections(path: Path) -> tuple[list[PromptedItem], Signature]:
         try:
             require_format(record["format"], SELECTIONS_FORMAT)
             signatures.append(Signature.from_json(record["signature"]))
-            shown = [_example(fields) for fields in record["demonstrations"]]
-            selection = Selection(shown, record["tree"] and tidy(record["tree"]))
+            dropped = record.get("dropped", [])
+            chosen = [_example(fields) for fields in (*dropped, *record["demonstrations"])]
+            selection = Selection(chosen, record["tree"] and tidy(record["tree"]))
             item = Item(str(record["id"]), _example(record))
-            items.append(PromptedItem(item, selection, record["prompt"]))
+            items.append(PromptedItem(item, selection, record["prompt"], len(dropped)))
         except UserError as error:
             raise UserError(f"{path}, line {line}: {error}.") from None
         except (KeyError, TypeError, ValueError, AttributeError) as error:

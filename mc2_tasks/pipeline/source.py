@@ -16,8 +16,9 @@ from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import PrimitiveRule
 from mc2_tasks.core.signature import TASK_VERSION
 from mc2_tasks.pipeline.scorers import find_scorer
-from mc2_tasks.prompting.format import LABELS, PromptFormat
-from mc2_tasks.scoring.answers import MAX_ANSWER_CHARACTERS, visible_part
+from mc2_tasks.prompting.format import LABELS, Messages, PromptFormat
+from mc2_tasks.scoring.syntax import MAX_ANSWER_CHARACTERS
+from mc2_tasks.scoring.thinking import Thinking
 
 
 class Source(Protocol):
@@ -41,6 +42,12 @@ class Source(Protocol):
 
     def prompt(self, demonstrations: Sequence[Example], query: Example) -> str:
         """As a base model gets it."""
+
+    def messages(self, demonstrations: Sequence[Example], query: Example) -> Messages:
+        """As a chat model gets it."""
+
+    def room(self, *, chat: bool) -> int:
+        """The number of tokens that a model may generate."""
 
     def score(self, items: Sequence[Item], replies: Sequence[str | None]) -> dict[str, float]:
         """Each metric over these items."""
@@ -98,10 +105,18 @@ class SplitSource:
     def prompt(self, demonstrations: Sequence[Example], query: Example) -> str:
         return self.format.text(demonstrations, query)
 
+    def messages(self, demonstrations: Sequence[Example], query: Example) -> Messages:
+        return self.format.messages(demonstrations, query)
+
+    def room(self, *, chat: bool) -> int:
+        return self.format.room(chat=chat)
+
     def score(self, items: Sequence[Item], replies: Sequence[str | None]) -> dict[str, float]:
+        end = self._options.thinking_end
+        answers = [self.scorer.read(reply, Thinking(bool(end), end)) for reply in replies]
         scores = [
-            self.scorer.score(self.scorer.read(reply), item.example.target)
-            for item, reply in zip(items, replies, strict=True)
+            self.scorer.score(answer, item.example.target)
+            for item, answer in zip(items, answers, strict=True)
         ]
         return {metric: fmean(one[metric] for one in scores) for metric in scores[0]}
 
@@ -119,12 +134,9 @@ def find_split(name: str, options: Options, *, needs_test: bool = True) -> Split
 
 def _fault_in_gold(scorer: str, gold: str) -> str | None:
     """A gold that no reply could match would lower the score in silence."""
-    if visible_part(gold, LABELS) != gold:
-        return (
-            f"has a think tag or a line that starts with '{LABELS.input}:', "
-            "which is where replies are cut"
-        )
-    if not find_scorer(scorer).read(gold).well_formed:
+    if LABELS.input_line().search(gold):
+        return f"has a line that starts with '{LABELS.input}:', which is where replies are cut"
+    if not find_scorer(scorer).accepts(gold):
         return (
             f"is not an answer that scorer={scorer} can parse, "
             f"in at most {MAX_ANSWER_CHARACTERS} characters"

@@ -1,10 +1,14 @@
 """The prompt format. No other module knows its labels or its layout."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from mc2_tasks.core.examples import Example
-from mc2_tasks.scoring.answers import Labels
+from mc2_tasks.scoring.extraction import Labels
+
+Messages = list[dict[str, str]]  # each with a `role` and a `content`
 
 LABELS = Labels(input="Input", output="Output")
 BEFORE_TARGET = " "
@@ -36,6 +40,14 @@ class PromptFormat:
         )
         return "".join([self.heading, *shown, question(query)])
 
+    def messages(self, demonstrations: Sequence[Example], query: Example) -> Messages:
+        """The prompt as a chat model gets it, again as lm-eval would join it."""
+        turns = [("system", self.heading)] if self.heading else []
+        for one in demonstrations:
+            turns += [("user", question(one)), ("assistant", one.target)]
+        turns.append(("user", question(query)))
+        return [{"role": role, "content": content} for role, content in turns]
+
     def stops(self, *, chat: bool) -> list[str]:
         """The texts at which generation ends."""
         return [CHAT_STOP if chat else STOP]
@@ -55,3 +67,18 @@ def question(example: Example) -> str:
 def count_demonstrations(prompt: str) -> int:
     """In a prompt of this format, under any chat template or none."""
     return prompt.count(f"\n{LABELS.output}:") - 1
+
+
+def instruction_in_user_turn(messages: Messages) -> Messages:
+    """For models that take no system message: its text goes before the first user's."""
+    if messages[0]["role"] != "system":
+        return messages
+    system, first, *rest = messages
+    return [{**first, "content": f"{system['content'].rstrip()}\n\n{first['content']}"}, *rest]
+
+
+def unpack(prompt: Any) -> str | Messages:
+    """A prompt of lm-eval's. Its chat API backends keep messages as JSON in a tuple of one."""
+    is_packed = not isinstance(prompt, str) and isinstance(prompt[0], str)
+    unpacked: str | Messages = json.loads(prompt[0]) if is_packed else prompt
+    return unpacked

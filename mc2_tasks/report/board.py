@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.options import DEFAULT_SEED, OPTIONS, Role, options_with_role
-from mc2_tasks.report.runs import MODEL_ARGUMENTS, Loaded, Run
+from mc2_tasks.core.signature import TASK_VERSION
+from mc2_tasks.report.metrics import Metric
+from mc2_tasks.report.runs import Loaded, Run
 from mc2_tasks.report.statistics import Paired
 from mc2_tasks.selection.methods import METHODS
 
@@ -32,7 +34,9 @@ class Row:
     @classmethod
     def of(cls, run: Run) -> "Row":
         how = {k: v for k, v in run.signature.how.items() if k not in ("method", "pool", "train")}
-        return cls(run.model, run.method, tuple(sorted({**run.settings, **how}.items())))
+        return cls(
+            run.model, run.method, tuple(sorted({**run.arguments, **run.flags, **how}.items()))
+        )
 
 
 @dataclass(frozen=True)
@@ -48,16 +52,6 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """One row against a baseline row, on one column's items."""
-
-    row: Row
-    against: Row
-    column: Column
-    paired: Paired
-
-
-@dataclass(frozen=True)
 class Board:
     """The runs that count, by row and column."""
 
@@ -68,10 +62,8 @@ class Board:
 
     def filled(self) -> Iterator[tuple[Row, Column, Run]]:
         """Each cell that has a run, row by row."""
-        for row in self.rows:
-            for column in self.columns:
-                if (row, column) in self.cells:
-                    yield row, column, self.cells[row, column]
+        for (row, column), run in self.cells.items():
+            yield row, column, run
 
     def name(self, row: Row, column: Column) -> str:
         """How messages refer to a cell."""
@@ -80,75 +72,98 @@ class Board:
 
 def arrange(loaded: Loaded) -> Board:
     """Put each run in its cell. Of true repeats the newest counts."""
-    repeats = defaultdict(list)
+    repeats, columns_of = defaultdict(list), _Columns(loaded.runs)
     for run in sorted(loaded.runs, key=lambda run: run.date):
-        repeats[Row.of(run), _column_of(run, loaded.runs)].append(run)
-    cells = {place: runs[-1] for place, runs in repeats.items()}
-    rows = sorted({row for row, _ in cells}, key=_row_order)
+        repeats[Row.of(run), columns_of(run)].append(run)
+    places = sorted(repeats, key=lambda place: (_row_order(place[0]), _column_order(place[1])))
+    cells = {place: repeats[place][-1] for place in places}
     columns = sorted({column for _, column in cells}, key=_column_order)
     notes = [*loaded.notes, *(f"Broken: {message}" for message in loaded.broken)]
-    board = Board(cells, _name_rows(rows), _name_columns(columns), notes)
 
-    for model in dict.fromkeys(row.model for row in rows):
-        if common := _common_arguments(rows, model):
-            notes.append(f"{model} was run with {_spell(common)}.")
+    names: dict[Row, str] = {}
+    for model, its_places in itertools.groupby(places, key=lambda place: place[0].model):
+        runs = {place[0]: cells[place] for place in its_places}
+        # The arguments that all of a model's rows share are given once.
+        common = dict(set.intersection(*(set(run.arguments.items()) for run in runs.values())))
+        names |= _name_rows(list(runs), common)
+        notes += [f"{model} was run with {spell(common)}."] * bool(common)
+    board = Board(cells, names, _name_columns(columns), notes)
     for row, column, run in board.filled():
         if (count := len(repeats[row, column])) > 1:
             newest = f"the newest counts ({run.source.name})"
             notes.append(f"{board.name(row, column)}: run {count} times; {newest}.")
-    if unlogged := sum(run.samples is None for run in cells.values()):
-        notes.append(
-            f"{unlogged} of {len(cells)} cells have no sample log, and so no paired test, shots, "
-            "prompt length, COGS breakdown or wrong answers. Pass --log_samples to lm_eval."
-        )
-    if len({column.split for column in columns}) < len(columns):
-        notes.append("Runs on other items or another pool have their own column, and no pairing.")
+    notes += _general_notes(list(cells.values()), columns)
     return board
 
 
-def _column_of(run: Run, runs: Iterable[Run]) -> Column:
-    """A zero-shot run has no training set, and an augmented one has grown its own.
+def _general_notes(runs: Sequence[Run], columns: Sequence[Column]) -> Iterator[str]:
+    if rescored := sum(run.is_rescored for run in runs):
+        yield (
+            f"{rescored} of {len(runs)} cells are from an earlier task version. Their logged "
+            f"replies were rescored under the rules of version {TASK_VERSION}."
+        )
+    if unlogged := sum(run.log is None for run in runs):
+        yield (
+            f"{unlogged} of {len(runs)} cells have no sample log, and so no paired test, shots, "
+            "prompt length, breakdown or items. Pass --log_samples to lm_eval."
+        )
+    if len({column.split for column in columns}) < len(columns):
+        yield (
+            "Runs with other items, another pool, mode, filter or task version have their own "
+            "column, and no pairing."
+        )
+
+
+class _Columns:
+    """Finds a run's column. A zero-shot run has no training set, and an augmented one has its own.
 
     The first joins the other runs on its items if they all have the same. The second joins those
     on its training set, unless that has been grown in several ways.
     """
-    alike = [other for other in runs if other.signature.tested == run.signature.tested]
-    if run.train is None:
-        trains = {other.train for other in alike} - {None}
-        pool = trains.pop() if len(trains) == 1 else None
-    else:
-        augmented = [other for other in alike if "augment" in other.signature.how]
-        grown = {other.pool for other in augmented if other.train == run.train}
-        pool = run.pool if len(grown) > 1 else run.train
-    return Column(tuple(sorted(run.signature.tested.items())), pool or "none")
+
+    def __init__(self, runs: Iterable[Run]) -> None:
+        self._grown: dict[Fields, dict[str, set[str | None]]] = defaultdict(dict)
+        for run in runs:
+            if run.train is not None:
+                pools = self._grown[_tested(run)].setdefault(run.train, set())
+                pools.update([run.pool] if "augment" in run.signature.how else [])
+
+    def __call__(self, run: Run) -> Column:
+        trains = self._grown[_tested(run)]
+        if run.train is None:
+            pool = min(trains) if len(trains) == 1 else None
+        else:
+            pool = run.pool if len(trains[run.train]) > 1 else run.train
+        return Column(_tested(run), pool or "none")
 
 
-def compare(board: Board, methods: Sequence[str]) -> list[Comparison]:
-    """Each row against the rows of `methods` that differ from it only in how they select."""
-    found = []
-    for (row, column, run), (other, its_column, rival) in itertools.permutations(board.filled(), 2):
-        if its_column == column and other.method in methods and _are_rivals(row, other):
+def _tested(run: Run) -> Fields:
+    fields = {**run.signature.tested, **({"filter": run.filter} if run.filter else {})}
+    return tuple(sorted(fields.items()))
+
+
+def find_rivals(board: Board, methods: Sequence[str]) -> dict[tuple[Row, Column], list[Row]]:
+    """For each cell, the rows of `methods` that differ from it only in how they select."""
+    alike = defaultdict(list)
+    for row, column in board.cells:
+        conditions = tuple(field for field in row.details if field[0] not in _SELECTION_FIELDS)
+        alike[row.model, conditions, column].append(row)
+    rivals: dict[tuple[Row, Column], list[Row]] = {place: [] for place in board.cells}
+    for (*_, column), rows in alike.items():
+        for row, other in itertools.permutations(rows, 2):
             # Where each is a baseline of the other, the later in the table is the one on trial.
             is_on_trial = row.method not in methods or _row_order(row) > _row_order(other)
-            if is_on_trial and (paired := pair(run, rival)):
-                found.append(Comparison(row, other, column, paired))
-    return found
+            if other.method in methods and is_on_trial:
+                rivals[row, column].append(other)
+    return rivals
 
 
-def pair(ours: Run, theirs: Run) -> Paired | None:
-    """None unless both runs logged their samples."""
-    if ours.samples is None or theirs.samples is None:
+def pair(ours: Run, theirs: Run, metric: Metric) -> Paired | None:
+    """None unless both runs logged this metric for each item."""
+    one, other = (run.log.scores.get(metric.name) if run.log else None for run in (ours, theirs))
+    if one is None or other is None:
         return None
-    return Paired.of(
-        *([sample.correct for sample in each] for each in (ours.samples, theirs.samples))
-    )
-
-
-def _are_rivals(one: Row, other: Row) -> bool:
-    def conditions(row: Row) -> list[tuple[str, str]]:
-        return [(name, value) for name, value in row.details if name not in _SELECTION_FIELDS]
-
-    return one.model == other.model and conditions(one) == conditions(other)
+    return Paired.of(one, other, metric.higher_is_better)
 
 
 def _row_order(row: Row) -> tuple[str, int, str, int, Fields]:
@@ -168,22 +183,15 @@ def _unusual(row: Row) -> dict[str, str]:
     return {k: v for k, v in row.details if v.partition("@")[0].lower() != _USUAL.get(k)}
 
 
-def _common_arguments(rows: Sequence[Row], model: str) -> dict[str, str]:
-    """The model's arguments that all its rows share. A note gives them once."""
-    shared = set.intersection(*(set(row.details) for row in rows if row.model == model))
-    return {name: value for name, value in shared if name in MODEL_ARGUMENTS}
-
-
-def _spell(details: Mapping[str, str]) -> str:
+def spell(details: Mapping[str, str]) -> str:
+    """Such as `dtype=float32 shots=2`."""
     return " ".join(f"{name}={value}" for name, value in sorted(details.items()))
 
 
-def _name_rows(rows: Sequence[Row]) -> dict[Row, str]:
+def _name_rows(rows: Sequence[Row], common: Mapping[str, str]) -> dict[Row, str]:
     """The method and its unusual details, with as many others as it takes to tell rows apart."""
-    names = {}
+    names, peers = {}, [dict(row.details) for row in rows]
     for row in rows:
-        peers = [dict(other.details) for other in rows if other.model == row.model]
-        common = _common_arguments(rows, row.model)
         shown = {name: value for name, value in _unusual(row).items() if name not in common}
         for name, value in row.details:
             values = {peer[name] for peer in peers if name in peer}
@@ -191,7 +199,7 @@ def _name_rows(rows: Sequence[Row]) -> dict[Row, str]:
                 del shown[name]
             elif "@" in value and sum(v.split("@")[0] == value.split("@")[0] for v in values) > 1:
                 shown[name] = value  # the default model, at another revision
-        names[row] = f"{row.method} {_spell(shown)}".rstrip()
+        names[row] = f"{row.method} {spell(shown)}".rstrip()
     return names
 
 

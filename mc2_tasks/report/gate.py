@@ -3,11 +3,16 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
+from mc2_tasks.core.errors import UserError
 from mc2_tasks.report.board import TRAINED_FIELDS, Board, Column, Fields, Row, pair
 from mc2_tasks.report.runs import Run
-from mc2_tasks.report.statistics import holm
+from mc2_tasks.report.statistics import ALPHA, holm
 
-ALPHA = 0.05
+# What names a checkpoint of a model, and so may differ between a baseline and its successor.
+CHECKPOINT_FIELDS = (
+    *TRAINED_FIELDS,
+    *("revision", "tokenizer_revision", "subfolder", "lora_local_path", "gguf_file", "base_url"),
+)
 
 Place = tuple[Row, Fields, str | None]
 
@@ -20,46 +25,67 @@ class Verdict:
     undecided: list[str] = field(default_factory=list)  # cells that are missing or not comparable
 
 
-def check_floor(board: Board, floor: float) -> list[str]:
-    """A message for each cell that scores under `floor`."""
-    return [
-        f"{board.name(row, column)}: {run.exact_match:.4g} is under {floor:g}."
-        for row, column, run in board.filled()
-        if run.exact_match < floor
-    ]
+def check_bounds(
+    board: Board, floor: float | None, ceiling: float | None, metric_name: str | None
+) -> list[str]:
+    """A message for each cell under `floor` or, where lower is better, over `ceiling`."""
+    failures = []
+    for row, column, run in board.filled():
+        if (floor, ceiling) == (None, None) or (metric := run.metric(metric_name)) is None:
+            continue
+        side, bound = ("under", floor) if metric.higher_is_better else ("over", ceiling)
+        if bound is None:
+            raise UserError(
+                f"{board.name(row, column)} is judged by {metric.name}, which needs --fail-{side}. "
+                "--metric chooses another."
+            )
+        score = run.scores[metric]
+        if score < bound if metric.higher_is_better else score > bound:
+            failures.append(f"{board.name(row, column)}: {score:.4g} is {side} {bound:g}.")
+    return failures
 
 
-def check_drops(board: Board, baseline: Board, min_drop: float) -> Verdict:
+def check_drops(board: Board, baseline: Board, min_drop: float, metric_name: str | None) -> Verdict:
     """Every cell of the baseline must be here too. New cells have nothing to drop from."""
-    verdict, tests = Verdict(), {}
+    verdict, tests = Verdict(), []
     # A new checkpoint has a new name or new weights. Where each side has one, the two are compared.
     old, new = ({row.model for row in side.rows} for side in (baseline, board))
     earlier, later = _checkpoints(baseline), _checkpoints(board)
     for row, column, before in baseline.filled():
+        if (metric := before.metric(metric_name)) is None:
+            continue
         name = baseline.name(row, column)
         renamed = replace(row, model=min(new)) if len(old) == len(new) == 1 else row
         candidates = later[_place(renamed, column, before)]
-        is_sole = len(candidates) == len(earlier[_place(row, column, before)]) == 1
-        now = next(iter(candidates.values())) if is_sole else candidates.get(renamed)
-        if now is None:
+        # A lone checkpoint is compared with every one here, so that a new one cannot hide.
+        is_sole = len(earlier[_place(row, column, before)]) == 1
+        successors = {r: run for r, run in candidates.items() if is_sole or r == renamed}
+        if not successors:
             alike = any((r.method, c.split) == (row.method, column.split) for r, c in board.cells)
             reason = "not comparable: the items, pool or settings differ" if alike else "missing"
             verdict.undecided.append(f"{name}: {reason}.")
-        elif (paired := pair(now, before)) is None:
-            verdict.undecided.append(f"{name}: not comparable without both sample logs.")
-        else:
-            tests[name] = paired
+        for successor, now in successors.items():
+            if paired := pair(now, before, metric):
+                label = f"{name}, against {board.rows[successor]}" if len(successors) > 1 else name
+                tests.append((label, metric, paired))
+            else:
+                verdict.undecided.append(f"{name}: not comparable without both sample logs.")
+    if not tests and not verdict.undecided:
+        verdict.undecided.append(f"no run of the baseline has the metric {metric_name}.")
 
-    p_values = holm([paired.p_value("less") for paired in tests.values()])
-    for (name, paired), p_value in zip(tests.items(), p_values, strict=True):
-        if p_value < ALPHA and -paired.difference >= min_drop:
-            drop = f"{-100 * paired.difference:.1f} points"
-            verdict.failures.append(f"{name}: dropped {drop} (Holm-corrected p = {p_value:.2g}).")
+    p_values = holm([paired.p_value("less") for *_, paired in tests])
+    for (name, metric, paired), p_value in zip(tests, p_values, strict=True):
+        if p_value < ALPHA and (drop := abs(paired.difference)) >= min_drop:
+            size = f"{metric.show(drop)} points" if metric.is_share else f"by {metric.show(drop)}"
+            verdict.failures.append(
+                f"{name}: {metric.name} {'dropped' if metric.higher_is_better else 'rose'} {size} "
+                f"(Holm-corrected p = {p_value:.2g})."
+            )
     return verdict
 
 
 def _checkpoints(board: Board) -> defaultdict[Place, dict[Row, Run]]:
-    """The cells, with those together that differ only in how their training came out."""
+    """The cells, with those together that differ only in their checkpoint."""
     found = defaultdict[Place, dict[Row, Run]](dict)
     for row, column, run in board.filled():
         found[_place(row, column, run)][row] = run
@@ -67,6 +93,6 @@ def _checkpoints(board: Board) -> defaultdict[Place, dict[Row, Run]]:
 
 
 def _place(row: Row, column: Column, run: Run) -> Place:
-    details = tuple((name, value) for name, value in row.details if name not in TRAINED_FIELDS)
+    details = tuple((name, value) for name, value in row.details if name not in CHECKPOINT_FIELDS)
     # The run's own pool: the column of a zero-shot or augmented run depends on the runs beside it.
     return replace(row, details=details), column.tested, run.pool

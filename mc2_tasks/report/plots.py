@@ -1,6 +1,7 @@
 """The page's plots, as SVG."""
 
 import io
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 
 from mc2_tasks.report.board import Board
 from mc2_tasks.report.figures import Figures
+from mc2_tasks.report.metrics import Metric
 
 _STYLE: Any = {
     "text.parse_math": False,  # a model's name may hold a dollar sign
@@ -24,53 +26,73 @@ _PANELS_ACROSS = 3
 _LENGTH_BINS = 6
 
 
-def accuracy_plot(figures: Figures) -> bytes:
+def plots(board: Board, figures: Figures, only: str | None) -> dict[str, bytes]:
+    """By title: two plots for the metric `only`, or else for each run's headline."""
+    made = {}
+    for metric in filter(None, dict.fromkeys(run.metric(only) for run in board.cells.values())):
+        with matplotlib.rc_context(_STYLE):
+            made[f"{metric.title} by setting"] = _svg(_by_setting(figures, metric))
+            if by_length := _by_length(board, metric):
+                made[f"{metric.title} against input length"] = _svg(by_length)
+    return made
+
+
+def _by_setting(figures: Figures, metric: Metric) -> Figure:
     """A panel for each split, and in it a point with its interval for each row."""
-    rows = list(dict.fromkeys((cell.model, cell.setting) for cell in figures.cells))
-    with matplotlib.rc_context(_STYLE):
-        figure, panels = _panels(figures.splits, height=0.9 + 0.3 * len(rows))
-        for cell in figures.cells:
-            place, panel = rows.index((cell.model, cell.setting)), panels[cell.split]
-            panel.hlines(place, 100 * cell.low, 100 * cell.high, color=f"C{place}")
-            panel.plot(100 * cell.exact_match, place, "o", color=f"C{place}", clip_on=False)
+    cells = [cell for cell in figures.cells if metric.name in cell.metrics]
+    rows = list(dict.fromkeys((cell.model, cell.setting) for cell in cells))
+    splits = [split for split in figures.splits if any(cell.split == split for cell in cells)]
+    figure, panels = _panels(splits, height=0.9 + 0.3 * len(rows))
+    scale, highest = 100 if metric.is_share else 1, 0.0
+    for cell in cells:
+        score, place = cell.metrics[metric.name], rows.index((cell.model, cell.setting))
+        value, low, high = (
+            scale * (score.value if x is None else x) for x in (None, score.low, score.high)
+        )
+        panels[cell.split].hlines(place, low, high, color=f"C{place}")
+        panels[cell.split].plot(value, place, "o", color=f"C{place}", clip_on=False)
+        highest = max(highest, high)
+    for panel in panels.values():
+        panel.set_yticks(range(len(rows)), _labels(rows))
+        panel.set(xlabel=f"{metric.heading.lower()} (95% interval)", ylim=(len(rows) - 0.5, -0.5))
         # One scale, or a split at the floor would look as spread out as any other.
-        scale = (0, 105 * max(cell.high for cell in figures.cells))
-        for panel in panels.values():
-            panel.set_yticks(range(len(rows)), _labels(rows))
-            panel.set(xlabel="exact match, % (95% interval)", ylim=(len(rows) - 0.5, -0.5))
-            panel.set_xlim(scale)
-        return _svg(figure)
+        panel.set_xlim(0, 1.05 * highest or 1)
+    return figure
 
 
-def length_plot(board: Board) -> bytes | None:
-    """Accuracy against the input's length. None if no run logged its samples."""
-    cells = [cell for cell in board.filled() if cell[2].samples and cell[2].samples[0].input]
+def _by_length(board: Board, metric: Metric) -> Figure | None:
+    """The score against the input's length. None if no run logged its samples."""
+    cells = [
+        (row, column, run.log)
+        for row, column, run in board.filled()
+        if run.log and metric.name in run.log.scores and run.log.items[0].input
+    ]
     if not cells:
         return None
-    rows = list(board.rows)
-    labels = _labels([(row.model, setting) for row, setting in board.rows.items()])
-    with matplotlib.rc_context(_STYLE):
-        splits = list(dict.fromkeys(board.columns[column] for _, column, _ in cells))
-        figure, panels = _panels(splits, height=2.8 + 0.1 * len(rows))
-        lines = {}
-        for row, column, run in cells:
-            marks = [(len(sample.input.split()), sample.correct) for sample in run.samples or ()]
-            place, panel = rows.index(row), panels[board.columns[column]]
-            (lines[labels[place]],) = panel.plot(*_binned(marks), "o-", color=f"C{place}", ms=3)
-            panel.set(xlabel="words in the input", ylabel="exact match, %")
-        figure.legend(lines.values(), lines, loc="outside lower center", ncols=3, frameon=False)
-        return _svg(figure)
+    rows = list(dict.fromkeys(row for row, *_ in cells))
+    labels = _labels([(row.model, board.rows[row]) for row in rows])
+    splits = list(dict.fromkeys(board.columns[column] for _, column, _ in cells))
+    figure, panels = _panels(splits, height=2.8 + 0.1 * len(rows))
+    lines = {}
+    for row, column, log in cells:
+        values = log.scores[metric.name] * (100 if metric.is_share else 1)
+        marks = list(zip((len(item.input.split()) for item in log.items), values, strict=True))
+        place, panel = rows.index(row), panels[board.columns[column]]
+        (lines[labels[place]],) = panel.plot(*_binned(marks), "o-", color=f"C{place}", ms=3)
+        panel.set(xlabel="words in the input", ylabel=metric.heading.lower())
+    figure.legend(lines.values(), lines, loc="outside lower center", ncols=3, frameon=False)
+    return figure
 
 
-def _binned(marks: Sequence[tuple[int, bool]]) -> tuple[list[float], list[float]]:
-    """Mean length and accuracy in bins of about equal size. Equal lengths share a bin."""
+def _binned(marks: Sequence[tuple[int, float]]) -> tuple[list[float], list[float]]:
+    """Mean length and score in bins of about equal size. Equal lengths share a bin."""
     lengths, bins = sorted(length for length, _ in marks), defaultdict(list)
-    for length, correct in sorted(marks):
-        middle_rank = lengths.index(length) + lengths.count(length) // 2
-        bins[middle_rank * _LENGTH_BINS // len(lengths)].append((length, correct))
+    for length, value in sorted(marks):
+        middle_rank = (bisect_left(lengths, length) + bisect_right(lengths, length)) // 2
+        bins[middle_rank * _LENGTH_BINS // len(lengths)].append((length, value))
     return (
         [fmean(length for length, _ in found) for found in bins.values()],
-        [100 * fmean(correct for _, correct in found) for found in bins.values()],
+        [fmean(value for _, value in found) for found in bins.values()],
     )
 
 

@@ -1,59 +1,50 @@
 """Reads what `lm_eval --output_path DIR --log_samples` wrote."""
 
-import json
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.benchmarks.benchmark import Benchmark
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.signature import Signature
-from mc2_tasks.prompting.format import count_demonstrations
+from mc2_tasks.pipeline.scorers import find_scorer
+from mc2_tasks.report import settings
+from mc2_tasks.report.logs import Log, read_log
+from mc2_tasks.report.metrics import KNOWN, Metric, metric_named
+from mc2_tasks.report.rescoring import Rescorer
+from mc2_tasks.scoring.scorer import FILTER, MAJORITY
 from mc2_tasks.storage.files import read_json_values
 
 _RESULTS_FILE = re.compile(r"(?!samples_).*_(\d{4}-\d\d-\d\dT[\d.-]+)\.json")
-# The model's arguments that can change its replies. The rest, where keys live, are never read.
-MODEL_ARGUMENTS = (
-    *("revision", "dtype", "quantization", "load_in_4bit", "load_in_8bit", "gguf_file"),
-    *("max_length", "max_model_len", "add_bos_token"),
-    *("enable_thinking", "think_end_token", "chat_template_args"),
-)
-
-
-@dataclass(frozen=True)
-class Sample:
-    """One line of a sample log."""
-
-    input: str
-    target: str
-    case: str
-    prompt: str
-    reply: str
-    correct: bool
-
-    @property
-    def shots(self) -> int:
-        return count_demonstrations(self.prompt)
 
 
 @dataclass(frozen=True)
 class Run:
-    """One task's part of one call of lm_eval."""
+    """One task's part of one call of lm_eval, under one filter."""
 
     source: Path
     date: float
     model: str
-    settings: Mapping[str, str]  # what the signature does not know: lm-eval's and the model's
+    arguments: Mapping[str, str]  # the model's
+    flags: Mapping[str, str]  # lm-eval's
     signature: Signature
-    items: int
-    exact_match: float
-    edit_similarity: float | None
-    well_formed: float | None
-    samples: Sequence[Sample] | None  # in an order that runs on the same items share
+    filter: str | None  # None unless the task has several
+    scores: Mapping[Metric, float]  # the headline comes first
+    standard_errors: Mapping[Metric, float]
+    log: Log | None = None
+    is_rescored: bool = False
+
+    @property
+    def items(self) -> int:
+        return int(self.signature.tested["items"].partition("@")[0])
+
+    def metric(self, name: str | None) -> Metric | None:
+        """The metric of this name if the run has it. Given None, its headline."""
+        return next((metric for metric in self.scores if name in (None, metric.name)), None)
 
     @property
     def method(self) -> str:
@@ -88,10 +79,14 @@ class Loaded:
     broken: list[str]  # a message for each file that could not be read
 
 
-def load_runs(folders: Sequence[Path]) -> Loaded:
-    """Every run of our tasks under `folders`. A broken file does not stop the others."""
+def load_runs(folders: Sequence[Path], apart_from: Sequence[Path] = ()) -> Loaded:
+    """Every run of our tasks under `folders`. A broken file does not stop the others.
+
+    A folder of `apart_from` that lies inside one of `folders` is left out.
+    """
     loaded = Loaded([], [], [])
-    for path in dict.fromkeys(path for folder in folders for path in _results_files(folder)):
+    found = (path for folder in folders for path in _results_files(folder, apart_from))
+    for path in {path.resolve(): path for path in found}.values():
         try:
             ((_, results),) = read_json_values(path)
             loaded.runs.extend(list(_runs_in(path, results, loaded)))
@@ -106,110 +101,115 @@ def load_runs(folders: Sequence[Path]) -> Loaded:
     return loaded
 
 
-def _results_files(folder: Path) -> list[Path]:
+def _results_files(folder: Path, apart_from: Sequence[Path]) -> list[Path]:
     if not folder.exists():
         raise UserError(f"{folder} does not exist.")
     if folder.is_file():
         return [folder]
-    return sorted(path for path in folder.rglob("*.json") if _RESULTS_FILE.fullmatch(path.name))
+    inner = [one.resolve() for one in apart_from if folder.resolve() in one.resolve().parents]
+    return sorted(
+        path
+        for path in folder.rglob("*.json")
+        if _RESULTS_FILE.fullmatch(path.name) and not any(map(path.resolve().is_relative_to, inner))
+    )
 
 
 def _runs_in(path: Path, results: Mapping[str, Any], loaded: Loaded) -> Iterator[Run]:
     for task, config in results["configs"].items():
-        stored = config.get("metadata", {}).get("mc2_signature")
-        if stored is None:
+        if (stored := config.get("metadata", {}).get("mc2_signature")) is None:
             continue
-        scores = results["results"][task]
-        filters = [key.partition(",")[2] for key in scores if key.startswith("exact_match,")]
-        if not filters:
-            loaded.notes.append(f"{path}: {task} has no exact_match, so it is left out.")
-            continue
-        signature, chosen = Signature.from_json(stored), filters[0]
-        items = int(signature.tested["items"].partition("@")[0])
-        score = float(scores[f"exact_match,{chosen}"])
-        try:
-            samples = _read_samples(path, task, chosen, items, score)
-        except UserError as error:
-            loaded.broken.append(str(error))
-            samples = None
-        yield Run(
-            source=path,
-            date=float(results["date"]),
-            model=_model_name(results),
-            settings=_settings(results),
-            signature=signature,
-            items=items,
-            exact_match=score,
-            edit_similarity=scores.get(f"edit_similarity,{chosen}"),
-            well_formed=scores.get(f"well_formed,{chosen}"),
-            samples=samples,
-        )
+        figures = results["results"][task]
+        by_filter = _scores(figures, results.get("higher_is_better", {}).get(task, {}))
+        if not by_filter:
+            loaded.notes.append(f"{path}: {task} has no scores, so it is left out.")
+        for name, scores in by_filter.items():
+            errors = {metric: figures.get(f"{metric.name}_stderr,{name}") for metric in scores}
+            run = Run(
+                source=path,
+                date=float(results["date"]),
+                model=settings.model_name(results),
+                arguments=settings.model_settings(results),
+                flags=settings.run_settings(results),
+                signature=Signature.from_json(stored),
+                filter=name if len(by_filter) > 1 else None,
+                scores=scores,
+                standard_errors={m: e for m, e in errors.items() if isinstance(e, float)},
+            )
+            try:
+                yield _with_log(run, task, name, config)
+            except UserError as error:
+                loaded.broken.append(str(error))
+                yield run
 
 
-def _model_arguments(results: Mapping[str, Any]) -> Mapping[str, Any]:
-    arguments = results["config"].get("model_args") or {}
-    if isinstance(arguments, str):
-        return dict(pair.split("=", 1) for pair in arguments.split(",") if "=" in pair)
-    return dict(arguments)
+def _scores(
+    figures: Mapping[str, Any], higher_is_better: Mapping[str, bool]
+) -> dict[str, dict[Metric, float]]:
+    """By filter. lm-eval's keys are `metric,filter`."""
+    by_filter: dict[str, dict[Metric, float]] = {}
+    for key, value in figures.items():
+        name, comma, filter_name = key.partition(",")
+        if comma and not name.endswith("_stderr") and name != "bypass":  # --predict_only's
+            metric = metric_named(name, higher_is_better.get(name))
+            by_filter.setdefault(filter_name, {})[metric] = float(value)
+    return {
+        filter_name: {m: scores[m] for m in (*KNOWN.values(), *scores) if m in scores}
+        for filter_name, scores in by_filter.items()
+    }
 
 
-def _model_name(results: Mapping[str, Any]) -> str:
-    """lm-eval makes up a random name for a model that has none, so its own is not used."""
-    arguments = _model_arguments(results)
-    keys = ("pretrained", "model", "path", "engine", "peft", "delta")
-    names = [str(arguments[key]) for key in keys if key in arguments]
-    return " + ".join(names) or str(results["config"]["model"])
-
-
-def _settings(results: Mapping[str, Any]) -> dict[str, str]:
-    arguments, config = _model_arguments(results), results["config"]
-    settings = {name: str(arguments[name]) for name in MODEL_ARGUMENTS if name in arguments}
-    settings["backend"] = str(config["model"])
-    # API backends have no template to record, but log an empty one when chat is on.
-    if results.get("chat_template") is not None:
-        turns = "multi-turn" if results.get("fewshot_as_multiturn") else "single-turn"
-        settings["chat"] = turns
-        if results["chat_template"]:
-            settings["template"] = digest(results["chat_template"])[:6]
-    if results.get("system_instruction"):
-        settings["system"] = digest(results["system_instruction"])[:6]
-    return settings | {name: str(value) for name, value in (config["gen_kwargs"] or {}).items()}
-
-
-def _read_samples(
-    results_path: Path, task: str, chosen_filter: str, items: int, score: float
-) -> list[Sample] | None:
-    named = _RESULTS_FILE.fullmatch(results_path.name)
-    path = results_path.with_name(f"samples_{task}_{named[1] if named else ''}.jsonl")
+def _with_log(run: Run, task: str, filter_name: str, config: Mapping[str, Any]) -> Run:
+    named = _RESULTS_FILE.fullmatch(run.source.name)
+    path = run.source.with_name(f"samples_{task}_{named[1] if named else ''}.jsonl")
     if not path.exists():
-        return None
-    keyed = []
-    for line, record in read_json_values(path):
-        try:
-            if record["filter"] == chosen_filter:
-                doc = {name: value for name, value in record["doc"].items() if name != "id"}
-                keyed.append((json.dumps(doc, sort_keys=True), _sample(record)))
-        except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
-            raise UserError(f"{path}, line {line}: not a sample of lm-eval ({error!r}).") from None
-    samples = [sample for _, sample in sorted(keyed, key=lambda pair: pair[0])]
-    right = sum(sample.correct for sample in samples)
-    if (len(samples), right) != (items, round(score * items)):
-        raise UserError(
-            f"{path} has {right} of {len(samples)} right, but its results file says "
-            f"{round(score * items)} of {items}."
-        )
-    return samples
+        return run
+    if run.signature.brought_up_to_date() != run.signature and filter_name == FILTER:
+        return _rescored(run, path, config)
+    log = read_log(path, filter_name, [metric.name for metric in run.scores], None)
+    if len(log.items) != run.items:
+        raise UserError(f"{path} has {len(log.items)} samples, but its run had {run.items} items.")
+    agreeing = {}
+    for metric, score in run.scores.items():
+        if (values := log.scores.get(metric.name)) is None:
+            continue
+        if metric.name in KNOWN:
+            _require_agreement(run, metric, path, values.tolist())
+        # A metric of a user's own may be no mean over items. It is then not paired.
+        if math.isclose(values.mean(), score, abs_tol=1e-6):
+            agreeing[metric.name] = values
+    return replace(run, log=replace(log, scores=agreeing))
 
 
-def _sample(record: Mapping[str, Any]) -> Sample:
-    doc, prompt = record["doc"], record["arguments"]["gen_args_0"]["arg_0"]
-    if isinstance(prompt, list):  # a chat API's messages, as JSON in a one-item tuple
-        prompt = "\n\n".join(message["content"] for message in json.loads(prompt[0]))
-    return Sample(
-        input=str(doc.get("input", "")),
-        target=str(record["target"]),
-        case=str(doc.get("case", "")),
-        prompt=str(prompt),
-        reply=str(record["resps"][0][0]),
-        correct=record["exact_match"] == 1,
+def _rescored(run: Run, path: Path, config: Mapping[str, Any]) -> Run:
+    repeats = int(config.get("repeats", 1))
+    rescorer = Rescorer(
+        find_scorer(run.signature.tested["scorer"]),
+        run.flags["backend"],
+        run.arguments.get("think_end_token"),
+        repeats,
+        config.get("description", ""),
     )
+    metrics = [*run.scores, *[KNOWN[MAJORITY]] * (repeats > 1)]
+    log = read_log(path, FILTER, [metric.name for metric in metrics], rescorer)
+    _require_agreement(run, metrics[0], path, rescorer.stored)
+    how = {
+        **run.signature.how,
+        **({"instruction_role": "dropped"} if rescorer.lacks_instruction else {}),
+        **({"repeats": str(repeats)} if repeats > 1 else {}),
+    }
+    return replace(
+        run,
+        signature=replace(run.signature.brought_up_to_date(), how=how),
+        scores={metric: float(log.scores[metric.name].mean()) for metric in metrics},
+        log=log,
+        is_rescored=True,
+    )
+
+
+def _require_agreement(run: Run, metric: Metric, path: Path, values: Sequence[float]) -> None:
+    mean, score = sum(values) / len(values), run.scores[metric]
+    if len(values) != run.items or not math.isclose(mean, score, abs_tol=1e-6):
+        raise UserError(
+            f"{path} gives {metric.name} {mean:.4g} on {len(values)} items, but its results file "
+            f"says {score:.4g} on {run.items}."
+        )

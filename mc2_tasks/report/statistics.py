@@ -1,39 +1,85 @@
-"""Intervals and tests on right-or-wrong items."""
+"""Intervals and tests over items, for right-or-wrong metrics and for continuous ones."""
 
+import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scipy.stats import binomtest
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+
+Values = NDArray[np.float64]  # one for each item
+
+ALPHA = 0.05
+NOISE = 1e-5  # batch size and thread count move a likelihood by less, which is no win or loss
 
 
+@functools.cache
 def interval(right: int, items: int) -> tuple[float, float]:
     """Wilson's 95% interval, which stays honest at scores of 0 and 1."""
-    low, high = binomtest(right, items).proportion_ci(method="wilson")
+    low, high = stats.binomtest(right, items).proportion_ci(method="wilson")
     return float(low), float(high)
+
+
+def t_interval(mean: float, standard_error: float, items: int) -> tuple[float, float]:
+    """Student's 95% interval."""
+    margin = standard_error * float(stats.t.isf(ALPHA / 2, items - 1))
+    return mean - margin, mean + margin
+
+
+def interval_of(values: Values) -> tuple[float, float] | None:
+    """Of the mean: Wilson's if every item is right or wrong. None for one continuous value."""
+    if is_right_or_wrong(values):
+        return interval(int(values.sum()), len(values))
+    if len(values) < 2:
+        return None
+    error = float(values.std(ddof=1)) / math.sqrt(len(values))
+    return t_interval(float(values.mean()), error, len(values))
+
+
+def is_right_or_wrong(values: Values) -> bool:
+    """Whether all are 0 or 1."""
+    return bool(((values == 0) | (values == 1)).all())
 
 
 @dataclass(frozen=True)
 class Paired:
     """How one run fared against another on the same items."""
 
-    wins: int
-    losses: int
-    items: int
+    gains: Values  # on each item, positive where ours did better
+    difference: float  # ours less theirs, whichever way is better
+    is_right_or_wrong: bool
 
     @classmethod
-    def of(cls, ours: Sequence[bool], theirs: Sequence[bool]) -> "Paired":
-        pairs = list(zip(ours, theirs, strict=True))
-        return cls(pairs.count((True, False)), pairs.count((False, True)), len(pairs))
+    def of(cls, ours: ArrayLike, theirs: ArrayLike, higher_is_better: bool = True) -> "Paired":
+        """Both are in the same order of items."""
+        both = np.array([ours, theirs], float)
+        differences = np.where(abs(both[0] - both[1]) < NOISE, 0, both[0] - both[1])
+        gains = differences if higher_is_better else -differences
+        return cls(gains, float(differences.mean()), is_right_or_wrong(both))
 
     @property
-    def difference(self) -> float:
-        return (self.wins - self.losses) / self.items
+    def wins(self) -> int:
+        return int((self.gains > 0).sum())
+
+    @property
+    def losses(self) -> int:
+        return int((self.gains < 0).sum())
 
     def p_value(self, alternative: str = "two-sided") -> float:
-        """McNemar's exact test. "less" asks whether ours is worse."""
-        if not self.wins + self.losses:
+        """McNemar's exact test, or else the paired t-test. "less" asks whether ours is worse."""
+        if not self.gains.any():
             return 1.0
-        return float(binomtest(self.wins, self.wins + self.losses, alternative=alternative).pvalue)
+        # Equal gains have no variance for a t-test. The sign test, which McNemar's is, needs none.
+        if self.is_right_or_wrong or np.ptp(self.gains) < NOISE:
+            return _sign_test(self.wins, self.losses, alternative)
+        return float(stats.ttest_1samp(self.gains, 0, alternative=alternative).pvalue)
+
+
+@functools.cache
+def _sign_test(wins: int, losses: int, alternative: str) -> float:
+    return float(stats.binomtest(wins, wins + losses, alternative=alternative).pvalue)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

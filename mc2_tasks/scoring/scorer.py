@@ -1,13 +1,34 @@
-"""From a reply and a gold to the three metrics."""
+"""From replies and a gold to the metrics."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
 
 from rapidfuzz.distance import Levenshtein
 
 from mc2_tasks.core.errors import UserError, excerpt
-from mc2_tasks.scoring.answers import Answer, Labels, Syntax, read_answer
+from mc2_tasks.scoring.extraction import Found, Labels, Rule, find_answer
+from mc2_tasks.scoring.syntax import MAX_ANSWER_CHARACTERS, MalformedError, Syntax
+from mc2_tasks.scoring.thinking import NOTHING_KNOWN, Thinking, visible_part
 
+FILTER = "canonical"  # lm-eval files a task's metrics under the name of a filter
 METRICS = ("exact_match", "edit_similarity", "well_formed")
+MAJORITY = "majority_match"  # only where an item has several replies
+
+
+class Answer(str):
+    """A reply's answer in canonical form: text to lm-eval's logs, tokens to the metrics."""
+
+    tokens: tuple[str, ...]
+    well_formed: bool
+    found: Found
+    reply: str
+    thinking: Thinking
+
+    def note(self) -> dict[str, str]:
+        """What a sample log records of how it was found."""
+        return {"span": self.found.span, "rule": self.found.rule.value}
 
 
 @dataclass(frozen=True)
@@ -17,19 +38,60 @@ class Scorer:
     syntax: Syntax
     labels: Labels
 
-    def read(self, reply: str | None) -> Answer:
+    def read(self, reply: str | None, thinking: Thinking = NOTHING_KNOWN) -> Answer:
         """Find the answer in a reply, and give its canonical form."""
-        return read_answer(self.syntax, reply, self.labels)
+        visible, ends_in_thinking = visible_part(reply or "", thinking)
+        found = find_answer(visible, self.syntax, self.labels)
+        if ends_in_thinking and not found.span:
+            found = Found("", Rule.CUT_OFF)
+        canonical = self.parse(found.span)
+        tokens = canonical or tuple(self.syntax.tokens(found.span[:MAX_ANSWER_CHARACTERS]))
+        answer = Answer(" ".join(tokens))
+        answer.tokens, answer.well_formed, answer.found = tokens, bool(canonical), found
+        answer.reply, answer.thinking = reply or "", thinking
+        return answer
+
+    def parse(self, text: str) -> tuple[str, ...]:
+        """The canonical tokens of all of `text`, or none if it is not an answer."""
+        try:
+            fits = 0 < len(text) <= MAX_ANSWER_CHARACTERS
+            return tuple(self.syntax.canonical(text)) if fits else ()
+        except MalformedError:
+            return ()
+
+    def accepts(self, gold: str) -> bool:
+        """Whether replies can be scored against this gold."""
+        return bool(self.parse(gold.strip()) or (self.syntax.fallback and self._lax.accepts(gold)))
 
     def score(self, answer: Answer, gold: str) -> dict[str, float]:
-        """The value of each of `METRICS`."""
-        expected = self.read(gold)
-        if not expected.well_formed:
+        """The value of each of `METRICS`. The gold is parsed as it is, and never searched."""
+        if not (expected := self.parse(gold := gold.strip())):
+            if self.syntax.fallback:
+                return self._lax.score(self._lax.read(answer.reply, answer.thinking), gold)
             raise UserError(
                 f"the gold {excerpt(gold)} is not an answer that this scorer can parse."
             )
+        # A gold may itself hold what looks like a label, a fence or a mark of thinking.
+        is_verbatim = answer.reply.strip() == gold and not answer.thinking.is_open
+        if is_verbatim or any(self.parse(text) == expected for text in answer.found.wrapped):
+            return dict.fromkeys(METRICS, 1.0)
         return {
-            "exact_match": float(answer.well_formed and answer.tokens == expected.tokens),
-            "edit_similarity": Levenshtein.normalized_similarity(answer.tokens, expected.tokens),
+            "exact_match": float(answer.well_formed and answer.tokens == expected),
+            "edit_similarity": Levenshtein.normalized_similarity(answer.tokens, expected),
             "well_formed": float(answer.well_formed),
         }
+
+    def score_all(self, answers: Sequence[Answer], gold: str) -> dict[str, float]:
+        """Each metric's mean over an item's replies. With several, also a majority vote."""
+        scores = [self.score(answer, gold) for answer in answers]
+        means = {metric: fmean(one[metric] for one in scores) for metric in METRICS}
+        if len(answers) == 1:
+            return means
+        # Replies with no answer that parses have no vote. A tie goes to the earlier reply.
+        pairs = zip(answers, scores, strict=True)
+        votes = Counter((a.tokens, s["exact_match"]) for a, s in pairs if s["well_formed"])
+        return means | {MAJORITY: votes.most_common(1)[0][0][1] if votes else 0.0}
+
+    @property
+    def _lax(self) -> "Scorer":
+        return replace(self, syntax=self.syntax.fallback or self.syntax)

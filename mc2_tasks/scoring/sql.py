@@ -1,14 +1,60 @@
-"""SQL, matched exactly apart from keyword case, spacing and a final semicolon."""
+"""SQL, compared token by token. Comments, spacing and the case of unquoted names don't matter."""
 
+import functools
 import re
 import unicodedata
 
-from mc2_tasks.scoring.answers import MalformedError, Syntax
+from mc2_tasks.scoring.statements import Statements
+from mc2_tasks.scoring.syntax import MalformedError, Syntax
 
+DIALECT = "sqlite"  # that of most text-to-SQL data. It takes "name", `name` and [name]
+# sqlglot backtracks over these, in time that doubles with each.
+MAX_JOINS_WITHOUT_CONDITION = 10
+
+_OPENING = (
+    r"(?<![^\W_])(?i:select(?![^\W_])(?=\s*(?:(?:distinct|all|case|top|not)\b|[*(`\"'\[\d-]|/\*"
+    r"|\w+(?:\.[\w*`\"\[]|\s*(?:[(,;*/+|=<>-]|\.\s\w|\Z)"
+    r"|\s+(?:\w+\s*,|(?:(?:\w+\s+)?from|as|where)\b))))"
+    r"|with\s+(?:recursive\s+)?\w+\s*(?:\([\w\s,]{1,200}\)\s*)?as(?=\s*\()"
+    r"|(?:insert|replace|merge)\s+(?:or\s+\w+\s+)?into\b|update(?=\s+\S{1,80}\s+set\b)"
+    r"|delete\s+from\b|(?:create|drop|alter)\s+(?:unique\s+)?(?:table|view|index)\b)"
+)
+_QUOTED = r"""(?<![^\W_])'(?:[^']|''){0,400}'|"[^"\n]{0,200}"|`\w[^`\n]{0,80}`"""
 _PIECE = re.compile(r"\d*\.?\d+\b|\w+|[<>=!]+|\S")
 
 
-def _tokens(span: str) -> list[str]:
+@functools.lru_cache(maxsize=4096)
+def _canonical(span: str) -> list[str]:
+    """sqlglot's tokens, if its parser takes them. Its tree would forgive more than it should."""
+    from sqlglot import Dialect, TokenType
+    from sqlglot.errors import SqlglotError
+
+    span, dialect = unicodedata.normalize("NFC", span), Dialect.get_or_raise(DIALECT)
+    try:
+        tokens = dialect.tokenize(span)
+        kinds = [token.token_type for token in tokens]
+        open_joins = kinds.count(TokenType.JOIN) - kinds.count(TokenType.ON)
+        is_statement = tokens and re.match(_OPENING, span[tokens[0].start :].lstrip("( \n"))
+        if not is_statement or open_joins > MAX_JOINS_WITHOUT_CONDITION:
+            raise MalformedError
+        dialect.parser().parse(tokens, span)
+    except (SqlglotError, RecursionError):
+        raise MalformedError from None
+
+    canonical = []
+    for token, kind in zip(tokens, kinds, strict=True):
+        written = span[token.start : token.end + 1]
+        if written[-1:] in "'\"`]" and len(written) > 1:  # a literal or a quoted name
+            canonical.append(written)
+        elif kind == TokenType.VAR:
+            canonical.append(written.lower())
+        elif kind != TokenType.ALIAS:  # AS is optional
+            canonical += ("<>" if kind == TokenType.NEQ else token.text.upper()).split()
+    return canonical[:-1] if canonical[-1] == ";" else canonical
+
+
+def _plain_tokens(span: str) -> list[str]:
+    """Of any text, SQL or not. Only keywords and functions lose their case."""
     from sqlparse import tokens as kinds
     from sqlparse.lexer import Lexer
 
@@ -27,11 +73,10 @@ def _tokens(span: str) -> list[str]:
     return tokens[:-1] if tokens[-1:] == [";"] else tokens
 
 
-def _canonical(span: str) -> list[str]:
-    tokens = _tokens(span)
-    if not tokens:
-        raise MalformedError
-    return tokens
-
-
-SYNTAX = Syntax(spans=None, canonical=_canonical, tokens=_tokens)
+SYNTAX = Syntax(
+    Statements(_OPENING, _QUOTED),
+    _canonical,
+    _plain_tokens,
+    keeps_spaces=True,
+    fallback=Syntax(spans=None, canonical=_plain_tokens, tokens=_plain_tokens),
+)

@@ -3,52 +3,71 @@
 import re
 from collections.abc import Iterator
 
-from mc2_tasks.scoring.answers import MAX_ANSWER_CHARACTERS
+from mc2_tasks.scoring.markup import PAIRS
+from mc2_tasks.scoring.syntax import MAX_ANSWER_CHARACTERS
 
-_KEYWORD = r"(?i:select|distinct|from|where|group|order|having|limit|and|or|in|as|asc|desc)\b"
-_CLAUSE = r"(?i:from|where|group by|order by|having|limit)\b"
-_TWO_WORDS = rf"(?!{_KEYWORD})[A-Za-z][a-z']*,? (?!{_KEYWORD})[A-Za-z][a-z']*\b"
-_LANDMARK = re.compile(
-    "|".join(
-        (
-            # The end, in or out of brackets: a fence, or a line that is not more of the same.
-            rf"(?P<end>`|\n\n(?!{_CLAUSE})|\n(?!{_CLAUSE})(?:[A-Z][a-z]+\b|I |-|#|\*\*|\* [a-z]))",
-            # The end, but only out of brackets: prose, or another statement.
-            rf"(?P<prose>(?:[.,]\s| \(){_TWO_WORDS}|\.\s[A-Z][a-z]|(?<!UNION)\n(?i:select)\b)",
-            r'(?P<semicolon>;)|[()]|"[^"\n`;]{1,60}"',
-        )
-    )
+COMMENT = r"--[^\n]*|/\*(?:[^*/]|\*(?!/)|/(?!\*))*\*/"
+
+_CLAUSE = (
+    r"(?i:select|from|where|(?:group|order)\s+by|having|limit|union|intersect|except"
+    r"|(?:(?:left|right|inner|outer|cross|full) ){0,2}join)\b|(?:AND|OR|ON|SET|VALUES)\b|\)|--\s"
 )
+_KEYWORD = r"(?i:select|distinct|from|where|group|order|having|limit|and|or|in|as|asc|desc|on)\b"
+_TWO_WORDS = rf"(?!{_KEYWORD})[A-Za-z][a-z']*,? (?!{_KEYWORD})[A-Za-z][a-z']*\b"
+# A line such as `Name,` or `Pets AS p` is more of the statement.
+_PROSE_LINE = (
+    r"(?!(?:And|Or|On|Set|Case|When|Then|Else|End)\b)[A-Z][a-z']+"
+    rf"(?:[:!]|,? (?!{_KEYWORD})(?:[A-Za-z]{{2}}|[`\"']))|I |-(?!-\s)|#|\*\*|\* [a-z]"
+)
+_MORE = rf"{_CLAUSE}|(?:INSERT|UPDATE|DELETE|DROP|CREATE|ALTER)\b"
 _WHOLE = re.compile(r".*", re.DOTALL)
-_OPENING_MARK = re.compile(r"(?:\*{1,3}|_{1,3}|[\"'$\u2018\u201c])\Z")
-_CLOSING_QUOTES = {"\u2018": "\u2019", "\u201c": "\u201d"}
+_OPENING_MARK = re.compile(rf"(?:{'|'.join(map(re.escape, PAIRS))})\Z")
 
 
-def find_statements(opening: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
-    """Each statement that starts with a match of `opening` and has a FROM."""
-    end = 0
-    while start := opening.search(text, end):
-        end = _end_of(start, text)
-        statement = _unwrapped(text[start.start() : end], text, start.start())
-        if "from" in statement.lower():
-            yield from filter(
-                None, [_WHOLE.match(text, start.start(), start.start() + len(statement))]
-            )
+class Statements:
+    """Finds the statements that start with `opening`. Nothing that is `quoted` can end one."""
+
+    def __init__(
+        self, opening: str, quoted: str = r'"[^"\n`;]{1,60}"', must_hold: str = ""
+    ) -> None:
+        self._opening = re.compile(
+            rf"(?<!\S)(?:--\s[^\n]*|/\*[^*]{{0,400}}\*/)|(?P<start>{opening})"
+        )
+        self._must_hold = must_hold
+        self._landmark = re.compile(
+            rf"(?!---)(?:{COMMENT})|{quoted}|[()]"
+            # The end, in or out of brackets: a fence, or a line that is not more of the same.
+            rf"|(?P<end>`|~~~|(?<![,(])\n[ \t]{{0,8}}\n(?!\s{{0,40}}(?:{_CLAUSE}))"
+            rf"|\n(?!{_CLAUSE})(?:{_PROSE_LINE}))"
+            # The end, but only out of brackets.
+            rf"|(?P<prose>(?:\.\s| \(){_TWO_WORDS}|,\s(?![^\n`]{{0,400}}\s(?i:from|where)\s)"
+            rf"{_TWO_WORDS}(?!\s{{0,20}}(?:{_CLAUSE}))|\.\s[A-Z][a-z])"
+            rf"|(?P<semicolon>;(?! ?\n?(?!--)(?:{_MORE})))"
+        )
+
+    def __call__(self, text: str) -> Iterator[re.Match[str]]:
+        position = 0
+        while found := self._opening.search(text, position):
+            position = self._end_of(found, text) if found["start"] else found.end()
+            statement = _unwrapped(text, found.start(), position)
+            if found["start"] and self._must_hold in statement.lower():
+                yield from filter(
+                    None, [_WHOLE.match(text, found.start(), found.start() + len(statement))]
+                )
+
+    def _end_of(self, opening: re.Match[str], text: str) -> int:
+        depth, limit = opening[0].count("("), opening.start() + 2 * MAX_ANSWER_CHARACTERS
+        for landmark in self._landmark.finditer(text, opening.end(), limit):
+            kind = landmark.lastgroup
+            if kind == "end" or (kind and depth <= 0):
+                return landmark.end() if kind == "semicolon" else landmark.start()
+            depth += landmark[0].lstrip().startswith("(") - (landmark[0] == ")")
+        return min(limit, len(text))
 
 
-def _end_of(start: re.Match[str], text: str) -> int:
-    depth, limit = start[0].count("("), start.start() + 2 * MAX_ANSWER_CHARACTERS
-    for landmark in _LANDMARK.finditer(text, start.end(), limit):
-        kind = landmark.lastgroup
-        if kind == "end" or (kind and depth <= 0):
-            return landmark.end() if kind == "semicolon" else landmark.start()
-        depth += landmark[0].lstrip().startswith("(") - (landmark[0] == ")")
-    return min(limit, len(text))
-
-
-def _unwrapped(statement: str, text: str, start: int) -> str:
+def _unwrapped(text: str, start: int, end: int) -> str:
     """Less a full stop, and the mark that matches one before it. A lone `13"` keeps its quote."""
-    mark = _OPENING_MARK.search(text, max(0, start - 3), start)
-    if mark and not statement.endswith(";"):
-        statement = statement.rsplit(_CLOSING_QUOTES.get(mark[0], mark[0]), 1)[0]
-    return statement.rstrip(".*_ \n")
+    statement, mark = text[start:end], _OPENING_MARK.search(text, max(0, start - 3), start)
+    if mark and mark[0] != "`" and not statement.endswith(";"):
+        statement = statement.rsplit(PAIRS[mark[0]], 1)[0]
+    return re.sub(r"(?:\$\$?|\\\])\Z", "", statement.rstrip(".*_ \t\n")).rstrip()

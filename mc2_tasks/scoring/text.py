@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from mc2_tasks.scoring.answers import Syntax
+from mc2_tasks.scoring.syntax import Syntax
 
 
 def _words(span: str) -> list[str]:

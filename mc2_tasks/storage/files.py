@@ -56,3 +56,14 @@ def write_whole(path: Path, text: str) -> None:
             scratch.write_text(text, encoding="utf-8", newline="")
     except OSError as error:
         raise UserError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
+    """Each line's number and value. For large files that a program wrote, which it streams."""
+    with path.open("rb") as file:
+        for line, raw in enumerate(file, 1):
+            try:
+                if not raw.isspace():
+                    yield line, json.loads(raw)
+            except (RecursionError, ValueError) as error:
+                raise UserError(f"{path}, line {line}: not JSON ({error}).") from None

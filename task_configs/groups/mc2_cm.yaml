@@ -9,8 +9,10 @@ task:
   - mc2_cfq_mcd2_cm
   - mc2_cfq_mcd3_cm
 aggregate_metric_list:
-  - { metric: exact_match, weight_by_size: false, filter_list: canonical }
-  - { metric: edit_similarity, weight_by_size: false, filter_list: canonical }
-  - { metric: well_formed, weight_by_size: false, filter_list: canonical }
+  - { metric: exact_match, weight_by_size: false }
+  - { metric: edit_similarity, weight_by_size: false }
+  - { metric: well_formed, weight_by_size: false }
+  - { metric: gold_bits_per_byte, weight_by_size: false }
+  - { metric: greedy_match, weight_by_size: false }
 metadata:
-  version: 1
+  version: 2

@@ -72,7 +72,7 @@ def test_select_prints_what_it_achieves_and_gives_repeats_their_own_ids(tiny, tm
     main(["select", "mc2_custom", "-o", str(tmp_path), *tiny])
     first, second = read_jsonl(tmp_path / "mc2_custom.jsonl")
     assert second["id"] == first["id"] + "-2"
-    assert capsys.readouterr().out.splitlines()[-1].split() == (
+    assert capsys.readouterr().out.splitlines()[-1].split()[:7] == (
         f"mc2_custom 2 3.0 {len(first['prompt'])} 0.667 0.667 0.333".split()
     )
 

@@ -1,6 +1,7 @@
 """What users stored with a released version still opens. The files are in `v1/`."""
 
 import json
+import shutil
 
 import pytest
 
@@ -11,6 +12,7 @@ from mc2_tasks.seqzero.parser import Parser
 from mc2_tasks.seqzero.writer import Writer
 from tests.lm import evaluate, prompts, signature
 from tests.released.pins import V1
+from tests.report.runs import record, report
 from tests.support import read_jsonl, write_jsonl
 
 OWN_FILES = {"train": V1 / "custom/train.csv", "test": V1 / "custom/test.csv"}
@@ -38,17 +40,49 @@ def test_a_selection_files_ids_score(tmp_path, capsys):
     assert capsys.readouterr().out.split()[-4:] == ["3", "1.0000", "1.0000", "1.0000"]
 
 
-def test_results_give_the_same_report(tmp_path):
+def test_results_are_rescored_if_they_have_logs_and_else_give_what_they_gave(tmp_path):
     assert main(["report", str(V1 / "results"), f"--json={tmp_path}/report.json"]) == 0
     now, then = (json.loads((folder / "report.json").read_text()) for folder in (tmp_path, V1))
-    assert now == then
+    assert now["format"] == then["format"]
+    random, cover, unlogged = now["cells"]
+    stored = then["cells"][2] | {"split": "scan_length version=1"}
+    assert {name: unlogged[name] for name in stored} == stored
+    # Version 1 gave 2 and 4: the logs hold replies that it misread, one in each direction.
+    assert [cell["exact_match"] * 6 for cell in (random, cover)] == [1, 5]
+    for cell, stored in zip((random, cover), then["cells"], strict=False):
+        assert [cell[name] for name in ("model", "setting", "shots", "prompt_characters")] == [
+            stored[name] for name in ("model", "setting", "shots", "prompt_characters")
+        ]
+    assert "2 of 3 cells are from an earlier task version" in "".join(now["notes"])
+
+
+def test_a_stored_baseline_is_rescored_and_gates_a_new_run(tmp_path):
+    baseline = shutil.copytree(V1 / "results/logged", tmp_path / "baseline")
+    for log in baseline.glob("samples_*"):
+        samples = read_jsonl(log)
+        for sample in samples:  # right under today's rules, and logged as they were scored then
+            sample["resps"] = [[f"[THINK]LOOK[/THINK]{sample['target']}"]]
+        write_jsonl(log, samples)
+    (model,) = {cell["model"] for cell in report(baseline)["cells"]}
+    tasks = "mc2_scan_length_random,mc2_scan_length_cover"
+    for right, status in ((12, 0), (0, 1)):
+        results = record(tmp_path / str(right), tasks, right, model, limit=6)
+        assert main(["report", results, "--baseline", str(baseline)]) == status
+
+
+def test_a_stored_run_whose_instruction_was_dropped_stands_apart(tmp_path):
+    results = shutil.copytree(V1 / "results/logged", tmp_path / "results")
+    (log,) = results.glob("samples_*cover*")
+    log.write_text(log.read_text().replace("Convert each input to its output.", ""))
+    settings = [cell["setting"] for cell in report(results)["cells"]]
+    assert settings == ["random", "cover instruction_role=dropped"]
 
 
 def test_a_seqzero_folder_gives_the_answers_it_gave():
     folder = V1 / "seqzero"
-    record = read_record(folder)
-    assert (record.recipe.benchmark, record.gamma) == ("ecommerce", 1)
-    layout = PROBLEMS["ecommerce"].layout(sequenced=record.recipe.sequenced)
+    stored = read_record(folder)
+    assert (stored.recipe.benchmark, stored.gamma) == ("ecommerce", 1)
+    layout = PROBLEMS["ecommerce"].layout(sequenced=stored.recipe.sequenced)
     parser = Parser(layout, Writer(folder / "tuned"), Writer(folder / "untuned"))
     for gamma, answers in json.loads((V1 / "seqzero_answers.json").read_text()).items():
         assert parser.parse(list(answers), [float(gamma)]) == [list(answers.values())]

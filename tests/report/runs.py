@@ -15,14 +15,21 @@ def save(results, tracker, log_samples=True):
         tracker.save_results_samples(task, samples[task])
 
 
-def record(output, task, right, model="m", wrong="LOOK", log_samples=True, **flags):
+def record(output, task, right, model="m", wrong="LOOK", log_samples=True, bits=None, **flags):
     """A run in which the model gets the first `right` items right."""
     answered = iter(range(10**6))
-    scripted = ScriptedModel(lambda doc: doc["target"] if next(answered) < right else wrong)
+    scripted = ScriptedModel(lambda doc: doc["target"] if next(answered) < right else wrong, bits)
     tracker = EvaluationTracker(output_path=str(output))
     flags = {"limit": 20, "model_args": {"pretrained": model, "api_key": "sk-hush"}, **flags}
     save(evaluate(task, model=scripted, evaluation_tracker=tracker, **flags), tracker, log_samples)
     return str(output)
+
+
+def record_bits(output, task, bits, options=None, **flags):
+    """A run in likelihood mode, in which the items get these bits a byte."""
+    rates = iter(bits)
+    options = {"mode": "likelihood", **(options or {})}
+    return record(output, task, 0, bits=lambda doc: next(rates), options=options, **flags)
 
 
 def report(folder, *flags):

@@ -201,7 +201,7 @@ def test_an_augmented_run_is_paired_only_with_runs_on_its_training_set(tmp_path)
 
 def test_a_common_length_does_not_swallow_the_rare_ones_before_it():
     marks = [(2, True)] * 5 + [(8, False)] * 45 + [(9, True), (9, False)] * 25
-    assert _binned(marks) == ([2, 8, 9], [100, 0, 50])
+    assert _binned(marks) == ([2, 8, 9], [1, 0, 0.5])
 
 
 def test_mistakes(tmp_path, capsys):

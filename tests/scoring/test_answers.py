@@ -84,7 +84,19 @@ def test_line_breaks_inside_do_not_matter(scorer):
     ("scorer", "damage"),
     [
         *(("scan", damage) for damage in ("HOP @", "@ (", "@)", "@ *", "@ * -1", "@.5", "@ x 2")),
-        *(("scan", damage) for damage in ("[@] * 2", "2 * (@)", "@ I_JUMP", "@ ()", "@ * 0")),
+        *(
+            ("scan", f"@{mark}JUMP")
+            for mark in (", ", " + ", "; ", " -> ", " and then ", "\n- ", ". ")
+        ),
+        *(
+            ("scan", damage)
+            for damage in ("So: JUMP, @", "So 'JUMP', '@'", "1. RUN\n2. @", "@ twice")
+        ),
+        *(("cogs", damage) for damage in ("hope ccomp @", "@; run (cat, none, none)", "So @\n\n@")),
+        *(("cfq", damage) for damage in ("@ . M0 edited M1", "@ ?x0 a film", "@ @")),
+        *(("geoquery_funql", damage) for damage in ("@ @", "@ and city ( all )")),
+        *(("geoquery_sql", damage) for damage in ("@; @", "@\n@", "@ ; LIMIT 1")),
+        *(("scan", damage) for damage in ("[@] * 2", "2 * (@)", "@ I_HOP", "@ ()", "@ * 0")),
         *(("cogs", damage) for damage in ("@ ccomp", "@)", "say (@)", "say (bob, none) ccomp @")),
         *(("cogs", damage) for damage in ("@ on (cake, table)", "@ and run (cat, none, none)")),
         *(("cfq", damage) for damage in ("@ LIMIT 1", "@ }", "@ UNION { M0 a film }")),
@@ -116,7 +128,20 @@ def test_metrics(reply, expected):
     ("scorer", "reply", "gold", "correct"),
     [
         ("text", "paris", "Paris", False),
-        ("text", "Paris.", "Paris", False),
+        ("text", "Paris.", "Paris", True),
+        ("text", "Paris", "Paris.", False),
+        ("text", "**Paris.**", "Paris.", True),
+        ("text", "a", '"a"', False),
+        ("text", "Output: a\nb", "a", False),
+        ("text", "b ~~~ x", "x", False),
+        ("sql", "SELECT a FROM t x WHERE b != 1", "select A from T as X where B <> 1", True),
+        ("sql", "SELECT a, FROM t", "SELECT a FROM t", False),
+        ("sql", "So: SELECT a WHERE b = 'x  y'", "SELECT a WHERE b = 'x y'", False),
+        ("sql", "So: SELECT a WHERE b = '-- x'", "SELECT a WHERE b = '-- y'", False),
+        ("sql", "So: SELECT `A b` FROM t.", "SELECT `A b` FROM t", True),
+        ("sql", 'SELECT "A" FROM t', 'SELECT "a" FROM t', False),
+        ("sql", 'Output: SELECT * FROM a WHERE f(13") )', 'select * from a where f(13"))', True),
+        ("sql", "```\nshow me  all\n```", "SHOW me ALL", True),
         ("text", "It is Paris", "Paris", False),
         ("text", "cafe\u0301", "café", True),
         ("text", "Output: * 3", "* 3", True),

@@ -1,0 +1,107 @@
+"""What a task can learn of the evaluated model, of which lm-eval tells it very little."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lm_eval.api.instance import Instance
+
+from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.scoring.thinking import Thinking, opens_thinking, text_of
+
+API_CONTEXT = 2048  # what lm-eval assumes of a server unless it is given `max_length`
+_CHAT_APIS = ("chat/completions", "messages")
+_ROUGH_TOKEN = re.compile(r"[a-z]{1,7}|[A-Z]{1,3}|[^ ]")
+
+
+class Reply(str):
+    """A reply's text, with what the prompt and the backend say about its thinking."""
+
+    thinking: Thinking
+
+
+@dataclass(frozen=True)
+class Backend:
+    """A few of the `--model_args`, none of them secret, and the model if it is within reach."""
+
+    think_end_token: str | int | None
+    context: int | None  # in tokens, if lm-eval will cut a longer prompt
+    address: str  # the end of an API's path, such as `chat/completions`
+    lacks_tokenizer: bool
+    model: Any = None  # a task is handed a method of the model only under a chat template
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any], chat_template: Any = None) -> "Backend":
+        """`arguments` is a task's metadata, into which lm-eval merges the model's arguments."""
+        model = getattr(chat_template, "__self__", None)
+        url = str(arguments.get("base_url", ""))
+        address = "".join(re.findall(r"/(chat/completions|completions|messages)\b", url)[-1:])
+        lacks_tokenizer = str(arguments.get("tokenizer_backend", "auto")).lower() == "none"
+        sends_text = (
+            address in _CHAT_APIS or lacks_tokenizer or arguments.get("tokenized_requests") is False
+        )
+        context = arguments.get("max_model_len") or arguments.get("max_length")
+        context = context or (API_CONTEXT if url else getattr(model, "max_length", None))
+        end = getattr(model, "think_end_token", None) or arguments.get("think_end_token")
+        return cls(end, None if sends_text else context, address, lacks_tokenizer, model)
+
+    def require_messages(self) -> None:
+        """lm-eval would send a list of messages as the `prompt`, which no server takes."""
+        if self.address == "completions":
+            raise UserError(
+                "a completions API takes text, so the chat template must be applied here: add "
+                "tokenizer_backend=huggingface,tokenizer=HUB_NAME to --model_args and leave "
+                "tokenized_requests out. Or use local-chat-completions."
+            )
+
+    def require_likelihoods(self, *, sends_messages: bool) -> None:
+        """Refuse a backend that is known to have none."""
+        if sends_messages or self.address in _CHAT_APIS or self.lacks_tokenizer:
+            raise UserError(
+                "mc2_mode=likelihood needs the probabilities of a prompt's own tokens, which a "
+                "chat API does not give. Use hf, vllm, or local-completions with "
+                "tokenizer_backend=huggingface, or else leave mc2_mode out."
+            )
+
+    def require_whole_replies(self) -> None:
+        """For `thinking_end`, which must see the mark that lm-eval would take away."""
+        if self.think_end_token:
+            raise UserError("mc2_thinking_end takes the place of think_end_token: give only one.")
+
+    def reply(self, content: object, request: Instance, thinking_end: str | None) -> Reply:
+        """One response to a generation request."""
+        reply, prompt = Reply(text_of(content)), request.args[0]
+        is_open = bool(thinking_end) or (isinstance(prompt, str) and opens_thinking(prompt))
+        if is_open and getattr(self.model, "think_end_token", None):
+            # The backend has removed thinking that closed, mark and all. Only a reply that fills
+            # its room can still be thinking. Tokenizing it anew may give somewhat fewer tokens.
+            is_open = self._count(reply) >= 0.9 * _room(request)
+        mark = self.think_end_token if isinstance(self.think_end_token, str) else None
+        reply.thinking = Thinking(is_open, thinking_end or mark)
+        return reply
+
+    def warn_of_cuts(self, task: str, requests: Sequence[Instance]) -> None:
+        """API backends cut long prompts without a word, and the others do not say how many."""
+        if not self.context or not all(isinstance(one.args[0], str) for one in requests):
+            return
+        needed = [self._count(one.args[0]) + _room(one) for one in requests]
+        if too_long := sum(tokens >= self.context for tokens in needed):
+            warn_once(
+                f"{task}: about {too_long} of {len(needed)} prompts do not fit the context of "
+                f"{self.context} tokens beside their answer, and lm-eval will cut off their start. "
+                f"The longest needs about {max(needed)}. Raise max_length in --model_args, or set "
+                "mc2_max_prompt_tokens to drop whole demonstrations."
+            )
+
+    def _count(self, text: str) -> int:
+        if getattr(self.model, "tokenizer", None) is None:
+            return len(_ROUGH_TOKEN.findall(text))
+        return len(self.model.tok_encode(text))
+
+
+def _room(request: Instance) -> int:
+    answer = request.args[1]  # a likelihood request's continuation, or else generation settings
+    if isinstance(answer, str):
+        return len(_ROUGH_TOKEN.findall(answer))
+    return int(answer.get("max_gen_toks", 256))

@@ -1,0 +1,58 @@
+"""Finds out how a model's chat template behaves, by trying it on a few made-up messages."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from jinja2 import TemplateError
+
+from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.prompting.format import Messages, instruction_in_user_turn
+from mc2_tasks.scoring.thinking import opens_thinking
+
+Template = Callable[..., Any]  # lm-eval's `apply_chat_template`
+
+_SYSTEM, _QUESTION, _ANSWER, _NEXT = (
+    {"role": role, "content": f"mc2probe{number}"}
+    for number, role in enumerate(("system", "user", "assistant", "user"))
+)
+_SPECIAL_TOKEN = re.compile(r"\s*(?:<[^<>]*>|\[[^][]*\])")
+
+
+def delivers_system_message(template: Template) -> bool:
+    """Some templates raise an error, which lm-eval answers by dropping it. Some just ignore it."""
+    try:
+        return _SYSTEM["content"] in str(template([_SYSTEM, _QUESTION]))
+    except TemplateError:
+        return False
+
+
+def without_system_role(template: Template) -> Template:
+    """The same template, with any system message moved into the first user message."""
+
+    def apply(messages: Messages, **flags: Any) -> Any:
+        return template(instruction_in_user_turn(messages), **flags)
+
+    return apply
+
+
+def sends_messages(template: Template) -> bool:
+    """Whether the template is the server's, so that this side never sees a prompt's text."""
+    return not isinstance(template([_QUESTION]), str)
+
+
+def round_an_answer(template: Template) -> tuple[str, str]:
+    """What the template puts between a prompt and the answer, and the mark that ends the turn."""
+    prompt, dialogue = template([_QUESTION]), template([_QUESTION, _ANSWER, _NEXT])
+    before, found, after = dialogue.partition(_ANSWER["content"])
+    if not found:
+        raise UserError("mc2_mode=likelihood needs a chat template that shows assistant messages.")
+    if opens_thinking(prompt):
+        warn_once(
+            "the chat template opens thinking, so a likelihood says little about this model. "
+            "Switch thinking off, or leave mc2_mode out."
+        )
+    between = after.partition(_NEXT["content"])[0]
+    end = _SPECIAL_TOKEN.match(between)
+    lead = before.removeprefix(prompt) if before.startswith(prompt) else ""
+    return lead, end[0] if end else between.rstrip()

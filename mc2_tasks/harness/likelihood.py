@@ -1,0 +1,54 @@
+"""Likelihood mode: a generation task's prompts, sent as `loglikelihood` requests."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from lm_eval.api.task import ConfigurableTask
+
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.harness.chat import Template, round_an_answer
+from mc2_tasks.harness.sampler import NOTES, Document
+from mc2_tasks.scoring.likelihood import HIGHER_IS_BETTER, score_likelihood
+
+_GENERATION_KEYS = ("generation_kwargs", "filter_list", "repeats")
+_DOCUMENTS_SAMPLED = 20
+
+
+def likelihood_config(config: dict[str, Any]) -> dict[str, Any]:
+    """A generation task's configuration, with this mode's requests and metrics."""
+    if config.get("output_type", "generate_until") != "generate_until":
+        raise UserError(f"{config['task']}: mc2_mode=likelihood is for generation tasks.")
+    return {
+        **{key: value for key, value in config.items() if key not in _GENERATION_KEYS},
+        "output_type": "loglikelihood",
+        "process_results": _process_results,
+        "metric_list": [
+            {"metric": metric, "aggregation": "mean", "higher_is_better": is_higher}
+            for metric, is_higher in HIGHER_IS_BETTER.items()
+        ],
+    }
+
+
+def _process_results(doc: Document, results: Sequence[tuple[float, bool]]) -> dict[str, float]:
+    return score_likelihood(doc[NOTES]["gold"], *results[0])
+
+
+def gold_of(task: ConfigurableTask, doc: Document) -> str:
+    """As a demonstration would show it, which of several golds is the first."""
+    target = task.doc_to_target(doc)
+    return str(target[0] if isinstance(target, list) else target)
+
+
+def round_the_gold(task: ConfigurableTask, template: Template | None) -> tuple[str, str]:
+    """The text that is scored before and after a gold: what a demonstration has there.
+
+    A base model's answer ends with the next example's label, as generation does. The blank line
+    alone would not do: at the end of a text it is tokenized otherwise than within a prompt.
+    """
+    if template:
+        lead, end = round_an_answer(template)
+        return task.config.target_delimiter if task.config.gen_prefix else lead, end
+    docs = (task.eval_docs[at] for at in range(min(_DOCUMENTS_SAMPLED, len(task.eval_docs))))
+    labels = {"".join(str(task.doc_to_text(doc)).split()[:1]) for doc in docs}
+    label = labels.pop() if len(labels) == 1 and min(labels).endswith(":") else ""
+    return task.config.target_delimiter, task.config.fewshot_delimiter + label

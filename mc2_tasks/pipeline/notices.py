@@ -1,0 +1,59 @@
+"""What a run tells its user about its prompts and its replies."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
+from mc2_tasks.core.errors import warn_once
+from mc2_tasks.pipeline.coverage import uncovered
+from mc2_tasks.pipeline.selection_file import PromptedItem
+from mc2_tasks.pipeline.source import Source
+from mc2_tasks.scoring.extraction import Rule
+from mc2_tasks.scoring.scorer import Answer
+
+MANY = 0.05  # of a task's replies
+
+_REMEDIES = {
+    Rule.CUT_OFF: (
+        "end inside thinking, and score 0. Give the model more room, as with --gen_kwargs "
+        "max_gen_toks=8192. If they were not cut off, the mark that ends thinking was lost or is "
+        "not one we know: add think_end_token to --model_args"
+    ),
+    Rule.NO_ANSWER: (
+        "hold no answer, and score 0. Read some with --log_samples. A chat model needs "
+        "--apply_chat_template, and one whose server hides its thinking may need more room, as "
+        "with --gen_kwargs max_gen_toks=8192"
+    ),
+}
+
+
+def tell_of_prompts(task: str, source: Source, prompted: Sequence[PromptedItem]) -> None:
+    """What the data lack, and what a limit on prompts took away."""
+    split, total = source.tested["split"], len(prompted)
+    inputs = [one.item.example.input for one in prompted]
+    if seen := sum(bool(source.pool.with_input(text)) for text in inputs):
+        warn_once(
+            f"{split}: {seen} of {total} test inputs also occur in the pool "
+            "(an item is never shown its own input)"
+        )
+    pairs = zip(inputs, prompted, strict=True)
+    gaps = [uncovered(text, one.shown, source.rule) for text, one in pairs]
+    if lacking := sum(map(bool, gaps)):
+        some = sorted({primitive for gap in gaps for primitive in gap})[:5]
+        warn_once(
+            f"{split}: {lacking} of {total} items have a primitive that no "
+            f"demonstration covers, such as {', '.join(map(repr, some))}"
+        )
+    if losses := [one.dropped for one in prompted if one.dropped]:
+        warn_once(
+            f"{task}: {len(losses)} of {total} items lost demonstrations to "
+            f"mc2_max_prompt_tokens, {fmean(losses):.1f} each on average"
+        )
+
+
+def tell_of_replies(task: str, answers: Sequence[Answer]) -> None:
+    """Warn if many score 0 for a reason other than being wrong."""
+    counts = Counter(answer.found.rule for answer in answers)
+    for rule, remedy in _REMEDIES.items():
+        if counts[rule] and counts[rule] >= MANY * len(answers):
+            warn_once(f"{task}: {counts[rule]} of {len(answers)} replies {remedy}.")

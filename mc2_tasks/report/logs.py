@@ -1,0 +1,157 @@
+"""Reads a sample log, which `lm_eval --log_samples` writes for each task.
+
+A board can have a million samples. So a log is kept in columns, runs share their items, and prompts
+are read again by whoever needs them.
+"""
+
+import functools
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.examples import AnnotatedExample, make_items
+from mc2_tasks.core.hashing import digest
+from mc2_tasks.prompting.format import unpack
+from mc2_tasks.report.statistics import Values
+from mc2_tasks.storage.files import read_json_lines
+
+REPLY_CHARACTERS = 2000  # of a longer reply, the start and the end are kept
+
+Record = dict[str, Any]
+
+
+class LoggedItem(NamedTuple):
+    """A test item. Runs on the same items have the same keys."""
+
+    key: str
+    input: str
+    target: str
+    case: str
+
+
+class _Sample(NamedTuple):
+    item: LoggedItem
+    reply: str
+    span: str | None
+    rules: tuple[str, ...]
+    shots: int | None
+    prompt_characters: int
+    scores: list[Any]
+
+
+@dataclass(frozen=True)
+class Log:
+    """One task's samples under one filter, each column in the order of the items' keys."""
+
+    path: Path
+    items: Sequence[LoggedItem]
+    scores: Mapping[str, Values]  # of the metrics that have a number for each item
+    replies: Sequence[str]  # the first of each item's
+    spans: Sequence[str | None]  # the answer in it; None where that is all of it
+    rules: Sequence[tuple[str, ...]]  # how each reply's answer was found; empty if not known
+    shots: float | None
+    prompt_characters: float
+
+    def share(self, rule: str) -> float | None:
+        """Of all replies, those of which this rule is recorded."""
+        rules = [one for each in self.rules for one in each]
+        return rules.count(rule) / len(rules) if rules else None
+
+    def prompts(self) -> list[str]:
+        """Each item's prompt, from the file."""
+        records = (record for _, record in read_json_lines(self.path))
+        by_key = {_item(record).key: prompt_of(record) for record in records}
+        return [by_key[item.key] for item in self.items]
+
+
+def read_log(
+    path: Path, filter_name: str, metrics: Sequence[str], amend: Callable[[Record], None] | None
+) -> Log:
+    """`amend` may change each record before it is read."""
+    samples = sorted(_samples(path, filter_name, metrics, amend), key=lambda one: one.item.key)
+    if not samples:
+        raise UserError(f"{path} has no samples.")
+    items, replies, spans, rules, shots, characters, scores = zip(*samples, strict=True)
+    columns = dict(zip(metrics, zip(*scores, strict=True), strict=True))
+    return Log(
+        path,
+        items,
+        {
+            name: np.array(column, float)
+            for name, column in columns.items()
+            if set(map(type, column)) <= {int, float, bool}
+        },
+        replies,
+        spans,
+        rules,
+        None if None in shots else fmean(shots),
+        fmean(characters),
+    )
+
+
+def prompt_of(record: Record) -> str:
+    """As text, also where it was a list of messages."""
+    prompt = unpack(record["arguments"]["gen_args_0"]["arg_0"])
+    return prompt if isinstance(prompt, str) else "\n\n".join(one["content"] for one in prompt)
+
+
+def shorten(text: str, limit: int) -> str:
+    """With its middle left out, if it is longer than `limit`."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]} [{len(text) - 2 * half} characters left out] {text[len(text) - half :]}"
+
+
+def _samples(
+    path: Path, filter_name: str, metrics: Sequence[str], amend: Callable[[Record], None] | None
+) -> Iterator[_Sample]:
+    for line, record in read_json_lines(path):
+        try:
+            if record["filter"] == filter_name:
+                if amend:
+                    amend(record)
+                yield _sample(record, metrics)
+        except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+            raise UserError(f"{path}, line {line}: not a sample of lm-eval ({error!r}).") from None
+
+
+def _sample(record: Record, metrics: Sequence[str]) -> _Sample:
+    notes, prompt = record["doc"].get("mc2", {}), prompt_of(record)
+    reply, answers = record["resps"][0][0], notes.get("answers")
+    reply = reply if isinstance(reply, str) else ""  # a likelihood has none
+    span = answers[0]["span"] if answers and answers[0]["span"] != reply.strip() else None
+    return _Sample(
+        _item(record),
+        sys.intern(shorten(reply, REPLY_CHARACTERS)),
+        span and shorten(span, REPLY_CHARACTERS),
+        _shared(tuple([answer["rule"] for answer in answers or ()])),
+        notes.get("shots"),
+        len(prompt),
+        [record.get(name) for name in metrics],
+    )
+
+
+def _item(record: Record) -> LoggedItem:
+    doc = record["doc"]
+    texts = str(doc.get("input", "")), str(record["target"]), str(doc.get("case", ""))
+    if doc.keys() - {"id", "mc2", "input", "target", "context", "case"} or "target" not in doc:
+        key = digest({name: value for name, value in doc.items() if name != "mc2"})[:16]
+    elif "id" in doc:
+        key = str(doc["id"]).partition("-")[0]  # repeats of an item are interchangeable
+    else:  # task version 1 logged no id
+        key = make_items([AnnotatedExample(*texts[:2], doc.get("context", ""))])[0].id
+    item: LoggedItem = _shared(LoggedItem(key, *texts))
+    return item
+
+
+@functools.lru_cache(maxsize=1 << 17, typed=True)
+def _shared(value: Any) -> Any:
+    """The first of equal values, so that the others can be freed."""
+    return value

@@ -1,0 +1,57 @@
+"""What the report knows about each metric."""
+
+from dataclasses import dataclass
+
+from mc2_tasks.scoring.likelihood import BITS_PER_BYTE, GREEDY_MATCH
+from mc2_tasks.scoring.scorer import MAJORITY
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A share runs from 0 to 1, and is shown in percent."""
+
+    name: str
+    title: str
+    is_share: bool = True
+    higher_is_better: bool = True
+
+    @property
+    def heading(self) -> str:
+        """Its title, with what a reader needs to read its figures."""
+        return (
+            self.title + ", %" * self.is_share + ", lower is better" * (not self.higher_is_better)
+        )
+
+    def within_range(self, bounds: tuple[float, float]) -> tuple[float, float]:
+        """An interval, less any part of it that a share cannot reach."""
+        return (max(bounds[0], 0), min(bounds[1], 1)) if self.is_share else bounds
+
+    def show(self, value: float | None, sign: str = "") -> str:
+        """A value as tables give it. With `sign="+"`, a difference."""
+        if value is None:
+            return "-"
+        return f"{100 * value:{sign}.1f}" if self.is_share else f"{value:{sign}.3f}"
+
+    def show_interval(self, value: float, low: float | None, high: float | None) -> str:
+        """Such as `50.0 (29.9-70.1)`."""
+        return self.show(value) + f" ({self.show(low)}-{self.show(high)})" * (low is not None)
+
+
+EXACT_MATCH = Metric("exact_match", "Exact match")
+EDIT_SIMILARITY = Metric("edit_similarity", "Edit similarity")
+WELL_FORMED = Metric("well_formed", "Well formed")
+BITS = Metric(BITS_PER_BYTE, "Gold bits per byte", is_share=False, higher_is_better=False)
+# The first of these that a run has is its headline.
+KNOWN = {
+    metric.name: metric
+    for metric in (
+        *(EXACT_MATCH, Metric(MAJORITY, "Majority vote"), EDIT_SIMILARITY, WELL_FORMED),
+        *(BITS, Metric(GREEDY_MATCH, "Greedy match")),
+    )
+}
+
+
+def metric_named(name: str, higher_is_better: bool | None) -> Metric:
+    """One of ours, or a metric of a user's own task."""
+    own = Metric(name, name, name.startswith("acc"), higher_is_better is not False)
+    return KNOWN.get(name, own)

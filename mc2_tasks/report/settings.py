@@ -1,0 +1,82 @@
+"""Which of a run's arguments can change a reply. Secrets are dropped here, unread and unhashed."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from mc2_tasks.core.hashing import digest
+
+_NAMING = ("pretrained", "model", "path", "engine", "peft", "delta")
+# Any argument that is neither one of these nor a secret is taken to matter.
+_RUNTIME = {
+    *("device", "device_map", "parallelize", "gpus", "batch_size", "max_batch_size"),
+    *("num_concurrent", "max_retries", "timeout", "verify_certificate", "ca_cert_path", "proxies"),
+    *("tensor_parallel_size", "data_parallel_size", "pipeline_parallel_size", "tp_size", "dp_size"),
+    *("gpu_memory_utilization", "mem_fraction_static", "max_memory_per_gpu", "max_cpu_memory"),
+    *("swap_space", "max_num_seqs", "enforce_eager", "low_cpu_mem_usage", "logits_cache"),
+    *("cache_dir", "download_dir", "offload_folder", "local_files_only", "trust_remote_code"),
+}
+_SECRET_NAME = re.compile(
+    r"(?:key|secret|pass(?:word|wd)?|pwd|credentials?|headers?|cookies?|auth(?:orization)?|bearer)"
+    r"(?![a-z])|(?<!bos_)(?<!eos_)(?<!pad_)(?<!end_)(?<!start_)token$",
+    re.IGNORECASE,
+)
+_SECRET_VALUE = re.compile(r"sk-|Bearer |hf_[A-Za-z0-9]{20}|eyJ")
+_ADDRESS = re.compile(r"(\w+://)(?:[^/]*@)?([^?#]*).*", re.DOTALL)
+_SECRET_IN_PATH = re.compile(r"/(?:sk-[^/]*|[^/]*[A-Za-z0-9]{20}[^/]*)")
+
+
+def model_name(results: Mapping[str, Any]) -> str:
+    """lm-eval makes up a random name for a model that has none, so its own is not used."""
+    arguments = _public(_model_arguments(results))
+    names = [str(arguments[key]) for key in _NAMING if key in arguments]
+    return " + ".join(names) or str(results["config"]["model"])
+
+
+def model_settings(results: Mapping[str, Any]) -> dict[str, str]:
+    """Those of `--model_args` that can change a reply."""
+    ignored = {*_NAMING, *_RUNTIME}
+    return {
+        "model_seed" if name == "seed" else name: str(value)  # `seed` is the few-shot seed
+        for name, value in _public(_model_arguments(results)).items()
+        if name not in ignored and not name.startswith("mc2_")
+    }
+
+
+def run_settings(results: Mapping[str, Any]) -> dict[str, str]:
+    """lm-eval's flags that can change a reply, and that a signature does not know."""
+    config = results["config"]
+    settings = {"backend": str(config["model"])}
+    # API backends have no template to record, but log an empty one when chat is on.
+    if results.get("chat_template") is not None:
+        settings["chat"] = "multi-turn" if results.get("fewshot_as_multiturn") else "single-turn"
+        if results["chat_template"]:
+            settings["template"] = digest(results["chat_template"])[:6]
+    if results.get("system_instruction"):
+        settings["system"] = digest(results["system_instruction"])[:6]
+    generation = _public(config["gen_kwargs"] or {})
+    return settings | {
+        "sampling_seed" if name == "seed" else name: str(value)
+        for name, value in generation.items()
+    }
+
+
+def _model_arguments(results: Mapping[str, Any]) -> Mapping[str, Any]:
+    arguments = results["config"].get("model_args") or {}
+    if isinstance(arguments, str):
+        return dict(pair.strip().split("=", 1) for pair in arguments.split(",") if "=" in pair)
+    return dict(arguments)
+
+
+def _public(value: Any) -> Any:
+    """Without secrets, at any depth. An address loses its user, its query and any key-like part."""
+    if isinstance(value, Mapping):
+        return {
+            name: _public(inner)
+            for name, inner in value.items()
+            if not _SECRET_NAME.search(name) and not _SECRET_VALUE.match(str(inner))
+        }
+    if isinstance(value, str) and (address := _ADDRESS.fullmatch(value)):
+        host, slash, path = address[2].partition("/")
+        return address[1] + host + _SECRET_IN_PATH.sub("/...", slash + path)
+    return value

@@ -1,0 +1,146 @@
+"""Finds the answer in what a model meant to show, without a look at the gold."""
+
+import enum
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from mc2_tasks.scoring.declarations import Declaration, declarations
+from mc2_tasks.scoring.markup import FENCE, fenced_blocks, undo_latex, unwrappings
+from mc2_tasks.scoring.syntax import MAX_ANSWER_CHARACTERS, Spans, Syntax
+
+# What may stand before an answer that a text starts with: marks, and a name for the answer.
+_MARKS = r"(?:[\s*_`\"'\u2018\u201c#>$-]|\\[(\[]){0,40}"
+_NAMES = "actions?|funql|logical form|parse|query|response|result|solution|sparql|sql|translation"
+_LEAD_IN = re.compile(rf"{_MARKS}(?:(?i:{_NAMES})[*_]{{0,3}}:{_MARKS})?")
+
+
+class Rule(str, enum.Enum):
+    """How an answer was found, or why none was. Sample logs record the value."""
+
+    DECLARED = "declared"
+    START = "start"
+    FENCE = "fence"
+    LAST = "last"
+    NO_ANSWER = "no answer"
+    CUT_OFF = "ends in thinking"
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The words before an input and an output in the prompt, which replies tend to repeat."""
+
+    input: str
+    output: str
+
+    def input_line(self) -> re.Pattern[str]:
+        """Matches the label where it starts a line, with any Markdown round it."""
+        return re.compile(rf"^[ \t>#]{{0,8}}[*_]{{0,3}}{self.input}[*_]{{0,3}}:", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Found:
+    """The span of a reply that is its answer."""
+
+    span: str
+    rule: Rule
+    # Where any text is an answer, quotes or a label may be part of it. This is the span with them.
+    wrapped: Sequence[str] = ()
+
+
+def find_answer(text: str, syntax: Syntax, labels: Labels) -> Found:
+    """Steps 2 and 3 of the procedure in docs/scoring.md."""
+    text = _own_part(text.replace("\r\n", "\n").strip(), syntax, labels)
+    found = _search(text, syntax, labels)
+    return found if found.span else Found("", Rule.NO_ANSWER)
+
+
+def _own_part(text: str, syntax: Syntax, labels: Labels) -> str:
+    """The text less an echo of the query, and less any examples that it goes on to make up."""
+    head, *examples = labels.input_line().split(text, maxsplit=2)
+    if not examples or _opens_with_answer(head.strip(), syntax, labels):
+        return head.strip()
+    # Several `Input:` lines and then a final answer: the model was going through demonstrations.
+    if examples[1:] and any(one.is_final for one in declarations(examples[1], labels.output)):
+        return examples[1]
+    echo, _, rest = examples[0].partition("\n")
+    _, label, same_line = echo.partition(f" {labels.output}:")
+    own = f"{label}{same_line}\n{rest}".strip()
+    return own.removesuffix("```").strip() if head.count("```") % 2 else own
+
+
+def _opens_with_answer(head: str, syntax: Syntax, labels: Labels) -> bool:
+    if syntax.spans is None:  # any text would do, but not one that only introduces what follows
+        introduction = re.sub(r"```\w{0,20}\Z", "", head).rstrip("*_ \n")
+        return bool(introduction) and not introduction.endswith(":")
+    found = _search(head, syntax, labels)
+    return bool(found.span) and found.rule in (Rule.DECLARED, Rule.START)
+
+
+def _search(text: str, syntax: Syntax, labels: Labels) -> Found:
+    if syntax.spans is None:
+        return _search_any_text(text, labels)
+
+    def tidy(part: str) -> str:
+        if syntax.keeps_spaces:
+            return part
+        return re.sub(r"\n{3,}", "\n\n", re.sub(r" ?\n ?", "\n", re.sub(r"[^\S\n]+", " ", part)))
+
+    text = tidy(text)
+    for declared in declarations(text, labels.output):
+        # A label that is not final is judged by how its text starts, so not all of that is read.
+        part = tidy(_plain(declared if declared.is_final else _start_of(declared)))
+        if (span := _leading(part, syntax.spans)) or declared.is_final:
+            return Found(span or next(iter(_all_spans(part, syntax.spans)), ""), Rule.DECLARED)
+    if span := _leading(text, syntax.spans):
+        return Found(span, Rule.START)
+    for block in reversed(list(fenced_blocks(text))):
+        if span := _in_block(block["code"], syntax.spans):
+            return Found(span, Rule.FENCE)
+    return Found("".join(_all_spans(text, syntax.spans)[-1:]), Rule.LAST)
+
+
+def _search_any_text(text: str, labels: Labels) -> Found:
+    wrapped, rule = [text], Rule.START
+    if declared := next(declarations(text, labels.output), None):
+        # The first label too, since later ones may be part of the answer.
+        *_, first = declarations(text, labels.output)
+        text, rule = _plain(declared), Rule.DECLARED
+        wrapped += [*[first.text] * (not first.is_enclosed), *unwrappings(declared.text), text]
+    blocks = list(fenced_blocks(text))
+    if blocks and blocks[0].start() == 0:
+        text = blocks[0]["code"]
+    elif declared:
+        text = text if declared.is_enclosed else re.split(r"\n[ \t]{0,8}\n", text, maxsplit=1)[0]
+    elif blocks:
+        text, rule = blocks[-1]["code"], Rule.FENCE
+    *outer, span = unwrappings(text)
+    return Found(span, rule, [*wrapped, *outer])
+
+
+def _plain(declared: Declaration) -> str:
+    """What is in a code fence is not LaTeX."""
+    return declared.text if FENCE.match(declared.text) else undo_latex(declared.text).strip()
+
+
+def _start_of(declared: Declaration) -> Declaration:
+    return replace(declared, text=declared.text[: 2 * MAX_ANSWER_CHARACTERS])
+
+
+def _leading(text: str, spans: Spans) -> str:
+    """The answer that the text starts with, in a fence or not."""
+    block = next(fenced_blocks(text), None)
+    if block and _LEAD_IN.fullmatch(text, 0, block.start()):
+        return _in_block(block["code"], spans)
+    first = next(spans(text), None)
+    return first[0] if first and _LEAD_IN.fullmatch(text, 0, first.start()) else ""
+
+
+def _in_block(code: str, spans: Spans) -> str:
+    found = list(spans(code))
+    starts_with_one = found and _LEAD_IN.fullmatch(code, 0, found[0].start())
+    return found[0 if starts_with_one else -1][0] if found else ""
+
+
+def _all_spans(text: str, spans: Spans) -> list[str]:
+    return [span[0] for span in spans(text)]

@@ -1,0 +1,29 @@
+"""What a benchmark says about the language of its answers.
+
+A reply can be a megabyte of anything, so every pattern in a `Syntax` must take linear time.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+MAX_ANSWER_CHARACTERS = 10_000
+
+Spans = Callable[[str], Iterator[re.Match[str]]]
+
+
+class MalformedError(Exception):
+    """A span that is not an answer in its syntax, or is past its limits."""
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """How to find an answer, loosely, and then how to parse it, strictly."""
+
+    spans: Spans | None  # where answers start and how far they run; None if any text is an answer
+    canonical: Callable[[str], Sequence[str]]  # a span's canonical tokens; raises MalformedError
+    tokens: Callable[
+        [str], Sequence[str]
+    ]  # its plain tokens, for partial credit if it is malformed
+    keeps_spaces: bool = False  # otherwise `spans` sees runs of spaces and blank lines collapsed
+    fallback: "Syntax | None" = None  # for the items whose gold this syntax cannot parse

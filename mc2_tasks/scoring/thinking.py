@@ -1,0 +1,70 @@
+"""Separates what a model meant to show from its thinking, and from what follows its turn."""
+
+import re
+from dataclasses import dataclass
+
+# Patterns for the marks that open and close thinking.
+THINKING_MARKS = (
+    ("<think>", "</think>"),  # DeepSeek, Qwen, GLM and many more
+    ("<thinking>", "</thinking>"),
+    ("<seed:think>", "</seed:think>"),
+    ("◁think▷", "◁/think▷"),  # Kimi
+    (r"\[THINK\]", r"\[/THINK\]"),  # Magistral
+    (r"<\|START_THINKING\|>", r"<\|END_THINKING\|>(?:<\|START_RESPONSE\|>)?"),  # Command
+    (r"<\|channel>thought", r"<channel\|>"),  # Gemma
+    # gpt-oss, and the same channels once a decoder has skipped their special tokens.
+    (r"<\|channel\|>(?:analysis|commentary)", r"<\|channel\|>final<\|message\|>"),
+    (r"\A\s?analysis(?=[A-Z])", r"assistantfinal|\A\s?final(?=[A-Z(])"),
+)
+TURN_ENDS = (
+    *(r"<\|(?:im_end|eot_id|eom_id|eot|endoftext|end_of_text|return)\|>", "</s>", "<eos>"),
+    *(r"<\|END_(?:OF_TURN_TOKEN|RESPONSE)\|>", "<end_of_turn>", r"<turn\|>"),
+    "<\uff5cend\u2581of\u2581sentence\uff5c>",  # DeepSeek
+    r"<\|end\|>(?!\s?<\|(?:start\|>assistant|channel))",  # in gpt-oss it may end only a channel
+)
+
+_OPENS, _CLOSES = (re.compile("|".join(marks)) for marks in zip(*THINKING_MARKS, strict=True))
+_TURN_END = re.compile("|".join(TURN_ENDS))
+
+
+@dataclass(frozen=True)
+class Thinking:
+    """What a reply's own text does not tell about its thinking."""
+
+    is_open: bool = False  # the reply starts inside thinking, which the prompt opened
+    end: str | None = None  # a closing mark besides those in the table
+
+
+NOTHING_KNOWN = Thinking()
+
+
+def visible_part(reply: str, thinking: Thinking = NOTHING_KNOWN) -> tuple[str, bool]:
+    """What the model meant to show, and whether the reply ends inside thinking."""
+    is_open = thinking.is_open
+    if thinking.end and thinking.end in reply:
+        reply, is_open = reply.rpartition(thinking.end)[2], False
+    *thoughts, text = _CLOSES.split(_TURN_END.split(reply, maxsplit=1)[0])
+    if is_open and not thoughts:
+        return "", True
+    text, *unclosed = _OPENS.split(text, maxsplit=1)
+    return text, bool(unclosed)
+
+
+def opens_thinking(prompt: str) -> bool:
+    """Whether a prompt ends with a mark that opens thinking, as many chat templates' do."""
+    ending = prompt.rstrip().removesuffix("<|message|>")[-40:]
+    return any(mark.end() == len(ending) for mark in _OPENS.finditer(ending))
+
+
+def text_of(content: object) -> str:
+    """An API's content as text. Mistral's is a list of chunks, of which some are thinking."""
+    match content:
+        case str():
+            return content
+        case [*chunks]:
+            return "".join(map(text_of, chunks))
+        case {"thinking": thought}:
+            return f"[THINK]{text_of(thought)}[/THINK]"
+        case {"text": text}:
+            return text_of(text)
+    return ""
