@@ -56,7 +56,7 @@ def _compare(name: str, model: SentenceTransformer) -> str:
     matcher._encoder.encode(["warm up"])
     plain = PlainMatcher(pool, model, vectors)
 
-    job = Job(pool, lambda _: trees, matcher, OPTIONS, Budget(), seed=None)
+    job = Job(pool, lambda _: trees, matcher, OPTIONS, Budget(), None, lambda _: ())
     with cold_cache():
         ours, choices = timed(lambda: list(mc2.complete(job, queries)))
     by_length = sorted(range(len(queries)), key=lambda item: len(queries[item].primitives))

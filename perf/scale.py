@@ -61,7 +61,7 @@ def _grow(size: int, rows: Sequence[Example], queries: Sequence[str]) -> str:
 
 
 def run_tasks() -> None:
-    pools = list(cache_dir().glob("pool-*"))
+    pools = list(cache_dir().glob("vectors-*"))
     with cold_cache():  # but for the pools' vectors, if an earlier run has made them
         for pool in pools:
             (cache_dir() / pool.name).symlink_to(pool)

@@ -8,6 +8,7 @@ from perf.hostile import hostile_replies
 GOLDS = {
     "scan": "JUMP",
     "cogs": "eat (emma, cake, none)",
+    "slog": "eat ( agent = Emma )",
     "cfq": "SELECT count(*) WHERE { M0 a film }",
     "geoquery_funql": "answer ( state ( all ) )",
     "geoquery_sql": "SELECT s.AREA FROM STATE AS s",

@@ -1,10 +1,12 @@
 import os
+import re
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from mc2_tasks.core.errors import warn_once
-from tests.support import SHARED, write_rows
+from tests.support import ROOT, SHARED, write_rows
 
 settings.register_profile(
     "quick",
@@ -59,3 +61,16 @@ def halving(monkeypatch):
         return {component: len(component) // 2 for component in components}
 
     monkeypatch.setattr(PerplexityChunker, "_best_cuts", cut_in_the_middle)
+
+
+@pytest.fixture
+def documented(tmp_path, monkeypatch):
+    """A folder with the example files of docs/extending.md, taken from the page."""
+    page = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
+    (tmp_path / "my_tasks").mkdir()
+    for name, text in re.findall(r"```\w+\n# (my_tasks/\S+)\n(.*?)```", page, re.DOTALL):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys.modules["datasets"].config, "HF_DATASETS_CACHE", tmp_path / "hf")
+    monkeypatch.setattr(sys.modules["datasets"].config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
+    return tmp_path / "my_tasks"

@@ -13,6 +13,7 @@ ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 SMALL_LM = "distilbert/distilgpt2"
 SMALL_CHAT_LM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TOKEN_MODEL = "FacebookAI/roberta-base"
 SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 REPLY_CASES = [
     json.loads(line)

@@ -2,13 +2,21 @@
 
 from collections.abc import Sequence
 
-from mc2_tasks.benchmarks import cfq, cogs, ecommerce, geoquery, scan
+from mc2_tasks.benchmarks import cfq, cogs, ecommerce, geoquery, scan, slog
 from mc2_tasks.benchmarks.benchmark import Split
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.scoring import sql, text
 from mc2_tasks.scoring.syntax import Syntax
 
-BENCHMARKS = [scan.SCAN, cogs.COGS, cfq.CFQ, geoquery.FUNQL, geoquery.SQL, ecommerce.ECOMMERCE]
+BENCHMARKS = [
+    scan.SCAN,
+    cogs.COGS,
+    cfq.CFQ,
+    slog.SLOG,
+    geoquery.FUNQL,
+    geoquery.SQL,
+    ecommerce.ECOMMERCE,
+]
 PAPER_SPLITS = (*scan.SCAN.groups["scan"], "cogs", *cfq.CFQ.groups["cfq"])  # MC²'s seven
 
 

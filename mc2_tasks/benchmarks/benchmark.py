@@ -2,10 +2,12 @@
 
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example, in_standard_order
+from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import PrimitiveRule, find_primitives
 from mc2_tasks.scoring.syntax import Syntax
@@ -57,6 +59,7 @@ class Benchmark:
     groups: Mapping[str, Sequence[str]] = field(default_factory=dict)  # splits that are averaged
     # For SUBS, where a grammar takes the place of trees: what one swap makes of an example.
     swaps: Callable[[Example], Iterable[Example]] | None = None
+    caution: str = ""  # for whoever writes its test items to a file
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,17 @@ class Split:
     def test_examples(self) -> list[Example]:
         """The whole test set, so ordered that its first k examples are an unbiased sample."""
         return list(_load_in_order(self.parts.test, data_dir()))
+
+    def on_development_set(self) -> "Split":
+        """With the published one in place of the test set, or else the test rows that go unused."""
+        if (dev := self.parts.dev) is None:
+            dev = InMemory(tuple(self.test_examples()[Options.test_size :]))
+            if not dev.examples:
+                raise UserError(
+                    f"{self.name} has no development set, and no test rows beyond its first "
+                    f"{Options.test_size} to serve as one."
+                )
+        return replace(self, parts=replace(self.parts, test=dev))
 
 
 @functools.lru_cache(maxsize=16)

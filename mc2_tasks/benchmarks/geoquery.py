@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from mc2_tasks.benchmarks import funql, geoquery_sql
+from mc2_tasks.benchmarks import funql, geoquery880, geoquery_sql
 from mc2_tasks.benchmarks.benchmark import Benchmark, Parts, TreeFile
 from mc2_tasks.core.examples import Example
 from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
@@ -18,6 +18,7 @@ _SHA256 = {
     "train_template": "842da4ea2acdfcda40944a9a9e56e131c8a1471ae352ab1578cd27d70fc30466",
     "train_template_spans": "3e4dcfeff557b11be48cd4f9da50268ad3760ad844b5d18cea6ba52d13fdc66a",
     "test_template": "8155e41ef87867f7223562d63b97e6203afd30681a9261cbed8c93b080ee14cc",
+    "dev_template": "aaf4ca391be89740e25e7fe58ffe610eab181f70f1546ee30141616f3b9bf410",
     "geography": "b20ad8ed357029c9efa49aa64434729f624591850f66b1137cabcc0e45273c1b",
 }
 
@@ -48,6 +49,7 @@ def _fill(template: str, values: dict[str, str]) -> str:
 _TEMPLATE_SPLIT = Parts(
     functools.partial(_read_funql, "train"),
     functools.partial(_read_funql, "test"),
+    dev=functools.partial(_read_funql, "dev"),
     trees=TreeFile(
         functools.partial(_fetch, _FUNQL_URL, "train_template_spans"), ("question", "program")
     ),
@@ -61,8 +63,9 @@ FUNQL = Benchmark(
     "geoquery_funql",
     "GeoQuery in FunQL",
     funql.SYNTAX,
-    {"geoquery_funql": _TEMPLATE_SPLIT},
+    {"geoquery_funql": _TEMPLATE_SPLIT, **geoquery880.SPLITS},
     answer_tokens=96,
+    groups=geoquery880.GROUPS,
 )
 SQL = Benchmark(
     "geoquery_sql",

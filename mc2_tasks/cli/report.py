@@ -84,6 +84,9 @@ def run(args: Namespace) -> int:
     if args.html:
         from mc2_tasks.report.page import as_html
 
+        for run in board.cells.values():
+            if run.log and run.benchmark and run.benchmark.caution:
+                warn_once(run.benchmark.caution)
         write_whole(args.html, printable(as_html(board, figures, made, args.metric)))
     return _gate(board, loaded.broken, args)
 

@@ -47,6 +47,8 @@ def run(args: Namespace) -> None:
         items = plan.source.items[: args.limit]
         prompted = plan.prompts(items, chat=args.apply_chat_template)
         write_selections(args.output / f"{plan.name}.jsonl", prompted, plan.signature(items))
+        if plan.source.caution:
+            warn_once(plan.source.caution)
         achieved = measure(prompted, plan.source.rule)
         shares = (achieved.primitives, achieved.gold_tokens, achieved.gold_pairs)
         sizes = (str(len(items)), f"{achieved.shots:.1f}", f"{achieved.prompt_characters:.0f}")

@@ -91,6 +91,9 @@ def _count(default: int | None, no_limit: str) -> Values:
 class Options:
     """The options of one task or `Selector`, checked and with the defaults filled in."""
 
+    k: int | None = _option(
+        Role.SELECTION, "a fixed number of demonstrations for each item", _count(None, "none")
+    )
     chunker: str = _option(Role.SELECTION, "how an input becomes a tree", _one_of("ppl", "benepar"))
     matcher: str = _option(Role.SELECTION, "how similarity is measured", _one_of("vector", "bm25"))
     ppl_model: str = _option(
@@ -99,6 +102,12 @@ class Options:
     parser_model: str = _option(Role.SELECTION, "parser for benepar", _text("benepar_en3_large"))
     embedding_model: str = _option(
         Role.SELECTION, "encoder for vector", _text("sentence-transformers/all-mpnet-base-v2")
+    )
+    token_model: str = _option(
+        Role.SELECTION, "encoder for setbsr", _text("microsoft/deberta-large-mnli")
+    )
+    token_layer: int | None = _option(
+        Role.SELECTION, "the layer of it that setbsr reads", _count(None, "published")
     )
     visit: str = _option(
         Role.SELECTION, "order in which the tree is visited", _one_of("bfs", "dfs")
@@ -147,6 +156,7 @@ class Options:
         "score the model's reply, or the gold's probability",
         _one_of("generate", "likelihood"),
     )
+    part: str = _option(Role.TESTED, "the test set or the development set", _one_of("test", "dev"))
     test_size: int | None = _option(Role.TESTED, "test items", _count(1000, "all"))
     train: str | None = _option(Role.TESTED, "custom: the training file", _text())
     test: str | None = _option(Role.TESTED, "custom: the test file", _text())

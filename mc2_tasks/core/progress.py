@@ -6,4 +6,6 @@ from tqdm import tqdm
 
 
 def progress_bar(description: str, total: int, unit: str) -> "tqdm[NoReturn]":
-    return tqdm(desc=description, total=total, unit=unit, delay=2, mininterval=0.5)
+    return tqdm(
+        desc=description, total=total, unit=unit, disable=not total, delay=2, mininterval=0.5
+    )

@@ -14,7 +14,7 @@ class Query:
     """All that a method is told about a test item. It has no target."""
 
     text: str
-    primitives: tuple[str, ...]  # in their own case; a method never gets a query with none
+    primitives: tuple[str, ...]  # in their own case
 
 
 def make_query(text: str, rule: PrimitiveRule, item: str = "the input") -> Query:

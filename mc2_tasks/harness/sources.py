@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -75,6 +76,7 @@ class TaskSource(_ThroughTask):
         self._documents: dict[Example, Document] = {}
         self.rule: PrimitiveRule = find_primitives
         self.options_read: set[str] = set()
+        self.caution = ""
         self.tested: Mapping[str, str] = {
             "version": f"{SELECTION_VERSION}+{task.VERSION}",
             "split": task.config.task,
@@ -94,10 +96,14 @@ class TaskSource(_ThroughTask):
         return {}
 
     def room(self, *, chat: bool) -> int:
+        if self.task.OUTPUT_TYPE == "multiple_choice":  # no token is shorter than a byte
+            choices = (one for doc in self.task.eval_docs for one in self.task.doc_to_choice(doc))
+            return 1 + max(len(choice.encode()) for choice in choices)
         return int((self.task.config.generation_kwargs or {}).get("max_gen_toks", 256))
 
     def query_for(self, text: str) -> Example:
-        return self._example_of(dict.fromkeys(self.task.features, "") | {self._input_field: text})
+        blank = {k: "" if isinstance(v, str) else v for k, v in self.task.eval_docs[0].items()}
+        return self._example_of(blank | {self._input_field: text})
 
     def item_of(self, doc: Document) -> Item:
         return make_items([self._example_of(doc)])[0]
@@ -107,6 +113,11 @@ class TaskSource(_ThroughTask):
 
     def _example_of(self, doc: Document) -> Example:
         target, shown = self.task.doc_to_target(doc), self.task.doc_to_text(doc)
+        if self.task.OUTPUT_TYPE == "multiple_choice":
+            choices = self.task.doc_to_choice(doc)
+            # The choices are part of an item, whether or not its prompt lists them.
+            shown = f"{shown}\n{json.dumps(choices, ensure_ascii=False)}"
+            target = choices[target] if isinstance(target, int) else target
         example = AnnotatedExample(self._input_of(doc), str(target), context=str(shown))
         self._documents[example] = doc
         return example

@@ -22,11 +22,12 @@ from mc2_tasks.pipeline.strategy import Strategy, find_method
 
 
 class SelectingTask(ConfigurableTask):  # type: ignore[misc]
-    """Name it as a task's `class`. It reads three keys of its own from the YAML.
+    """Name it as a task's `class`. It reads a few keys of its own from the YAML.
 
     `mc2_input_field` is the field that selection reads (`input` by default). `mc2_method` is a
-    built-in method (`mc2` by default) or a `!function`. `mc2_split` takes the data, prompt and
-    scoring from one of this package's splits.
+    built-in method (`mc2` by default) or a `!function`. `mc2_parameters` are keywords for that
+    function. `mc2_chunker` and `mc2_matcher` are `!function`s too. `mc2_split` takes the data,
+    prompt and scoring from one of this package's splits.
     """
 
     sampler: SelectionSampler
@@ -39,14 +40,22 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         config = {"num_fewshot": 1, **config}
         config.pop("class", None)
         input_field = config.pop("mc2_input_field", "input")
-        method = find_method(config.pop("mc2_method", "mc2"))
+        parameters = config.pop("mc2_parameters", None) or {}
+        if not isinstance(parameters, dict):
+            raise UserError(f"{config['task']}: mc2_parameters must map names to values.")
+        method = find_method(config.pop("mc2_method", "mc2"), parameters)
+        chunker, matcher = (
+            config.pop(key) if callable(config.get(key)) else None
+            for key in ("mc2_chunker", "mc2_matcher")
+        )
         if misplaced := [key for key in config if key.startswith(METADATA_PREFIX)]:
             raise UserError(
-                f"{config['task']}: {misplaced[0]} is not mc2_input_field, mc2_method or "
-                "mc2_split. Options go under `metadata`."
+                f"{config['task']}: {misplaced[0]} is not mc2_input_field, mc2_method, "
+                "mc2_parameters, mc2_split or a !function for mc2_chunker or mc2_matcher. "
+                "Options go under `metadata`."
             )
         self._options = options_from_metadata(config.get("metadata") or {})
-        self._strategy = Strategy(method, self._options)
+        self._strategy = Strategy(method, self._options, chunker, matcher)
         self._is_likelihood = self._options.mode == "likelihood"
         if self._is_likelihood:
             config = likelihood.likelihood_config(config)
@@ -120,6 +129,8 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
                 "shots": len(prompted.shown),
                 "dropped": prompted.dropped,
             }
+            if "input" not in request.doc:
+                self._notes[request.doc_id]["input"] = prompted.item.example.input
             if self._is_likelihood:
                 self._notes[request.doc_id]["gold"] = likelihood.gold_of(self, request.doc)
 

@@ -1,6 +1,5 @@
 """Sentence vectors from a sentence-transformers model."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,10 +9,7 @@ from sentence_transformers import SentenceTransformer
 
 from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.helper_models.onednn import speed_up
-
-# On a CPU, larger batches fall out of the processor's cache.
-CPU_BATCH_TOKENS = 384
-GPU_BATCH_TOKENS = 8192
+from mc2_tasks.matchers.batches import batches
 
 
 class Encoder:
@@ -31,20 +27,11 @@ class Encoder:
         speed_up(self._model)
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """Unit vectors. A batch holds texts of one length, so no work goes into padding."""
-        by_length = defaultdict(list)
+        """Unit vectors."""
         tokenized = self._model.tokenizer(list(texts), truncation=True)["input_ids"]
-        for position, tokens in enumerate(tokenized):
-            by_length[len(tokens)].append(position)
-
-        budget = CPU_BATCH_TOKENS if self._helper.device == "cpu" else GPU_BATCH_TOKENS
-        positions: list[int] = []
-        batches = []
-        for length, group in by_length.items():
-            for batch in np.array_split(group, min(len(group), -(-len(group) * length // budget))):
-                positions.extend(batch)
-                batches.append(self._encode_batch([texts[position] for position in batch]))
-        return np.concatenate(batches)[np.argsort(positions)]
+        groups = list(batches(tokenized, self._helper.device))
+        vectors = [self._encode_batch([texts[position] for position in one]) for one in groups]
+        return np.concatenate(vectors)[np.argsort(np.concatenate(groups))]
 
     def _encode_batch(self, texts: list[str]) -> NDArray[np.float32]:
         with self._helper.running():

@@ -6,6 +6,7 @@ stand in for that: where they leave a close call, the texts in question are enco
 
 import functools
 import weakref
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.pool import Pool, Positions
 from mc2_tasks.core.progress import progress_bar
 from mc2_tasks.helper_models.model import HelperModel
+from mc2_tasks.matchers.store import encode_pool
 from mc2_tasks.selection.similarity import Scores, Similarity
 from mc2_tasks.storage.cache import Cache
 
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 
 Vectors = NDArray[np.float32]
 
-SHARD_SIZE = 2048  # the pool is encoded, cached and shared out between processes in these blocks
+SHARD_SIZE = 2048  # in bfloat16, the pool is encoded and cached in these fixed parts
 QUERY_BLOCK = 512
 PRODUCT_BLOCK = 128
 CLOSE_CALL = 1e-5  # float32 batches move a cosine by less than 1e-6
@@ -67,21 +69,43 @@ class VectorMatcher:
         return matrix
 
     def _encode_pool(self) -> Vectors:
-        inputs = self._pool.inputs
-        spans = (slice(start, start + SHARD_SIZE) for start in range(0, len(inputs), SHARD_SIZE))
-        shards = {digest(span.start, inputs[span]): span for span in spans}
-        encoded = Cache("pool", self.model.cache_key).fetch_shared(
-            shards, lambda key: self._encoder.encode(inputs[shards[key]]).tobytes()
-        )
-        matrix = np.empty(0, np.float32)
-        with progress_bar("Encoding the pool", len(inputs), "text") as bar:
-            for key, raw in encoded:
-                vectors = np.frombuffer(raw, np.float32).reshape(len(inputs[shards[key]]), -1)
-                if not matrix.size:  # the first shard tells the width
-                    matrix = np.empty((len(inputs), vectors.shape[1]), np.float32)
-                matrix[shards[key]] = vectors
-                bar.update(len(vectors))
+        matrix, positions = np.empty(0, np.float32), defaultdict(list)
+        for position, text in enumerate(self._pool.inputs):
+            positions[text].append(position)
+        for block in self._by_text() if self.model.has_small_noise else self._by_shard():
+            for text, raw in block.items():
+                vector = np.frombuffer(raw, np.float32)
+                if not matrix.size:  # the first vector tells the width
+                    matrix = np.empty((len(self._pool), len(vector)), np.float32)
+                matrix[positions[text]] = vector
         return matrix
+
+    def _by_text(self) -> Iterator[dict[str, bytes]]:
+        cache = Cache("vectors", self.model.cache_key, QUERY_BLOCK)
+        for key, texts in self._shards().items():  # a cache may hold these in float32 too
+            if cache.count(texts) < len(set(texts)):
+                for raw in Cache("pool", self.model.cache_key).read([key]).values():
+                    cache.write(_split(raw, texts))
+        return encode_pool(
+            self._pool.inputs, lambda texts: list(map(bytes, self._encoder.encode(texts))), cache
+        )
+
+    def _by_shard(self) -> Iterator[dict[str, bytes]]:
+        shards, cache = self._shards(), Cache("pool", self.model.cache_key)
+        missing = sum(len(texts) for key, texts in shards.items() if not cache.count([key]))
+        with progress_bar("Encoding the pool", missing, "text") as bar:
+
+            def compute(keys: list[str]) -> Iterator[dict[str, bytes]]:
+                yield {keys[0]: self._encoder.encode(shards[keys[0]]).tobytes()}
+                bar.update(len(shards[keys[0]]))
+
+            for values in cache.fetch_shared([[key] for key in shards], compute):
+                yield from (_split(raw, shards[key]) for key, raw in values.items())
+
+    def _shards(self) -> dict[str, Sequence[str]]:
+        inputs = self._pool.inputs
+        shards = {at: inputs[at : at + SHARD_SIZE] for at in range(0, len(inputs), SHARD_SIZE)}
+        return {digest(at, texts): texts for at, texts in shards.items()}
 
     def _vectors(self, texts: Sequence[str]) -> dict[str, Vectors]:
         """Each text's vector, batched where that is safe. A text in the pool already has one."""
@@ -113,3 +137,8 @@ class VectorMatcher:
             query, contenders = self._vectors([text])[text], list(self._matrix[positions])
         scores: Scores = (np.array(contenders, np.float64) * query).sum(axis=1)
         return scores
+
+
+def _split(raw: bytes, texts: Sequence[str]) -> dict[str, bytes]:
+    size = len(raw) // len(texts)
+    return {text: raw[at * size : (at + 1) * size] for at, text in enumerate(texts)}

@@ -1,6 +1,7 @@
 """Joins a method to its pool, chunker and matcher, and caches what it chooses."""
 
 import gc
+import itertools
 import json
 import sys
 from collections.abc import Container, Iterator, Sequence
@@ -11,7 +12,7 @@ from mc2_tasks.core.examples import Example
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.progress import progress_bar
 from mc2_tasks.core.query import Query, make_query
-from mc2_tasks.core.tree import Tree, tidy
+from mc2_tasks.core.tree import Nested, Tree
 from mc2_tasks.pipeline.strategy import Strategy
 from mc2_tasks.selection.job import Choice, Job, Pick
 from mc2_tasks.storage.cache import Cache
@@ -37,7 +38,10 @@ class Engine:
         self._strategy, self._keep_models = strategy, keep_models
         self._chunker, self._matcher = strategy.chunker(), strategy.matcher(pool)
         self._models = strategy.helper_models()
-        self._job = Job(pool, self._chunk, self._matcher, strategy.options, budget, seed)
+        self._tokens = strategy.token_matcher(pool)
+        self._job = Job(
+            pool, self._chunk, self._matcher, strategy.options, budget, seed, self._tokens
+        )
 
     def select(self, inputs: Sequence[str]) -> list[Selection]:
         """The demonstrations for each input. Many at once is far faster than one by one."""
@@ -54,8 +58,7 @@ class Engine:
         # Naming a model can take a call to the Hub, so it is done only where it is asked for.
         models = [model for model in self._models if only is None or model.option in only]
         fields = {
-            "method": method.name,
-            **{name: str(getattr(job.options, name)).lower() for name in method.options},
+            **self._strategy.describe(),
             **{model.option: model.identity for model in models},
             **({"precision": job.options.precision} if self._models else {}),
             "pool": job.pool.identity,
@@ -74,6 +77,7 @@ class Engine:
             return
         self._chunker.release()
         self._matcher.release()
+        self._tokens.release()
         if self._models and (torch := sys.modules.get("torch")):
             gc.collect()
             torch.cuda.empty_cache()
@@ -93,8 +97,8 @@ class Engine:
             return dict(compute(list(queries)))
         model_keys = [model.cache_key for model in self._models]
         cache = Cache("choices", CHOICES_VERSION, self.describe(), rule.__name__, model_keys)
-        stored = cache.fetch(queries, lambda texts: [{t: _pack(c) for t, c in compute(texts)}])
-        return {text: _unpack(packed) for text, packed in stored.items()}
+        stored = cache.fetch(queries, lambda texts: ({t: _pack(c)} for t, c in compute(texts)))
+        return {text: _unpack(packed, queries[text]) for text, packed in stored.items()}
 
     def _selection(self, choice: Choice) -> Selection:
         examples = [self._job.pool.examples[pick.position] for pick in choice.picks]
@@ -102,12 +106,20 @@ class Engine:
 
 
 def _pack(choice: Choice) -> bytes:
-    return json.dumps([list(map(astuple, choice.picks)), choice.tree]).encode()
+    """Without the input's words, since some test sets must not lie on disk as text."""
+    shape = choice.tree and _with_leaves(choice.tree, itertools.repeat("_"))
+    return json.dumps([list(map(astuple, choice.picks)), shape]).encode()
 
 
-def _unpack(packed: bytes) -> Choice:
-    picks, tree = json.loads(packed)
+def _unpack(packed: bytes, query: Query) -> Choice:
+    picks, shape = json.loads(packed)
     return Choice(
         [Pick(at, primitive, span and tuple(span), score) for at, primitive, span, score in picks],
-        tree and tidy(tree),
+        shape and _with_leaves(shape, iter(query.primitives)),
     )
+
+
+def _with_leaves(shape: Nested, leaves: Iterator[str]) -> Tree:
+    if isinstance(shape, str):
+        return next(leaves)
+    return tuple(_with_leaves(child, leaves) for child in shape)

@@ -28,8 +28,11 @@ _REMEDIES = {
 
 
 def tell_of_prompts(task: str, source: Source, prompted: Sequence[PromptedItem]) -> None:
-    """What the data lack, and what a limit on prompts took away."""
+    """How many demonstrations there are, what the data lack, and what a limit took away."""
     split, total = source.tested["split"], len(prompted)
+    shots = [len(one.shown) for one in prompted]
+    spread = f" on average, from {min(shots)} to {max(shots)}" * (min(shots) < max(shots))
+    warn_once(f"{task}: an item gets {fmean(shots):.3g} demonstrations{spread}")
     inputs = [one.item.example.input for one in prompted]
     if seen := sum(bool(source.pool.with_input(text)) for text in inputs):
         warn_once(

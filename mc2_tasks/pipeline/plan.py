@@ -29,7 +29,7 @@ class Plan:
     def __init__(
         self, name: str, source: Source, strategy: Strategy, budget: Budget, seed: int | None
     ) -> None:
-        self.name, self.source, self.budget, self.seed = name, source, budget, seed
+        self.name, self.source, self.budget, self.seed = name, source, strategy.budget(budget), seed
         self._strategy, self.options = strategy, strategy.options
         self._selections: dict[str, Selection] = {}  # by input
         folder = strategy.options.selections
@@ -116,9 +116,16 @@ class Plan:
 
     def _fixed_by_this_run(self) -> dict[str, str | None]:
         """What a replayed file must agree with. Options that were not given are the file's."""
-        wanted = {"method", "pool", "seed", *self.budget.describe(), *self._strategy.options.given}
+        wanted = {
+            "method",
+            "pool",
+            "seed",
+            "parameters",
+            *self.budget.describe(),
+            *self._strategy.options.given,
+        }
         return {
-            **{name: self.source.tested[name] for name in ("version", "split")},
+            **{name: self.source.tested.get(name) for name in ("version", "split", "part")},
             **{k: v for k, v in self.source.describe(self.budget).items() if k != "train"},
             **self._describe_selection(only=wanted),
         }

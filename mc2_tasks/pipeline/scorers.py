@@ -20,7 +20,7 @@ def score_reply(name: str, reply: str | None, gold: str) -> dict[str, float]:
 def is_correct(benchmark: str, reply: str | None, gold: str) -> bool:
     """Whether a model's reply is right, as `exact_match` counts it.
 
-    `benchmark` is "scan", "cogs", "cfq", "geoquery_funql", "geoquery_sql", "ecommerce", "sql" or
-    "text". No reply raises an error; a `gold` that is no answer in that syntax raises ValueError.
+    `benchmark` is "scan", "cogs", "cfq", "slog", "geoquery_funql", "geoquery_sql", "ecommerce",
+    "sql" or "text". No reply raises an error; a `gold` that is no such answer raises ValueError.
     """
     return score_reply(benchmark, reply, gold)["exact_match"] == 1

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from os import PathLike
 
 from mc2_tasks.core.budget import Budget
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import Example
 from mc2_tasks.core.options import DEFAULT_SEED, Role, options_with_role, parse_options
 from mc2_tasks.core.pool import Pool
@@ -18,9 +18,10 @@ _OPTIONS = [*(name for name in options_with_role(Role.SELECTION) if name != "aug
 
 
 class Selector:
-    """Chooses demonstrations for an input from a pool of examples, reading inputs only.
+    """Chooses demonstrations for an input from a pool of examples.
 
-    An input of n primitives gets `num_fewshot` * n of them. `method`, `chunker`, `matcher` and
+    An input of n primitives gets `num_fewshot` * n of them, or else `k`.
+    `method`, `chunker`, `matcher` and
     `primitives` also take functions of your own, and `options` are the other selection options,
     `device` and `precision`. Helper models load when first needed. Bad input raises ValueError.
     """
@@ -35,7 +36,7 @@ class Selector:
         primitives: PrimitiveRule = find_primitives,
         num_fewshot: int = 1,
         seed: int = DEFAULT_SEED,
-        **options: str | bool | PathLike[str],
+        **options: str | bool | int | PathLike[str] | None,
     ) -> None:
         parts = {"chunker": chunker, "matcher": matcher}
         named = {name: part for name, part in parts.items() if not callable(part)}
@@ -46,8 +47,12 @@ class Selector:
             matcher if callable(matcher) else None,
         )
         strategy.check()
+        if strategy.options.k and not strategy.method.takes_k:
+            warn_once(f"{strategy.method.name} chooses for each primitive, and does not use k")
         pool = Pool(map(_checked, examples), primitives)
-        self._engine = Engine(pool, strategy, Budget(num_fewshot), seed, keep_models=True)
+        self._engine = Engine(
+            pool, strategy, strategy.budget(Budget(num_fewshot)), seed, keep_models=True
+        )
 
     def select(self, input: str) -> Selection:
         """The demonstrations for one input: `.examples` in prompt order, and `.tree`."""

@@ -27,6 +27,7 @@ class Source(Protocol):
     rule: PrimitiveRule
     tested: Mapping[str, str]  # its fields in that half of the signature
     options_read: set[str]
+    caution: str  # for whoever writes its items to a file
 
     @property
     def items(self) -> Sequence[Item]: ...
@@ -58,7 +59,8 @@ class SplitSource:
 
     def __init__(self, name: str, options: Options) -> None:
         self._options = options
-        self._plain_split = self._split = find_split(name, options)
+        split, is_dev = find_split(name, options), options.part == "dev"
+        self._plain_split = self._split = split.on_development_set() if is_dev else split
         if options.augment != "none":
             from mc2_tasks.augment.augment import augmented_split
 
@@ -71,8 +73,10 @@ class SplitSource:
             "version": str(TASK_VERSION),
             "split": name,
             "scorer": benchmark.name,
+            **({"part": options.part} if is_dev else {}),
         }
-        self.options_read = {"test_size", "instruction", "augment"}
+        self.caution = benchmark.caution
+        self.options_read = {"part", "test_size", "instruction", "augment"}
         if name == custom.NAME:
             self.options_read.update(custom.OPTIONS)
 

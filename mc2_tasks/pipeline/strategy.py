@@ -1,13 +1,16 @@
 """A method with the chunker, matcher and options that it is to use."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mc2_tasks.chunkers import CHUNKERS, Chunker
+from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.matchers import MATCHERS, Matcher
+from mc2_tasks.matchers.tokens import TokenMatcher, layer_of
 from mc2_tasks.selection.methods import METHODS, Method
 from mc2_tasks.selection.plugins import (
     CheckedChunker,
@@ -15,6 +18,8 @@ from mc2_tasks.selection.plugins import (
     OwnChunker,
     OwnMatcher,
     OwnMethod,
+    code_digest,
+    name_of,
     own_method,
 )
 
@@ -46,18 +51,39 @@ class Strategy:
             return CheckedMatcher(self.own_matcher, pool)
         return MATCHERS[self.options.matcher](pool, self.options)
 
+    def token_matcher(self, pool: Pool) -> TokenMatcher:
+        """What Set-BSR compares with."""
+        return TokenMatcher(pool, self.options)
+
+    def budget(self, asked: Budget) -> Budget:
+        """With the option `k`, if it suits the method."""
+        return asked.with_k(self.options.k if self.method.takes_k else None)
+
+    def describe(self) -> dict[str, str]:
+        """The method and its options as a signature gives them. Users' code has a digest."""
+        fields = {name: str(getattr(self.options, name)).lower() for name in self.method.options}
+        for name, own in (("chunker", self.own_chunker), ("matcher", self.own_matcher)):
+            if name in fields and own is not None:
+                fields[name] = f"{name_of(own)}@{code_digest(own)}"
+        if "token_layer" in fields:
+            fields["token_layer"] = str(layer_of(self.options))
+        return {"method": self.method.name, **dict(self.method.identity), **fields}
+
     def helper_models(self) -> list[HelperModel]:
         """The models that selection will need."""
         models = {"chunker": self.chunker().model, "matcher": self.matcher(Pool([])).model}
+        models["token_model"] = self.token_matcher(Pool([])).model
         return [model for part, model in models.items() if model and part in self.method.options]
 
     def options_read(self) -> set[str]:
         """The options that make a difference to this strategy."""
         models = [model.option for model in self.helper_models()]
-        return {*self.method.options, *models, *(("device", "precision") if models else ())}
+        running = ("device", "precision") if models else ()
+        return {*self.method.options, *models, *running, *["k"] * self.method.takes_k}
 
     def check(self) -> None:
-        """Refuse options that would have no effect together."""
+        """Refuse options that do not go together."""
+        self.describe()
         has_binary_trees = self.own_chunker is None and self.options.chunker == "ppl"
         if "degree" in self.method.options and self.options.degree == "root" and has_binary_trees:
             raise UserError(
@@ -66,10 +92,12 @@ class Strategy:
             )
 
 
-def find_method(method: str | OwnMethod) -> Method:
+def find_method(method: str | OwnMethod, parameters: Mapping[str, object] | None = None) -> Method:
     """A built-in method by its name, or the user's function as a method."""
     if callable(method):
-        return own_method(method)
+        return own_method(method, parameters or {})
+    if parameters:
+        raise UserError(f"{method} takes no parameters: those are for a method of your own.")
     if method not in METHODS:
         raise UserError(f"{method!r} is not a method. Use {', '.join(METHODS)} or a function.")
     return METHODS[method]

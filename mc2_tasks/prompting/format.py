@@ -79,6 +79,10 @@ def instruction_in_user_turn(messages: Messages) -> Messages:
 
 def unpack(prompt: Any) -> str | Messages:
     """A prompt of lm-eval's. Its chat API backends keep messages as JSON in a tuple of one."""
-    is_packed = not isinstance(prompt, str) and isinstance(prompt[0], str)
-    unpacked: str | Messages = json.loads(prompt[0]) if is_packed else prompt
+    if isinstance(prompt, str) or isinstance(prompt[0], dict):
+        unpacked: str | Messages = prompt
+    elif len(prompt) > 1:  # a multiple-choice task may have a prompt for each choice
+        unpacked = max(map(unpack, prompt), key=len)
+    else:
+        unpacked = json.loads(prompt[0])
     return unpacked

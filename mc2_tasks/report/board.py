@@ -17,8 +17,10 @@ from mc2_tasks.selection.methods import METHODS
 Fields = tuple[tuple[str, str], ...]
 
 TRAINED_FIELDS = ("gamma", "weights")  # what training gave a SeqZero model
+OWN_FIELDS = ("code", "parameters")  # of a method of the user's
 # What defines a method's variant. Runs are compared across these, but never across the others.
-_SELECTION_FIELDS = {*options_with_role(Role.SELECTION), "seed", *TRAINED_FIELDS}
+_SELECTION_FIELDS = {*options_with_role(Role.SELECTION), "seed", *OWN_FIELDS, *TRAINED_FIELDS}
+_ONLY_IF_THEY_VARY = ("backend", "template", "code")
 _USUAL = {name: str(option.values.default).lower() for name, option in OPTIONS.items()}
 _USUAL |= {**Budget().describe(), "seed": str(DEFAULT_SEED)}
 
@@ -195,7 +197,8 @@ def _name_rows(rows: Sequence[Row], common: Mapping[str, str]) -> dict[Row, str]
         shown = {name: value for name, value in _unusual(row).items() if name not in common}
         for name, value in row.details:
             values = {peer[name] for peer in peers if name in peer}
-            if name in ("backend", "template") and len(values) == 1:
+            versions = {dict(one.details).get(name) for one in rows if one.method == row.method}
+            if len(versions if name == "code" else values) == 1 and name in _ONLY_IF_THEY_VARY:
                 del shown[name]
             elif "@" in value and sum(v.split("@")[0] == value.split("@")[0] for v in values) > 1:
                 shown[name] = value  # the default model, at another revision

@@ -11,6 +11,7 @@ from mc2_tasks.report.statistics import ALPHA, holm
 # What names a checkpoint of a model, and so may differ between a baseline and its successor.
 CHECKPOINT_FIELDS = (
     *TRAINED_FIELDS,
+    "code",
     *("revision", "tokenizer_revision", "subfolder", "lora_local_path", "gguf_file", "base_url"),
 )
 

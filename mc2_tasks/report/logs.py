@@ -140,7 +140,11 @@ def _sample(record: Record, metrics: Sequence[str]) -> _Sample:
 
 def _item(record: Record) -> LoggedItem:
     doc = record["doc"]
-    texts = str(doc.get("input", "")), str(record["target"]), str(doc.get("case", ""))
+    texts = (
+        str(doc.get("input") or doc.get("mc2", {}).get("input", "")),
+        str(record["target"]),
+        str(doc.get("case", "")),
+    )
     if doc.keys() - {"id", "mc2", "input", "target", "context", "case"} or "target" not in doc:
         key = digest({name: value for name, value in doc.items() if name != "mc2"})[:16]
     elif "id" in doc:

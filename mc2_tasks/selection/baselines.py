@@ -11,7 +11,7 @@ from mc2_tasks.selection.similarity import Similarity, distance_from
 
 
 def at_random(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
-    """For each primitive, any example that covers it."""
+    """For each primitive, any example that covers it. Under a fixed `k`, any examples at all."""
     for query in queries:
         draft = Draft(job.pool, query)
         picks: list[Pick] = []
@@ -42,9 +42,10 @@ def global_matching(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
         yield Choice(picks)
 
 
-def _turns(job: Job, query: Query, draft: Draft) -> Iterator[tuple[int, Positions]]:
+def _turns(job: Job, query: Query, draft: Draft) -> Iterator[tuple[int | None, Positions]]:
     """Each primitive's number and the examples then open to it, until the pool runs out."""
-    for number, primitive in enumerate(query.primitives):
-        for _ in job.budget.turns():
-            if len(candidates := draft.candidates(primitive)):
-                yield number, candidates
+    for number in job.budget.places(query):
+        primitive = None if number is None else query.primitives[number]
+        if not len(candidates := draft.candidates(primitive)):
+            return
+        yield number, candidates

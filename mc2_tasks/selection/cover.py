@@ -4,7 +4,8 @@ It builds on Cover-Utt (Levy et al., 2023) and Set-BSR (Gupta et al., 2023). Wei
 numbers, so that sums are exact and every machine makes the same choice.
 """
 
-import math
+import functools
+import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from mc2_tasks.core.pool import Pool, Positions
 from mc2_tasks.core.query import Query
-from mc2_tasks.selection.features import Feature, FeatureIndex
+from mc2_tasks.selection.features import FeatureIndex, Wanted
 from mc2_tasks.selection.job import Choice, Draft, Job, Pick
 from mc2_tasks.selection.similarity import Scores, Similarity
 
@@ -25,77 +26,89 @@ def cover(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
     """Takes examples one at a time, each the one that covers the most weight of features."""
     index = job.index(FeatureIndex)
     for query in queries:
-        positions = _choose(job.pool, index, query, job.budget.total(query))
+        wanted, length = index.features_of(query.text)
+        positions = Covering(job.pool, query, index, length, [wanted]).choose(
+            job.budget.total(query)
+        )
         yield Choice([Pick(position) for position in reversed(positions)])  # the best one goes last
 
 
-def _choose(pool: Pool, index: FeatureIndex, query: Query, budget: int) -> list[int]:
-    features, length = index.features_of(query.text)
-    weights = np.round(
-        [1e4 * f.kind.weight * math.log1p(len(pool) / len(f.positions)) for f in features]
-    )
-    decay = np.array([feature.kind.decay for feature in features])
-    # A longer example has more features by chance, and teaches the query's shape less well.
-    brevity = np.sqrt(length / np.maximum(index.lengths, length))
+class Covering:
+    """The search for examples that have what one query wants. `length` is as the index counts."""
 
-    # The primitives join the features as columns with no weight, to be covered whatever it costs.
-    primitives = [pool.covering(word) for word in set(pool.primitives_of(query.text))]
-    likeness = Similarity(_rough_overlap(features, weights, len(pool)) * brevity)
-    columns: list[NDArray[np.integer]] = [*(feature.positions for feature in features), *primitives]
-    positions, has = _shortlist(columns, likeness, Draft(pool, query).free, budget)
-    has_feature, has_primitive = has[:, : len(features)].astype(float), has[:, len(features) :]
+    def __init__(
+        self, pool: Pool, query: Query, index: FeatureIndex, length: int, wants: Sequence[Wanted]
+    ) -> None:
+        self._lengths, self._length, self._wants = index.lengths, length, wants
+        self._free = Draft(pool, query).free
+        # The primitives are wanted too, with no weight, and are covered whatever it costs.
+        self._primitives = [pool.covering(word) for word in set(pool.primitives_of(query.text))]
+        self._overlap = functools.reduce(np.add, map(_rough_overlap, wants))
 
-    overlap = has_feature @ weights / (index.lengths[positions] + length)
-    lacking = has_primitive.any(axis=0)
-    free = np.ones(len(positions), bool)
-    chosen = []
-    for places_left in range(min(budget, len(positions)), 0, -1):
-        must_cover = lacking.sum() >= places_left
-        allowed = free & has_primitive[:, lacking].any(axis=1) if must_cover else free
-        gain = np.where(allowed, has_feature @ weights * brevity[positions], -1)
-        best = np.where(gain == gain.max(), overlap, -1).argmax()
+    def choose(self, budget: int) -> list[int]:
+        """The best first."""
+        positions, has_feature, has_primitive = self.shortlist(max(SHORTLIST, budget))
+        weights = np.concatenate([wanted.weights for wanted in self._wants])
+        decays = np.concatenate([wanted.decays for wanted in self._wants])
+        brevity, has = self._brevity(positions), has_feature.astype(float)
+        overlap = has @ weights / (self._lengths[positions] + self._length)
+        lacking = has_primitive.any(axis=0)
+        free = np.ones(len(positions), bool)
+        chosen = []
+        for places_left in range(min(budget, len(positions)), 0, -1):
+            must_cover = np.count_nonzero(lacking) >= places_left
+            allowed = free & has_primitive[:, lacking].any(axis=1) if must_cover else free
+            gain = np.where(allowed, has @ weights * brevity, -1)
+            best = np.where(gain == gain.max(), overlap, -1).argmax()
 
-        chosen.append(int(positions[best]))
-        free[best] = False
-        lacking &= ~has_primitive[best]
-        weights = np.where(has_feature[best], np.floor(weights * decay), weights)
-    return chosen
+            chosen.append(int(positions[best]))
+            free[best] = False
+            lacking &= ~has_primitive[best]
+            weights = np.where(has_feature[best], np.floor(weights * decays), weights)
+        return chosen
+
+    def shortlist(self, size: int) -> tuple[Positions, NDArray[np.bool_], NDArray[np.bool_]]:
+        """The examples worth weighing, and which of the features and primitives each has."""
+        sharing = np.flatnonzero((self._overlap > 0) & self._free)
+        positions = self._likest(
+            sharing if len(sharing) >= size else np.flatnonzero(self._free), size
+        )
+        has = self._membership(positions)
+        missed = [
+            wanted.postings.holders(feature)
+            for wanted, found in zip(self._wants, has, strict=False)
+            for feature in wanted.features[~found.any(axis=0)]
+        ]
+        missed += itertools.compress(self._primitives, ~has[-1].any(axis=0))
+        if missed:
+            spares = [self._likest(each[self._free[each]], SPARES) for each in missed]
+            added = np.unique(np.concatenate(spares))
+            positions = np.append(positions, added)
+            has = list(map(np.vstack, zip(has, self._membership(added), strict=True)))
+        return positions, np.hstack(has[:-1]), has[-1]
+
+    def _brevity(self, positions: Positions) -> Scores:
+        """A longer example has more features by chance, and teaches the query's shape less well."""
+        return np.sqrt(self._length / np.maximum(self._lengths[positions], self._length))
+
+    def _likest(self, positions: Positions, count: int) -> Positions:
+        if len(positions) <= count:
+            return positions
+        likeness = Similarity(self._overlap[positions] * self._brevity(positions))
+        return positions[likeness.top(np.arange(len(positions)), count)]
+
+    def _membership(self, positions: Positions) -> list[NDArray[np.bool_]]:
+        """An array of examples by features for each of the wants, and a last one for primitives."""
+        has = np.zeros((len(self._primitives), len(positions)), bool)
+        for found, listed in zip(has, self._primitives, strict=True):
+            if len(listed):
+                found[:] = listed.take(listed.searchsorted(positions), mode="clip") == positions
+        return [*(one.postings.membership(positions, one.features) for one in self._wants), has.T]
 
 
-def _rough_overlap(features: Sequence[Feature], weights: Scores, size: int) -> Scores:
+def _rough_overlap(wanted: Wanted) -> Scores:
     """Each example's weight of the rarer features, which are cheap to read and say the most."""
-    overlap, read = np.zeros(size), 0
-    for at in sorted(range(len(features)), key=lambda at: len(features[at].positions)):
-        if (read := read + len(features[at].positions)) > SHORTLIST_POSTINGS:
-            break
-        overlap[features[at].positions] += weights[at]
-    return overlap
-
-
-def _shortlist(
-    columns: Sequence[NDArray[np.integer]],
-    likeness: Similarity,
-    free: NDArray[np.bool_],
-    least: int,
-) -> tuple[Positions, NDArray[np.bool_]]:
-    """The examples worth weighing, and which of `columns` lists each of them."""
-
-    def best_of(positions: Positions, count: int) -> Positions:
-        return likeness.top(positions, count) if len(positions) > count else positions
-
-    positions = best_of(np.flatnonzero(free), max(SHORTLIST, least))
-    has = _membership(positions, columns)
-    missed = [listed for listed, found in zip(columns, has.T, strict=True) if not found.any()]
-    if not missed:
-        return positions, has
-    spares = np.unique(np.concatenate([best_of(each[free[each]], SPARES) for each in missed]))
-    return np.append(positions, spares), np.vstack([has, _membership(spares, columns)])
-
-
-def _membership(positions: Positions, columns: Sequence[NDArray[np.integer]]) -> NDArray[np.bool_]:
-    has = np.zeros((len(columns), len(positions)), bool)
-    for found, listed in zip(has, columns, strict=True):
-        if len(listed):
-            places = listed.searchsorted(positions.astype(listed.dtype))
-            found[:] = listed.take(places, mode="clip") == positions
-    return has.T
+    counts = wanted.postings.counts[wanted.features]
+    rarest = np.argsort(counts, kind="stable")
+    read = rarest[counts[rarest].cumsum() <= SHORTLIST_POSTINGS]
+    return wanted.postings.total_weights(wanted.features[read], wanted.weights[read])

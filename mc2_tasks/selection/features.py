@@ -1,5 +1,6 @@
 """The features of an input that `cover` tries to cover, and an index of them over a pool."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,12 +10,10 @@ from numpy.typing import NDArray
 
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import find_words, fold
+from mc2_tasks.selection.postings import MIXER, Hashes, Postings, hash_wholes, mix
 from mc2_tasks.selection.word_classes import Ids, WordClasses
 
-Hashes = NDArray[np.uint64]
-
 EDGE = 0  # the id that marks an example's start and end
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -35,12 +34,17 @@ KINDS = (
 )
 
 
-@dataclass(frozen=True)
-class Feature:
-    """One feature of a query."""
+_WEIGHTS, _DECAYS = np.array([(kind.weight, kind.decay) for kind in KINDS], float).T
 
-    kind: Kind
-    positions: NDArray[np.int32]  # the pool examples that have it, in order
+
+@dataclass(frozen=True)
+class Wanted:
+    """Features that a query's demonstrations should have. Weights are whole numbers."""
+
+    postings: Postings
+    features: Ids
+    weights: NDArray[np.float64]
+    decays: NDArray[np.float64]
 
 
 class FeatureIndex:
@@ -55,30 +59,24 @@ class FeatureIndex:
         stream, positions = self._encode(sentences)
         self.lengths = np.bincount(positions)
         self._classes = WordClasses(stream, self._unknown + 1)
+        self.postings = Postings(self._hashes(stream, positions), len(inputs))
 
-        # A feature's hash in the high bits and an example in the low: one sort makes the index.
-        self._position_bits = np.uint64(len(inputs).bit_length())
-        found = self._hashes(stream, positions)
-        entries = np.concatenate(
-            [key << self._position_bits | at.astype("u8") for _, key, at in found]
-        )
-        entries.sort()
-        entries = entries[_starts_a_run(entries)]
-        self._positions = (entries & np.uint64(2 ** int(self._position_bits) - 1)).astype(np.int32)
-        entries >>= self._position_bits
-        starts = np.flatnonzero(_starts_a_run(entries))
-        self._keys, self._bounds = entries[starts], np.append(starts, len(entries))
-
-    def features_of(self, text: str) -> tuple[list[Feature], int]:
+    def features_of(self, text: str) -> tuple[Wanted, int]:
         """The text's distinct features that some example has, and its length as in `lengths`."""
         stream, positions = self._encode([_words(text)])
-        features = {}
-        for kind, keys, _ in self._hashes(stream, positions):
-            places = self._keys.searchsorted(keys) % len(self._keys)
-            for place in places[self._keys[places] == keys].tolist():
-                holders = self._positions[self._bounds[place] : self._bounds[place + 1]]
-                features[place] = Feature(kind, holders)
-        return list(features.values()), len(stream)
+        views = np.append(stream, self._classes.of(stream)).astype("u8")
+        places, kinds = _windows_in(len(stream))
+        # The same hashes as `_hashes` gives, but all patterns at once: a query is short.
+        hashes = np.full(places.shape[1], MIXER)
+        for column in places:
+            hashes = np.where(column >= 0, mix(hashes, views[column]), hashes)
+        hashes = np.append(hashes, hash_wholes(views[len(stream) :], positions)[0])
+        found = self.postings.find(mix(hashes, kinds.astype("u8") + 1))
+        firsts = np.sort(np.unique(found, return_index=True)[1])
+        firsts = firsts[found[firsts] >= 0]
+        features, kinds = found[firsts], kinds[firsts]
+        weights = np.round(1e4 * _WEIGHTS[kinds] * self.postings.rarity(features))
+        return Wanted(self.postings, features, weights, _DECAYS[kinds]), len(stream)
 
     def _encode(self, sentences: Sequence[Sequence[str]]) -> tuple[Ids, Ids]:
         """All the sentences as one stream of word ids, and the example of each word."""
@@ -88,15 +86,15 @@ class FeatureIndex:
         sizes = [len(sentence) + 2 for sentence in sentences]
         return np.array(stream, np.int64), np.repeat(np.arange(len(sentences)), sizes)
 
-    def _hashes(self, stream: Ids, positions: Ids) -> Iterator[tuple[Kind, Hashes, Ids]]:
+    def _hashes(self, stream: Ids, positions: Ids) -> Iterator[tuple[Hashes, Ids]]:
         views = stream.astype("u8"), self._classes.of(stream).astype("u8")
         for salt, kind in enumerate(KINDS, 1):
             for pattern in kind.patterns:
                 ids = views[kind.of_classes]
                 hashes, at = (
-                    _windows(ids, positions, pattern) if pattern else _wholes(ids, positions)
+                    _windows(ids, positions, pattern) if pattern else hash_wholes(ids, positions)
                 )
-                yield kind, _mix(hashes, np.uint64(salt)) >> self._position_bits, at
+                yield mix(hashes, np.uint64(salt)), at
 
 
 def _words(text: str) -> list[str]:
@@ -106,23 +104,24 @@ def _words(text: str) -> list[str]:
 
 def _windows(ids: Hashes, positions: Ids, pattern: tuple[int, ...]) -> tuple[Hashes, Ids]:
     starts = np.flatnonzero(positions[: -pattern[-1] or None] == positions[pattern[-1] :])
-    hashes = np.full(len(starts), _MIXER)
+    hashes = np.full(len(starts), MIXER)
     for offset in pattern:
-        hashes = _mix(hashes, ids[starts + offset])
+        hashes = mix(hashes, ids[starts + offset])
     return hashes, positions[starts]
 
 
-def _wholes(ids: Hashes, positions: Ids) -> tuple[Hashes, Ids]:
-    starts = np.flatnonzero(_starts_a_run(positions))
-    offsets = (np.arange(len(positions)) - starts[positions]).astype("u8")
-    return np.add.reduceat(_mix(_mix(offsets, _MIXER), ids), starts), positions[starts]
+@functools.lru_cache(maxsize=256)
+def _windows_in(length: int) -> tuple[Ids, Ids]:
+    """Each window's places among a text's words and then its classes, padded with -1, and its kind.
 
-
-def _mix(hashes: Hashes, values: Hashes | np.uint64) -> Hashes:
-    mixed = (hashes ^ values) * _MIXER
-    scrambled: Hashes = (mixed ^ mixed >> np.uint64(29)) * _MIXER
-    return scrambled
-
-
-def _starts_a_run(values: Hashes | Ids) -> NDArray[np.bool_]:
-    return np.append(True, values[1:] != values[:-1])
+    The kinds end with one more, for the whole input.
+    """
+    windows = [
+        (number, [kind.of_classes * length + start + offset for offset in pattern])
+        for number, kind in enumerate(KINDS)
+        for pattern in filter(None, kind.patterns)
+        for start in range(length - pattern[-1])
+    ]
+    width = max(len(places) for _, places in windows)
+    padded = np.array([places + [-1] * (width - len(places)) for _, places in windows])
+    return padded.T.copy(), np.array([*(number for number, _ in windows), len(KINDS) - 1])

@@ -11,7 +11,7 @@ from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool, Positions
 from mc2_tasks.core.query import Query
 from mc2_tasks.core.tree import Tree
-from mc2_tasks.selection.similarity import Match
+from mc2_tasks.selection.similarity import Match, MatchTokens
 
 Chunk = Callable[[Sequence[Query]], Iterable[Tree]]
 Index = TypeVar("Index")
@@ -27,6 +27,7 @@ class Job:
     options: Options
     budget: Budget
     seed: int | None
+    match_tokens: MatchTokens
     _indexes: dict[object, Any] = field(default_factory=dict)
 
     def index(self, build: Callable[[Pool], Index]) -> Index:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from mc2_tasks.core.query import Query
-from mc2_tasks.selection import baselines, cover, mc2
+from mc2_tasks.selection import baselines, cover, mc2, nearest, setbsr
 from mc2_tasks.selection.job import Choice, Job
 
 
@@ -18,6 +18,8 @@ class Method:
     seeded: bool = False  # whether the few-shot seed changes its choice
     reads_targets: bool = False  # the pool's; no method sees a query's
     covers: bool = True  # whether it promises to cover every primitive that the pool has
+    takes_k: bool = True  # False if it chooses for each primitive, so that no fixed number suits it
+    identity: tuple[tuple[str, str], ...] = ()  # further fields of its signature
 
 
 _TREE_OPTIONS = ("chunker", "matcher", "visit", "degree", "coverage")
@@ -27,9 +29,12 @@ METHODS = {
     method.name: method
     for method in (
         Method("random", baselines.at_random, seeded=True),
-        Method("global", baselines.global_matching, ("matcher", "diversity")),
-        Method("cm", mc2.chunk_and_match, _TREE_OPTIONS),
-        Method("mc2", mc2.complete, _TREE_OPTIONS),
+        Method("global", baselines.global_matching, ("matcher", "diversity"), takes_k=False),
+        Method("cm", mc2.chunk_and_match, _TREE_OPTIONS, takes_k=False),
+        Method("mc2", mc2.complete, _TREE_OPTIONS, takes_k=False),
+        Method("topk", nearest.top_k, ("matcher",), covers=False),
+        Method("mmr", nearest.mmr, ("matcher",), covers=False),
+        Method("setbsr", setbsr.set_bsr, ("token_model", "token_layer"), covers=False),
         Method("cover", cover.cover),
     )
 }

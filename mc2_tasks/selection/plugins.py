@@ -1,14 +1,19 @@
 """Users' own methods, chunkers and matchers: their protocols, and checks on what they return."""
 
 import functools
+import inspect
+import json
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mc2_tasks.core.errors import UserError, excerpt
+from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.query import Query
 from mc2_tasks.core.tree import Nested, Tree, leaves, tidy
@@ -16,28 +21,73 @@ from mc2_tasks.selection.job import Choice, Job, Pick
 from mc2_tasks.selection.methods import METHODS, Method
 from mc2_tasks.selection.similarity import Similarity
 
-# (the pool's inputs, queries, each query's budget) -> each query's examples, in prompt order
-OwnMethod = Callable[[Sequence[str], Sequence[str], Sequence[int]], Iterable[Iterable[int]]]
+# (the pool's inputs, queries, each query's budget) -> each query's examples, in prompt order.
+# It also gets its parameters, and those of `_ON_REQUEST` that it has as required keywords.
+OwnMethod = Callable[..., Iterable[Iterable[int]]]
 # (an input, its primitives) -> the primitives in nested lists
 OwnChunker = Callable[[str, Sequence[str]], Nested]
 # the pool's inputs -> a function from a text to one score for each of them
 OwnMatcher = Callable[[Sequence[str]], Callable[[str], ArrayLike]]
 
+_ON_REQUEST: dict[str, Callable[[Job], object]] = {
+    "examples": lambda job: job.pool.examples,
+    "primitives": lambda job: job.pool.primitives_of,
+    "seed": lambda job: job.seed,
+}
+
 
 def name_of(plugin: object) -> str:
     """A function's name or an object's class, in letters that are safe in a signature."""
+    plugin = plugin.func if isinstance(plugin, functools.partial) else plugin
     return re.sub(r"[^\w.-]", "", getattr(plugin, "__name__", type(plugin).__name__))
 
 
-def own_method(method: OwnMethod) -> Method:
+def code_digest(plugin: Any) -> str:
+    """Of the whole file that defines it, since the helpers there are part of it too."""
+    if isinstance(plugin, functools.partial):
+        return digest(code_digest(plugin.func), _as_json([plugin.args, plugin.keywords]))[:8]
+    function = inspect.unwrap(plugin if inspect.isroutine(plugin) else type(plugin).__call__)
+    if (code := getattr(function, "__code__", None)) is None:  # it is not written in Python
+        return "unknown"
+    if Path(code.co_filename).is_file():
+        return digest([line.hex() for line in Path(code.co_filename).read_bytes().splitlines()])[:8]
+    return digest(code.co_code.hex(), code.co_names, _as_json(code.co_consts))[:8]
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), default=name_of)
+
+
+def _requests_of(method: OwnMethod, parameters: Mapping[str, object]) -> list[str]:
+    """Those of `_ON_REQUEST` that it asks for. Refuses it if a call could not succeed."""
+    signature = inspect.signature(method)
+    wanted = [
+        name
+        for name, one in signature.parameters.items()
+        if name in _ON_REQUEST.keys() - parameters.keys()
+        and (one.kind, one.default) == (one.KEYWORD_ONLY, one.empty)
+    ]
+    try:
+        signature.bind("pool", "queries", "budgets", **dict.fromkeys(wanted), **parameters)
+    except TypeError as error:
+        raise UserError(
+            f"the method {name_of(method)} cannot be called with (pool, queries, budgets) and its "
+            f"parameters: {error}."
+        ) from None
+    return wanted
+
+
+def own_method(method: OwnMethod, parameters: Mapping[str, object]) -> Method:
     """A user's function as a method, whose every answer is checked."""
     name = name_of(method)
-    if name in METHODS:
-        raise UserError(f"a method of your own cannot be named {name}: a built-in method is.")
+    if name in METHODS:  # a report would take the two for one
+        name = f"own_{name}"
+    requests = _requests_of(method, parameters)
 
     def choose(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
         budgets = [job.budget.total(query) for query in queries]
-        chosen = list(method(job.pool.inputs, [query.text for query in queries], budgets))
+        keywords = {request: _ON_REQUEST[request](job) for request in requests} | dict(parameters)
+        chosen = list(method(job.pool.inputs, [q.text for q in queries], budgets, **keywords))
         if len(chosen) != len(queries):
             raise UserError(f"the method {name} answered {len(chosen)} of {len(queries)} queries.")
         for query, budget, returned in zip(queries, budgets, chosen, strict=True):
@@ -46,7 +96,15 @@ def own_method(method: OwnMethod) -> Method:
                 raise UserError(f"for {excerpt(query.text)}, the method {name} chose {fault}.")
             yield Choice([Pick(position) for position in positions])
 
-    return Method(name, choose, covers=False)
+    identity = {"code": code_digest(method), "parameters": parameters and _as_json(parameters)}
+    return Method(
+        name,
+        choose,
+        seeded="seed" in requests,
+        reads_targets="examples" in requests,
+        covers=False,
+        identity=tuple((field, str(value)) for field, value in identity.items() if value),
+    )
 
 
 def _fault_in(positions: list[int], pool: Pool, query: Query, budget: int) -> str | None:

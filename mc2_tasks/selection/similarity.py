@@ -40,6 +40,14 @@ class Similarity:
             close = close[np.argsort(-self.settled(close), kind="stable")[:places]]
         return np.sort(np.concatenate([positions[sure], close]))
 
+    def ranked(self, positions: Positions) -> list[int]:
+        """All of `positions`, the most similar first."""
+        left, order = np.sort(positions), []
+        while len(left):
+            order.append(self.best(left))
+            left = left[left != order[-1]]
+        return order
+
     def settled(self, positions: Positions) -> Scores:
         """These examples' scores without the noise of batches."""
         return self.exact(positions) if self.exact else self.scores[positions]
@@ -58,3 +66,18 @@ def distance_from(similarities: Sequence[Similarity]) -> Similarity:
         ),
         close_call=max(similarity.close_call for similarity in similarities),
     )
+
+
+@dataclass(frozen=True)
+class TokenMatches:
+    """For each token of a text, its best match in each pool example: tokens by examples.
+
+    `exact` and `close_call` are as in `Similarity`.
+    """
+
+    scores: Scores
+    exact: Callable[[Positions], Scores]
+    close_call: float
+
+
+MatchTokens = Callable[[Sequence[str]], Iterable[TokenMatches]]

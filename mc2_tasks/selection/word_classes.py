@@ -25,6 +25,8 @@ class WordClasses:
         """Each word's class. A rare word takes the one that best fits between its neighbours."""
         classes = self._class_of[stream]
         rare = np.flatnonzero(self._is_rare[stream])
+        if not len(rare):
+            return classes
         follows = self._follows + 0.1
         fit = follows[classes[rare - 1]] * follows.T[classes[rare + 1]] / follows.sum(axis=1)
         fit[:, 0] = 0  # a word is never an edge, unless no word is common enough to found a class

@@ -2,8 +2,11 @@
 
 import contextlib
 import hashlib
+import os
+import re
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
@@ -12,6 +15,13 @@ from mc2_tasks.core.hashing import digest
 from mc2_tasks.storage.folders import cache_dir
 
 Compute = Callable[[list[str]], Iterable[Mapping[str, bytes]]]
+
+LOCK_WAIT_SECONDS = 3
+_KEYS_A_QUERY = 500
+# SQLite has many messages for a damaged file, and few for a sound one that it cannot use now.
+_SOUND = re.compile("locked|busy|full|readonly|read-only|unable to open|memory|interrupted")
+
+_locked: set[Path] = set()  # files that were waited for in vain, and are not waited for again
 
 
 class Cache:
@@ -27,25 +37,59 @@ class Cache:
         batch is stored as it comes, so a run that is killed resumes where it was.
         """
         wanted = list(dict.fromkeys(keys))
-        values = self._read(wanted)
+        values = self.read(wanted)
         if missing := [key for key in wanted if key not in values]:
             for batch in compute(missing):
-                self._write(batch)
+                self.write(batch)
                 values.update(batch)
         return values
 
     def fetch_shared(
-        self, keys: Iterable[str], compute: Callable[[str], bytes]
-    ) -> Iterator[tuple[str, bytes]]:
-        """Like `fetch`, for values so costly that processes must share the work. In any order."""
-        pending = list(keys)
+        self, blocks: Sequence[Sequence[str]], compute: Compute
+    ) -> Iterator[dict[str, bytes]]:
+        """`fetch` for each block of keys, in any order. Processes share the blocks between them."""
+        pending = dict(enumerate(blocks))
         # First do what no other process is doing, then wait for the rest.
         for wait in (False, True):
-            for key in list(pending):
-                with contextlib.suppress(Timeout), self._lock(key, wait):
-                    value = self.fetch([key], lambda missing: ({k: compute(k)} for k in missing))
-                    pending.remove(key)
-                    yield key, value[key]
+            for number, keys in list(pending.items()):
+                with contextlib.suppress(Timeout), self._lock(keys[0], wait):
+                    values = self.fetch(keys, compute)
+                    del pending[number]
+                if number not in pending:
+                    yield values
+
+    def count(self, keys: Sequence[str]) -> int:
+        """How many of these keys have an entry. It reads no value."""
+        return len(self._select("key", list(map(_id, keys))))
+
+    def read(self, keys: Sequence[str]) -> dict[str, bytes]:
+        """The values that are there and whole."""
+        by_id, values = {_id(key): key for key in keys}, {}
+        for entry_id, sealed in self._select("key, sealed", list(by_id)):
+            if isinstance(sealed, bytes) and sealed[:32] == _checksum(entry_id, sealed[32:]):
+                values[by_id[entry_id]] = sealed[32:]
+            else:
+                warn_once(f"the cache {self._path} has damaged entries: recomputing them")
+        return values
+
+    def write(self, values: Mapping[str, bytes]) -> None:
+        """Store them all, or none."""
+        rows = [(_id(key), _checksum(_id(key), value) + value) for key, value in values.items()]
+        with self._database() as database:
+            database.executemany("REPLACE INTO entries VALUES (?, ?)", rows)
+
+    def _select(self, columns: str, ids: list[bytes]) -> list[tuple[bytes, ...]]:
+        rows: list[tuple[bytes, ...]] = []
+        if not ids or not self._path.exists():
+            return rows
+        with self._database() as database:
+            for start in range(0, len(ids), _KEYS_A_QUERY):
+                some = ids[start : start + _KEYS_A_QUERY]
+                places = ",".join("?" * len(some))
+                rows += database.execute(
+                    f"SELECT {columns} FROM entries WHERE key IN ({places})", some
+                )
+        return rows
 
     @contextlib.contextmanager
     def _lock(self, key: str, wait: bool) -> Iterator[None]:
@@ -60,43 +104,30 @@ class Cache:
                 self._warn(error)
             yield
 
-    def _read(self, keys: list[str]) -> dict[str, bytes]:
-        values = {}
-        with self._database() as database:
-            for key in keys:
-                found = database.execute("SELECT sealed FROM entries WHERE key = ?", [_id(key)])
-                for (sealed,) in found:
-                    if isinstance(sealed, bytes) and sealed[:32] == _seal(key, sealed[32:]):
-                        values[key] = sealed[32:]
-                    else:
-                        warn_once(f"the cache {self._path} has damaged entries: recomputing them")
-        return values
-
-    def _write(self, values: Mapping[str, bytes]) -> None:
-        rows = [(_id(key), _seal(key, value) + value) for key, value in values.items()]
-        with self._database() as database:
-            database.executemany("REPLACE INTO entries VALUES (?, ?)", rows)
-
     @contextlib.contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
         """A transaction whose failure is a warning."""
         try:
             with contextlib.closing(self._connect()) as database, database:
                 yield database
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError) as error:
             self._give_up(error)
 
     def _connect(self) -> sqlite3.Connection:
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            return _open(str(self._path))
-        except (OSError, sqlite3.Error) as error:
+            return _open(str(self._path), 0 if self._path in _locked else LOCK_WAIT_SECONDS)
+        except (OSError, sqlite3.Error, UnicodeDecodeError) as error:
             self._give_up(error)
-            return _open(":memory:")
+            return _open(":memory:", 0)
 
     def _give_up(self, error: Exception) -> None:
         self._warn(error)
-        if type(error) is sqlite3.DatabaseError:  # its subclasses mean full, locked or read-only
+        if "locked" in str(error):
+            _locked.add(self._path)
+        # A damaged header can make SQLite call a file read-only that we may well write.
+        is_damaged = "readonly" in str(error) and os.access(self._path, os.W_OK)
+        if is_damaged or not (isinstance(error, OSError) or _SOUND.search(str(error))):
             with contextlib.suppress(OSError):
                 self._path.unlink()
 
@@ -104,9 +135,10 @@ class Cache:
         warn_once(f"the cache {self._path} cannot be used ({one_line(error)}): recomputing")
 
 
-def _open(path: str) -> sqlite3.Connection:
-    database = sqlite3.connect(path, timeout=60)
-    database.execute("PRAGMA synchronous = OFF")  # the seals catch what a power cut tears
+def _open(path: str, wait_seconds: float) -> sqlite3.Connection:
+    database = sqlite3.connect(path, timeout=wait_seconds)
+    # Each entry has a checksum, so a write lost in a power cut is detected.
+    database.execute("PRAGMA synchronous = OFF")
     database.execute("CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, sealed BLOB)")
     return database
 
@@ -115,5 +147,5 @@ def _id(key: str) -> bytes:
     return hashlib.sha256(key.encode()).digest()
 
 
-def _seal(key: str, value: bytes) -> bytes:
-    return hashlib.sha256(_id(key) + value).digest()
+def _checksum(entry_id: bytes, value: bytes) -> bytes:
+    return hashlib.sha256(entry_id + value).digest()

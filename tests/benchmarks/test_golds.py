@@ -6,7 +6,17 @@ from mc2_tasks.pipeline.scorers import find_scorer
 
 # Between them, these hold every target of their benchmark that is at hand.
 every_benchmark = pytest.mark.parametrize(
-    "name", ["scan_length", "cogs", "cfq_mcd1", "geoquery_funql", "geoquery_sql", "ecommerce"]
+    "name",
+    [
+        "scan_length",
+        "slog",
+        "geoquery_tmcd1",
+        "cogs",
+        "cfq_mcd1",
+        "geoquery_funql",
+        "geoquery_sql",
+        "ecommerce",
+    ],
 )
 
 
@@ -20,8 +30,9 @@ def golds(name):
 @every_benchmark
 def test_every_gold_is_read_whole(name, shared):
     scorer = find_scorer(all_splits()[name].benchmark.name)
-    for gold in sorted(golds(name))[:: 10 if name == "cfq_mcd1" else 1]:
-        assert [span[0] for span in scorer.syntax.spans(gold)] == [gold]
+    for gold in sorted(golds(name))[:: 10 if name in ("cfq_mcd1", "slog") else 1]:
+        is_whole = [span[0] for span in scorer.syntax.spans(gold)] == [gold]
+        assert is_whole  # with no gold in the message, since SLOG's must stay out of logs
     assert all(map(scorer.accepts, golds(name)))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
-from mc2_tasks.matchers import encoder, vector
+from mc2_tasks.matchers import encoder, store
 from mc2_tasks.pipeline.engine import Engine
 from tests.lm import ScriptedModel, evaluate, metric, prompts, signature
 
@@ -47,7 +47,7 @@ def select(self, inputs, *args, real=Engine.select, **kwargs):
 
 if __name__ == "__main__":
     options, rank, world_size, meeting, output = sys.argv[1:]
-    vector.SHARD_SIZE, encoder.Encoder.encode, Engine.select = SHARD_SIZE, encode, select
+    store.BLOCK_SIZE, encoder.Encoder.encode, Engine.select = SHARD_SIZE, encode, select
     model = Rank()
     model._rank, model._world_size = int(rank), int(world_size)
     if model.world_size > 1:

@@ -1,7 +1,6 @@
 """Users' own data, tasks and selectors."""
 
 import re
-import sys
 
 import pytest
 
@@ -62,19 +61,6 @@ def test_the_files_must_be_given():
         evaluate(TASK)
 
 
-@pytest.fixture
-def documented(tmp_path, monkeypatch):
-    """A folder with the example files of docs/extending.md, taken from the page."""
-    page = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
-    (tmp_path / "my_tasks").mkdir()
-    for name, text in re.findall(r"```\w+\n# (my_tasks/\S+)\n(.*?)```", page, re.DOTALL):
-        (tmp_path / name).write_text(text, encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys.modules["datasets"].config, "HF_DATASETS_CACHE", tmp_path / "hf")
-    monkeypatch.setattr(sys.modules["datasets"].config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
-    return tmp_path / "my_tasks"
-
-
 def test_the_documented_task_of_ones_own(documented, halving):
     words = {"red cat": "chat rouge", "big dog": "gros chien", "old fish": "vieux poisson"}
     write_jsonl(documented.parent / "train.jsonl", ({"en": k, "fr": v} for k, v in words.items()))
@@ -95,7 +81,7 @@ def test_the_documented_selector_of_ones_own(documented):
     results = evaluate(f"{own},{ours}", folder=documented, limit=2)
     assert metric(results, own) == 1
     assert "Input: jump\nOutput: JUMP\n" in prompts(results, own)[0]
-    assert signature(results, own)["how"].startswith("method:shortest|pool:13204@")
+    assert signature(results, own)["how"].startswith("method:shortest|code:")
     assert signature(results, own)["tested"] == signature(results, ours)["tested"]
 
 

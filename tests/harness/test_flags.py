@@ -15,6 +15,7 @@ from tests.support import read_jsonl, scan_rows, write_jsonl, write_rows
 pytestmark = pytest.mark.usefixtures("halving")
 RANDOM = "mc2_custom_random"
 SIBLINGS = ["mc2_custom" + ("" if method == "mc2" else f"_{method}") for method in METHODS]
+SIBLINGS.remove("mc2_custom_setbsr")  # it needs a model, and has its own tests
 
 
 def test_seed_changes_random_and_nothing_else(own_data):
@@ -141,7 +142,7 @@ def test_signature_follows_content_and_not_paths_or_row_order(own_data, tmp_path
 
 def test_unused_options_are_logged_once_and_unknown_ones_refused(own_data, caplog):
     evaluate("mc2_custom,mc2_custom_global", own_data | {"visit": "dfs", "diversity": True})
-    assert [record.getMessage() for record in caplog.records if record.name == "mc2_tasks"] == [
+    assert [record.getMessage() for record in caplog.records if "not use" in record.message] == [
         "mc2: mc2_custom does not use mc2_diversity",
         "mc2: mc2_custom_global does not use mc2_visit",
     ]

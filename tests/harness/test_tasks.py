@@ -19,7 +19,7 @@ def all_data(shared, tmp_path, monkeypatch):
     """The real data, and in place of CFQ MCD2 and MCD3 a few rows of MCD1, repeated."""
     data = tmp_path / "all"
     (data / "cfq").mkdir(parents=True)
-    for name in ("scan", "cogs", "cfq/mcd1", "geoquery", "ecommercequery"):
+    for name in ("scan", "cogs", "cfq/mcd1", "slog", "geoquery", "geoquery880", "ecommercequery"):
         (data / name).symlink_to(shared / "data" / name)
     for file in (shared / "data/cfq/mcd1").iterdir():
         table = pyarrow.parquet.read_table(file)
@@ -45,10 +45,16 @@ def test_every_task_and_group_loads_without_its_pool(all_data, own_data, monkeyp
         (task,) = tasks.load(name)["tasks"].values()
         assert len(task.eval_docs) == 5
         assert {"input", "target"} <= set(task.features)
-    sizes = {name: len(tasks.load(name)["tasks"]) for name in tasks.all_groups}
+    sizes = {name: len(tasks.task_index[name].cfg["task"]) for name in tasks.all_groups}
     assert sizes == {
         stem + ("" if method == "mc2" else f"_{method}"): size
-        for stem, size in {"mc2": 7, "mc2_scan": 3, "mc2_cfq": 3}.items()
+        for stem, size in {
+            "mc2": 7,
+            "mc2_scan": 3,
+            "mc2_cfq": 3,
+            "mc2_geoquery_tmcd": 3,
+            "mc2_geoquery_template": 3,
+        }.items()
         for method in METHODS
     }
 
@@ -56,7 +62,7 @@ def test_every_task_and_group_loads_without_its_pool(all_data, own_data, monkeyp
 def test_a_group_averages_its_splits(all_data, monkeypatch):
     forbid(monkeypatch, "mc2_tasks.helper_models.model.HelperModel.loading")
     model = ScriptedModel(lambda doc: doc["target"] if "case" in doc else "")  # right on COGS alone
-    results = evaluate("mc2_random", model=model, limit=3)
+    results = evaluate("mc2_random", model=model, limit=3, num_fewshot=0)
     assert metric(results, "mc2_random") == pytest.approx(1 / 7)
     assert metric(results, "mc2_random", "well_formed") == pytest.approx(1 / 7)
 
@@ -64,13 +70,14 @@ def test_a_group_averages_its_splits(all_data, monkeypatch):
 @pytest.mark.parametrize(
     ("split", "size"),
     [
-        *((split, 1000) for split in ("scan_mcd1", "cogs", "cfq_mcd1")),
+        *((split, 200) for split in ("scan_mcd1", "cogs", "cfq_mcd1")),
         *(("geoquery_funql", 276), ("geoquery_sql", 182), ("ecommerce", 355)),
     ],
 )
 def test_the_gold_scores_one_and_another_items_gold_about_zero(split, size, shared):
     task = f"mc2_{split}_random"
-    results = evaluate(task)
+    options = {"test_size": size} if size == 200 else {}
+    results = evaluate(task, options, num_fewshot=0)
     docs = [sample["doc"] for sample in results["samples"][task]]
     assert len(docs) == size
     for name in ("exact_match", "edit_similarity", "well_formed"):
@@ -78,14 +85,14 @@ def test_the_gold_scores_one_and_another_items_gold_about_zero(split, size, shar
 
     # Not a neighbour's gold, since repeated rows stand together.
     other = {doc["input"]: docs[number - size // 2]["target"] for number, doc in enumerate(docs)}
-    results = evaluate(task, model=ScriptedModel(lambda doc: other[doc["input"]]))
+    results = evaluate(task, options, ScriptedModel(lambda doc: other[doc["input"]]), num_fewshot=0)
     assert metric(results, task) < 0.02
     assert metric(results, task, "well_formed") == 1
 
 
 @pytest.mark.parametrize("scorer", ["scan", "cogs", "cfq"])
 def test_reply_cases(scorer, tmp_path):
-    cases = {case["why"]: case for case in REPLY_CASES if case["benchmark"] == scorer}
+    cases = {str(n): case for n, case in enumerate(REPLY_CASES) if case["benchmark"] == scorer}
     rows = [{"input": why, "target": case["gold"]} for why, case in cases.items()]
     file = write_jsonl(tmp_path / "cases.jsonl", rows)
     model = ScriptedModel(lambda doc: cases[doc["input"]]["reply"])

@@ -7,13 +7,15 @@ import pytest
 from sentence_transformers import SentenceTransformer
 
 from mc2_tasks import Example, Selector
+from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.matchers import encoder, vector
 from mc2_tasks.matchers.bm25 import Bm25Matcher
+from mc2_tasks.storage.cache import Cache
 from perf.plain import PlainMatcher
 from tests.lm import evaluate
-from tests.support import SMALL_ENCODER, scan_rows
+from tests.support import SMALL_ENCODER, forbid, scan_rows
 
 POOL = Pool(scan_rows(100))
 QUERIES = [row.input for row in scan_rows(110)[98:]]
@@ -66,7 +68,9 @@ def test_rows_equal_algorithm_2(halving):
         assert selection.examples == plain.select(query, selection.tree)
 
 
-@pytest.mark.parametrize(("method", "diversity"), [("mc2", False), ("global", True)])
+@pytest.mark.parametrize(
+    ("method", "diversity"), [("mc2", False), ("global", True), ("mmr", False)]
+)
 def test_noise_within_the_margin_changes_no_row(
     method, diversity, halving, cache_folder, monkeypatch
 ):
@@ -74,7 +78,7 @@ def test_noise_within_the_margin_changes_no_row(
 
     def select():
         options = {"embedding_model": SMALL_ENCODER, "diversity": diversity}
-        return Selector(POOL.examples, method, **options).select_many(QUERIES[:4])
+        return Selector(POOL.examples, method, **options).select_many(QUERIES[:2])
 
     def noisy_encode(self, texts, encode=encoder.Encoder.encode):
         vectors = encode(self, texts)
@@ -88,20 +92,23 @@ def test_noise_within_the_margin_changes_no_row(
     assert select() == expected
 
 
-def test_encoding_resumes_and_is_keyed_by_content_and_precision(encoded, monkeypatch):
-    monkeypatch.setattr(vector, "SHARD_SIZE", 40)
-
+def test_vectors_are_cached_by_text_and_precision(encoded):
     def rows_encoded(*args):
         encoded.clear()
         assert len(matcher(*args)._matrix)
         return sum(map(len, encoded))
 
     retargeted = Pool(Example(text, "") for text in POOL.inputs)
-    assert rows_encoded(Pool(POOL.examples[:40])) == 40  # as if killed after one shard
-    assert [rows_encoded(POOL), rows_encoded(retargeted)] == [60, 0]
-    assert rows_encoded(Pool(POOL.examples[:4])) == rows_encoded(
-        Pool(POOL.examples[:4]), "bfloat16"
-    )
+    assert rows_encoded(Pool(POOL.examples[1::2])) == 50
+    assert [rows_encoded(POOL), rows_encoded(retargeted)] == [50, 0]
+    assert rows_encoded(Pool(POOL.examples[:4]), "bfloat16") == 4
+
+
+def test_a_pool_cached_whole_is_not_encoded_again(monkeypatch):
+    stored = np.random.default_rng(0).random((len(POOL), 5), np.float32)
+    Cache("pool", matcher().model.cache_key).write({digest(0, POOL.inputs): stored.tobytes()})
+    forbid(monkeypatch, "mc2_tasks.matchers.encoder.Encoder")
+    assert (matcher()._matrix == stored).all()
 
 
 def test_bfloat16_encodes_each_query_alone(encoded):

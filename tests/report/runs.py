@@ -15,13 +15,19 @@ def save(results, tracker, log_samples=True):
         tracker.save_results_samples(task, samples[task])
 
 
-def record(output, task, right, model="m", wrong="LOOK", log_samples=True, bits=None, **flags):
+def record(
+    output, task, right, model="m", wrong="LOOK", log_samples=True, bits=None, lm=None, **flags
+):
     """A run in which the model gets the first `right` items right."""
     answered = iter(range(10**6))
     scripted = ScriptedModel(lambda doc: doc["target"] if next(answered) < right else wrong, bits)
     tracker = EvaluationTracker(output_path=str(output))
     flags = {"limit": 20, "model_args": {"pretrained": model, "api_key": "sk-hush"}, **flags}
-    save(evaluate(task, model=scripted, evaluation_tracker=tracker, **flags), tracker, log_samples)
+    save(
+        evaluate(task, model=lm or scripted, evaluation_tracker=tracker, **flags),
+        tracker,
+        log_samples,
+    )
     return str(output)
 
 

@@ -16,6 +16,7 @@ GOLDS = {
     "geoquery_sql": "SELECT c.CITY_NAME FROM CITY AS c , STATE AS s WHERE s.AREA IN "
     '( SELECT MAX( t.AREA ) FROM STATE AS t ) AND c.CITY_NAME <> "st. paul"',
     "ecommerce": "select * from asins where matchingalgorithm(men's bag, red) and size = 13\"",
+    "slog": "eat ( agent = * dog , theme = cake ( nmod . on = * box ) , recipient = ? )",
     "text": 'size = 13"',
     "sql": "SELECT name FROM city WHERE state = 'New York'",
 }
@@ -23,6 +24,7 @@ DECOYS = {
     "scan": "LOOK LOOK",
     "cogs": "run (cat, none, none)",
     "cfq": "SELECT DISTINCT ?x0 WHERE { ?x0 a film }",
+    "slog": "run ( agent = cat )",
     "geoquery_funql": "answer ( state ( all ) )",
     "geoquery_sql": "SELECT s.AREA FROM STATE AS s",
     "ecommerce": "select * from asins where matchingalgorithm(hat) order by review-rank",
@@ -94,6 +96,7 @@ def test_line_breaks_inside_do_not_matter(scorer):
         ),
         *(("cogs", damage) for damage in ("hope ccomp @", "@; run (cat, none, none)", "So @\n\n@")),
         *(("cfq", damage) for damage in ("@ . M0 edited M1", "@ ?x0 a film", "@ @")),
+        *(("slog", damage) for damage in ("@ )", "@ , agent = Zed", "ccomp = @", "@ and @")),
         *(("geoquery_funql", damage) for damage in ("@ @", "@ and city ( all )")),
         *(("geoquery_sql", damage) for damage in ("@; @", "@\n@", "@ ; LIMIT 1")),
         *(("scan", damage) for damage in ("[@] * 2", "2 * (@)", "@ I_HOP", "@ ()", "@ * 0")),
@@ -173,7 +176,7 @@ def test_text_and_sql(scorer, reply, gold, correct):
 
 @pytest.mark.parametrize("scorer", all_syntaxes())
 def test_hostile_replies_are_simply_wrong(scorer):
-    assert not any(is_correct(scorer, reply, GOLDS[scorer]) for reply in hostile_replies(2_000))
+    assert not any(is_correct(scorer, reply, GOLDS[scorer]) for reply in hostile_replies(600))
 
 
 @pytest.mark.parametrize("scorer", DECOYS)

@@ -2,12 +2,15 @@
 
 import itertools
 import random
+from unittest import mock
 
+import numpy as np
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from mc2_tasks import Example, Selector
 from mc2_tasks.selection.methods import METHODS
+from mc2_tasks.selection.similarity import TokenMatches
 
 sentences = st.lists(st.sampled_from("pqrstuvw"), min_size=1, max_size=7).map(" ".join)
 pools = st.lists(st.builds(Example, sentences, st.sampled_from("XY")), max_size=30, unique=True)
@@ -19,6 +22,7 @@ rules = st.fixed_dictionaries(
         "diversity": st.booleans(),
         "num_fewshot": st.integers(1, 3),
         "matcher": st.sampled_from(["bm25", "arbitrary"]),
+        "k": st.none() | st.integers(1, 5),
         "seed": st.integers(0, 9),
     }
 )
@@ -37,12 +41,29 @@ def arbitrary(inputs):
     return lambda text: [random.Random(f"{text}|{row}").randrange(3) for row in inputs]
 
 
+class WordMatcher:
+    """Stands in for a model's token vectors: a word matches itself alone."""
+
+    model = None
+
+    def __init__(self, pool, _options):
+        self.inputs, self.release = pool.inputs, lambda: None
+
+    def __call__(self, texts):
+        for text in texts:
+            scores = np.array(
+                [[word in one.split() for one in self.inputs] for word in text.split()], float
+            )
+            yield TokenMatches(scores, lambda positions, scores=scores: scores[:, positions], 0.1)
+
+
 def selector(pool, method, rules):
     def chunker(text, primitives):
         return random_tree(primitives, random.Random(f"{len(pool)}{text}"))
 
     matcher = arbitrary if rules["matcher"] == "arbitrary" else "bm25"
-    return Selector(pool, method, chunker=chunker, **{**rules, "matcher": matcher})
+    with mock.patch("mc2_tasks.pipeline.strategy.TokenMatcher", WordMatcher):
+        return Selector(pool, method, chunker=chunker, **{**rules, "matcher": matcher})
 
 
 # Shrinking would take most of the time of the tests that expect a failure.
@@ -58,9 +79,10 @@ def distinct_examples_fill_the_budget(method, pool, query, rules, query_in_pool)
     shown = selector(pool, method, rules).select(query).examples
 
     assert set(shown) <= eligible
-    budget = rules["num_fewshot"] * len(query.split())
+    k = rules["k"] if METHODS[method].takes_k else None
+    budget = k or rules["num_fewshot"] * len(query.split())
     assert len(shown) == len(set(shown)) == min(budget, len(eligible))
-    if METHODS[method].covers:
+    if METHODS[method].covers and not k:
         coverable = set(query.split()) & {word for row in eligible for word in row.input.split()}
         assert coverable <= {word for row in shown for word in row.input.split()}
 
@@ -75,7 +97,12 @@ def only_what_is_declared_makes_a_difference(method, pool, query, rules, others,
     changed = chance.sample(pool, len(pool))
     if not declared.reads_targets:
         changed = [Example(one.input, str(number)) for number, one in enumerate(changed)]
-    kept = {"num_fewshot", *declared.options, *["seed"] * declared.seeded}
+    kept = {
+        "num_fewshot",
+        *["k"] * declared.takes_k,
+        *declared.options,
+        *["seed"] * declared.seeded,
+    }
     others |= {name: value for name, value in rules.items() if name in kept}
     assert inputs_shown(pool, rules) == inputs_shown(changed, others)
 

@@ -8,13 +8,17 @@ from mc2_tasks.storage.cache import Cache
 VALUES = {key: key.encode() * 3000 for key in "abc"}
 
 
+def look_up(keys):
+    return [{key: VALUES[key]} for key in keys]
+
+
 def fetch(depends_on="model"):
     """Check the values, and say which had to be computed."""
     computed = []
 
     def compute(keys):
         computed.extend(keys)
-        return [{key: VALUES[key]} for key in keys]
+        return look_up(keys)
 
     assert Cache("test", depends_on).fetch(VALUES, compute) == VALUES
     return "".join(computed)
@@ -54,8 +58,8 @@ def test_damage_costs_a_warning_and_one_recomputation(damage, cache_folder, capl
 
 
 def test_a_full_disk_costs_a_warning(monkeypatch, caplog):
-    def nearly_full(path, opened=cache._open):
-        database = opened(path)
+    def nearly_full(*arguments, opened=cache._open):
+        database = opened(*arguments)
         database.execute("PRAGMA max_page_count = 3")
         return database
 
@@ -67,7 +71,7 @@ def test_a_full_disk_costs_a_warning(monkeypatch, caplog):
 def test_a_folder_that_cannot_be_made_costs_a_warning(cache_folder, caplog):
     cache_folder.write_text("a file is in the way")
     assert fetch() == "abc"
-    assert dict(Cache("test").fetch_shared(VALUES, VALUES.get)) == VALUES
+    assert list(Cache("test").fetch_shared(["abc"], look_up)) == [VALUES]
     assert "cannot be used" in caplog.text
 
 
@@ -76,12 +80,12 @@ def test_an_error_in_the_work_is_not_taken_for_the_caches():
         raise sqlite3.OperationalError("the user's own")
 
     with pytest.raises(sqlite3.OperationalError):
-        dict(Cache("test").fetch_shared("a", broken))
+        list(Cache("test").fetch_shared("a", broken))
 
 
 def test_shared_work_passes_over_what_another_process_holds():
     shared = Cache("test")
-    work = shared.fetch_shared("ab", VALUES.get)
+    work = shared.fetch_shared("ab", look_up)
     with shared._lock("a", wait=True):
-        assert next(work)[0] == "b"
-    assert next(work)[0] == "a"
+        assert list(next(work)) == ["b"]
+    assert list(next(work)) == ["a"]

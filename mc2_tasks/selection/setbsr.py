@@ -1,0 +1,58 @@
+"""Set-BSR (Gupta, Gardner and Singh, 2023): examples that between them match every input token."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mc2_tasks.core.pool import Positions
+from mc2_tasks.core.query import Query
+from mc2_tasks.selection.job import Choice, Draft, Job
+from mc2_tasks.selection.nearest import best_last
+from mc2_tasks.selection.similarity import Scores, Similarity, TokenMatches
+
+
+def set_bsr(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
+    """Greedily raises the mean, over the input's tokens, of each one's best match in the set."""
+    for query, matches in zip(queries, job.match_tokens([q.text for q in queries]), strict=True):
+        draft = Draft(job.pool, query)
+        chosen: list[int] = []
+        covering: list[int] = []
+        count = min(job.budget.total(query), int(draft.free.sum()))
+        while len(chosen) < count:
+            if (best := _greatest_gain(matches, covering, draft)) is None:
+                covering = []  # start afresh, keeping what was chosen
+            else:
+                chosen.append(draft.take(best))
+                covering.append(best)
+        own = _own_scores(matches)
+        yield best_last(own.ranked(np.array(chosen, np.intp)), own)
+
+
+def _greatest_gain(matches: TokenMatches, covering: list[int], draft: Draft) -> int | None:
+    """The free example that raises the score of `covering` the most, if any raises it."""
+    if not covering:
+        return _own_scores(matches).best(draft.candidates(None))
+    excess = matches.scores - _covered(matches.scores[:, covering])
+    might_raise = np.flatnonzero(draft.free & (excess.max(axis=0) > -matches.close_call))
+    gains = excess[:, might_raise].clip(min=0).mean(axis=0)
+    close: Positions = might_raise[gains >= gains.max(initial=0) - matches.close_call]
+    if len(close) == 1 and gains.max() > matches.close_call:
+        return int(close[0])
+    if not len(close):
+        return None
+    excess = matches.exact(close) - _covered(matches.exact(np.array(covering)))
+    gains = excess.clip(min=0).mean(axis=0)
+    return int(close[gains.argmax()]) if gains.any() else None
+
+
+def _covered(scores: Scores) -> Scores:
+    best: Scores = scores.max(axis=1, keepdims=True)
+    return best
+
+
+def _own_scores(matches: TokenMatches) -> Similarity:
+    return Similarity(
+        matches.scores.mean(axis=0),
+        lambda positions: matches.exact(positions).mean(axis=0),
+        matches.close_call,
+    )
