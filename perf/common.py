@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from unittest import mock
 
 from mc2_tasks.benchmarks import all_splits
-from mc2_tasks.storage.folders import task_configs_dir
 from mc2_tasks.core.query import Query, make_query
+from mc2_tasks.storage.folders import task_configs_dir
 
 BENCHMARKS = ("scan_mcd1", "cogs", "cfq_mcd1")
 ITEMS = 200

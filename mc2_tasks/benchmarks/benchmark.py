@@ -1,7 +1,8 @@
 """What the rest of the package knows about a benchmark."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -44,6 +45,25 @@ class Parts:
     trees: TreeFile | None = None
 
 
+def words_except(*kept: str, followed_by: str = "") -> re.Pattern[str]:
+    """For `Renamable.symbols`: any word, even with LaTeX's underscores, but not these patterns."""
+    end = r"(?![^\W_]|\\?_[^\W_])"
+    return re.compile(
+        rf"(?<![^\W_])(?<![^\W_]_)(?<!\?)(?!(?i:{'|'.join(kept) or '(?!)'}){end})"
+        rf"[^\W\d_][^\W_]*(?:\\?_[^\W_]+)*{end}(?={followed_by})"
+    )
+
+
+@dataclass(frozen=True)
+class Renamable:
+    """What relabelling may rename. `symbols` must also match a made-up word in a symbol's place."""
+
+    symbols: re.Pattern[str]  # in a target or a reply: those that carry meaning
+    ignores_case: bool  # as the scorer does
+    synonyms: Collection[str] = ()  # symbols that the scorer accepts, though no gold may have them
+    literals: re.Pattern[str] | None = None  # in a target: what it copies from its input
+
+
 @dataclass(frozen=True)
 class Benchmark:
     """A data set with its splits and the language of its targets."""
@@ -59,6 +79,7 @@ class Benchmark:
     groups: Mapping[str, Sequence[str]] = field(default_factory=dict)  # splits that are averaged
     # For SUBS, where a grammar takes the place of trees: what one swap makes of an example.
     swaps: Callable[[Example], Iterable[Example]] | None = None
+    renamable: Renamable | None = None
     caution: str = ""  # for whoever writes its test items to a file
 
 

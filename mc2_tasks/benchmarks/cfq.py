@@ -1,10 +1,11 @@
 """CFQ (Keysers et al., 2020): questions to SPARQL, with readable names for Freebase's symbols."""
 
 import functools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from mc2_tasks.benchmarks.benchmark import Benchmark, Parts
+from mc2_tasks.benchmarks.benchmark import Benchmark, Parts, Renamable, words_except
 from mc2_tasks.benchmarks.cfq_query import SYMBOLS, SYNTAX
 from mc2_tasks.core.errors import warn_once
 from mc2_tasks.core.examples import Example
@@ -63,4 +64,18 @@ _SPLITS = {
     )
     for split in ("mcd1", "mcd2", "mcd3")
 }
-CFQ = Benchmark("cfq", "CFQ", SYNTAX, _SPLITS, answer_tokens=256, groups={"cfq": list(_SPLITS)})
+_RENAMABLE = Renamable(
+    words_except("select", "distinct", "where", "count", "filter", "a", r"M\d"),
+    ignores_case=False,
+    synonyms=_NAMES.values(),
+    literals=re.compile(r"\bM\d\b"),
+)
+CFQ = Benchmark(
+    "cfq",
+    "CFQ",
+    SYNTAX,
+    _SPLITS,
+    answer_tokens=256,
+    groups={"cfq": list(_SPLITS)},
+    renamable=_RENAMABLE,
+)

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from mc2_tasks.benchmarks.benchmark import Benchmark, Parts
+from mc2_tasks.benchmarks.benchmark import Benchmark, Parts, Renamable, words_except
 from mc2_tasks.core.examples import AnnotatedExample
 from mc2_tasks.scoring.syntax import MalformedError, Syntax
 from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
@@ -129,4 +129,12 @@ def _read(name: str) -> Iterator[AnnotatedExample]:
 
 
 _PARTS = Parts(functools.partial(_read, "train.tsv"), functools.partial(_read, "gen.tsv"))
-COGS = Benchmark("cogs", "COGS", SYNTAX, {"cogs": _PARTS}, answer_tokens=168, categories=CATEGORIES)
+COGS = Benchmark(
+    "cogs",
+    "COGS",
+    SYNTAX,
+    {"cogs": _PARTS},
+    answer_tokens=168,
+    categories=CATEGORIES,
+    renamable=Renamable(words_except("none", *LINKS), ignores_case=True),
+)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mc2_tasks.benchmarks import funql, geoquery880, geoquery_sql
-from mc2_tasks.benchmarks.benchmark import Benchmark, Parts, TreeFile
+from mc2_tasks.benchmarks.benchmark import Benchmark, Parts, Renamable, TreeFile, words_except
 from mc2_tasks.core.examples import Example
 from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
 from mc2_tasks.storage.files import read_json_values
@@ -66,6 +66,11 @@ FUNQL = Benchmark(
     {"geoquery_funql": _TEMPLATE_SPLIT, **geoquery880.SPLITS},
     answer_tokens=96,
     groups=geoquery880.GROUPS,
+    renamable=Renamable(
+        words_except("answer", followed_by=r"(?:\s|\\ ){0,9}\("),
+        ignores_case=True,
+        literals=re.compile(r"(?<=')\w[^']*(?=')"),
+    ),
 )
 SQL = Benchmark(
     "geoquery_sql",

@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterator
 
-from mc2_tasks.benchmarks.benchmark import Benchmark, Parts
+from mc2_tasks.benchmarks.benchmark import Benchmark, Parts, Renamable, words_except
 from mc2_tasks.core.examples import Example
 from mc2_tasks.core.primitives import find_primitives, fold
 from mc2_tasks.scoring.syntax import MalformedError, Syntax
@@ -194,4 +194,5 @@ SCAN = Benchmark(
     primitives=scan_primitives,
     groups={"scan": list(_MCD_SPLITS)},
     swaps=swap_directions,
+    renamable=Renamable(words_except(), ignores_case=False, synonyms=PUBLISHED_NAMES),
 )

@@ -4,11 +4,12 @@ import re
 import zipfile
 from collections.abc import Iterator
 
-from mc2_tasks.benchmarks.benchmark import Benchmark, Parts
+from mc2_tasks.benchmarks.benchmark import Benchmark, Parts, Renamable, words_except
 from mc2_tasks.core.examples import AnnotatedExample
 from mc2_tasks.scoring.syntax import MalformedError, Syntax
 from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
 
+ROLES = ("agent", "theme", "recipient", "ccomp", "xcomp", "nmod")
 MAX_DEPTH = 50  # the deepest gold has under 20 levels
 
 CATEGORIES = {
@@ -124,6 +125,7 @@ SLOG = Benchmark(
     {"slog": Parts(_read_train, _read_test)},
     answer_tokens=320,
     categories=CATEGORIES,
+    renamable=Renamable(words_except(*ROLES), ignores_case=True),
     caution=(
         "this output holds SLOG test items as text. Its authors ask that they be kept out of "
         "training data, so do not publish it."

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 from mc2_tasks.cli.arguments import (
     Commands,
@@ -42,7 +42,7 @@ def run(args: Namespace) -> None:
     """Write each task's prompts to DIR/<task>.jsonl, and print what they cover."""
     plans = plans_named(args.tasks, args)
     args.output.mkdir(parents=True, exist_ok=True)  # fail before the long part
-    rows = []
+    rows, is_relabelled = [], any(plan.source.relabelling for plan in plans)
     for plan in plans:
         items = plan.source.items[: args.limit]
         prompted = plan.prompts(items, chat=args.apply_chat_template)
@@ -53,8 +53,9 @@ def run(args: Namespace) -> None:
         shares = (achieved.primitives, achieved.gold_tokens, achieved.gold_pairs)
         sizes = (str(len(items)), f"{achieved.shots:.1f}", f"{achieved.prompt_characters:.0f}")
         tokens = _token_counts(plan, prompted, chat=args.apply_chat_template)
-        rows.append((plan.name, *sizes, *(f"{share:.3f}" for share in shares), *tokens))
-    print_table(HEADER, rows)
+        taught = [f"{fmean(bool(one.is_taught) for one in prompted):.3f}"] * is_relabelled
+        rows.append((plan.name, *sizes, *(f"{share:.3f}" for share in shares), *tokens, *taught))
+    print_table((*HEADER, *["taught"] * is_relabelled), rows)
 
 
 def _token_counts(plan: Plan, prompted: Sequence[PromptedItem], *, chat: bool) -> list[str]:

@@ -74,6 +74,10 @@ def _text(default: str | None = None, *, may_be_empty: bool = False) -> Values:
     return Values(default, parse, described)
 
 
+def _whole_number(default: int) -> Values:
+    return Values(default, lambda value: int(str(value)), "a whole number")
+
+
 def _count(default: int | None, no_limit: str) -> Values:
     """A whole number above 0, or None for the word `no_limit`."""
 
@@ -157,6 +161,12 @@ class Options:
         _one_of("generate", "likelihood"),
     )
     part: str = _option(Role.TESTED, "the test set or the development set", _one_of("test", "dev"))
+    relabel: str = _option(
+        Role.TESTED,
+        "made-up words in targets, or in inputs too",
+        _one_of("none", "outputs", "both"),
+    )
+    relabel_seed: int = _option(Role.TESTED, "chooses those words", _whole_number(0))
     test_size: int | None = _option(Role.TESTED, "test items", _count(1000, "all"))
     train: str | None = _option(Role.TESTED, "custom: the training file", _text())
     test: str | None = _option(Role.TESTED, "custom: the test file", _text())

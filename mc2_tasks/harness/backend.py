@@ -8,17 +8,11 @@ from typing import Any
 from lm_eval.api.instance import Instance
 
 from mc2_tasks.core.errors import UserError, warn_once
-from mc2_tasks.scoring.thinking import Thinking, opens_thinking, text_of
+from mc2_tasks.scoring.thinking import Thinking, opens_thinking
 
 API_CONTEXT = 2048  # what lm-eval assumes of a server unless it is given `max_length`
 _CHAT_APIS = ("chat/completions", "messages")
 _ROUGH_TOKEN = re.compile(r"[a-z]{1,7}|[A-Z]{1,3}|[^ ]")
-
-
-class Reply(str):
-    """A reply's text, with what the prompt and the backend say about its thinking."""
-
-    thinking: Thinking
 
 
 @dataclass(frozen=True)
@@ -69,17 +63,16 @@ class Backend:
         if self.think_end_token:
             raise UserError("mc2_thinking_end takes the place of think_end_token: give only one.")
 
-    def reply(self, content: object, request: Instance, thinking_end: str | None) -> Reply:
-        """One response to a generation request."""
-        reply, prompt = Reply(text_of(content)), request.args[0]
+    def thinking(self, reply: str, request: Instance, thinking_end: str | None) -> Thinking:
+        """What the prompt and the backend say about the thinking in a reply."""
+        prompt = request.args[0]
         is_open = bool(thinking_end) or (isinstance(prompt, str) and opens_thinking(prompt))
         if is_open and getattr(self.model, "think_end_token", None):
             # The backend has removed thinking that closed, mark and all. Only a reply that fills
             # its room can still be thinking. Tokenizing it anew may give somewhat fewer tokens.
             is_open = self._count(reply) >= 0.9 * _room(request)
         mark = self.think_end_token if isinstance(self.think_end_token, str) else None
-        reply.thinking = Thinking(is_open, thinking_end or mark)
-        return reply
+        return Thinking(is_open, thinking_end or mark)
 
     def warn_of_cuts(self, task: str, requests: Sequence[Instance]) -> None:
         """API backends cut long prompts without a word, and the others do not say how many."""

@@ -19,6 +19,7 @@ from mc2_tasks.harness.sources import SiblingSource
 from mc2_tasks.harness.task import SelectingTask, name_in_config
 from mc2_tasks.pipeline.notices import tell_of_replies
 from mc2_tasks.scoring.scorer import FILTER, MAJORITY
+from mc2_tasks.scoring.thinking import text_of
 from mc2_tasks.storage.folders import task_configs_dir
 
 # Keys of a sibling's YAML that lay the prompt out otherwise, and keys that the split replaces.
@@ -53,8 +54,6 @@ class BenchmarkTask(SelectingTask):
         config["description"] = source.format.heading
         config["process_results"] = functools.partial(process_results, source.tested["scorer"])
         config["filter_list"][0]["filter"][0]["scorer"] = source.tested["scorer"]
-        if options.thinking_end:
-            config["filter_list"][0]["filter"][0]["thinking_end"] = options.thinking_end
         super().__init__(config)
         self.VERSION = TASK_VERSION
 
@@ -87,10 +86,11 @@ class BenchmarkTask(SelectingTask):
             super().apply_filters()
             return
         for request in self.instances:
+            item, end = self._sibling.item_of(request.doc), self._options.thinking_end
             # With several ranks, lm-eval pads the last request with further replies.
             request.resps = [
-                self._backend.reply(content, request, self._options.thinking_end)
-                for content in request.resps[: request.repeats]
+                self._sibling.reply(item, text, self._backend.thinking(text, request, end))
+                for text in map(text_of, request.resps[: request.repeats])
             ]
         super().apply_filters()
         read = []

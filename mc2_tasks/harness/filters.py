@@ -6,15 +6,24 @@ from lm_eval.api.filter import Filter
 
 from mc2_tasks.harness.sampler import Document
 from mc2_tasks.pipeline.scorers import find_scorer
-from mc2_tasks.scoring.scorer import Answer
+from mc2_tasks.scoring.scorer import Answer, Swap
 from mc2_tasks.scoring.thinking import Thinking
+
+
+class Reply(str):
+    """A reply's text with what is needed to read it, since a filter is given nothing else."""
+
+    thinking: Thinking
+    swap: Swap
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (str(self),)  # other ranks and copies of the results need only the text
 
 
 class CanonicalFilter(Filter):  # type: ignore[misc]
     """Finds each reply's answer and gives its canonical form."""
 
-    def __init__(self, scorer: str, thinking_end: str | None = None) -> None:
-        self._thinking = Thinking(bool(thinking_end), thinking_end)
+    def __init__(self, scorer: str) -> None:
         self._scorer = find_scorer(scorer)
 
     def apply(self, resps: Iterable[Sequence[str]], docs: object) -> list[Answer | list[Answer]]:
@@ -23,7 +32,9 @@ class CanonicalFilter(Filter):  # type: ignore[misc]
         return [answers[0] if len(answers) == 1 else answers for answers in read]
 
     def _read(self, reply: str) -> Answer:
-        return self._scorer.read(str(reply), getattr(reply, "thinking", self._thinking))
+        if isinstance(reply, Reply):
+            return self._scorer.read(str(reply), reply.thinking, reply.swap)
+        return self._scorer.read(reply)
 
 
 def answers_in(filtered: Answer | list[Answer]) -> list[Answer]:
@@ -35,4 +46,4 @@ def process_results(
     scorer: str, doc: Document, results: Sequence[Answer | list[Answer]]
 ) -> dict[str, float]:
     """A filter sees only replies, so the gold is converted here, by the same code."""
-    return find_scorer(scorer).score_all(answers_in(results[0]), doc["target"])
+    return find_scorer(scorer).score_all(answers_in(results[0]), doc.get("plain", doc)["target"])

@@ -12,15 +12,25 @@ from lm_eval.api.task import ConfigurableTask
 
 from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.examples import AnnotatedExample, Example, Item, filled_fields, make_items
+from mc2_tasks.core.examples import (
+    AnnotatedExample,
+    Example,
+    Item,
+    filled_fields,
+    make_items,
+    shown_fields,
+)
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace, find_primitives
 from mc2_tasks.core.query import make_query
 from mc2_tasks.core.signature import SELECTION_VERSION
+from mc2_tasks.harness.filters import Reply
 from mc2_tasks.harness.sampler import Document
 from mc2_tasks.pipeline.source import SplitSource
 from mc2_tasks.prompting.format import Messages
+from mc2_tasks.prompting.relabelling import Relabelling
+from mc2_tasks.scoring.thinking import Thinking
 
 
 class _ThroughTask(abc.ABC):
@@ -36,6 +46,10 @@ class _ThroughTask(abc.ABC):
     @abc.abstractmethod
     def document_of(self, example: Example) -> Document:
         """The other way round, for demonstrations too."""
+
+    def reply(self, item: Item, text: str) -> str:
+        """A reply to an item, as the task's filter takes it."""
+        return text
 
     def prompt(self, demonstrations: Sequence[Example], query: Example, **flags: Any) -> Any:
         """`flags` are those of lm-eval's `fewshot_context`, such as a chat template."""
@@ -56,7 +70,13 @@ class _ThroughTask(abc.ABC):
         if self.task.OUTPUT_TYPE != "generate_until":
             raise UserError(f"{self.task.config.task} is not a generation task: it has no replies.")
         answered = [
-            Instance("generate_until", self.document_of(item.example), (), 0, resps=[reply or ""])
+            Instance(
+                "generate_until",
+                self.document_of(item.example),
+                (),
+                0,
+                resps=[self.reply(item, reply or "")],
+            )
             for item, reply in zip(items, replies, strict=True)
         ]
         self.filters[0].apply(answered)
@@ -77,6 +97,7 @@ class TaskSource(_ThroughTask):
         self.rule: PrimitiveRule = find_primitives
         self.options_read: set[str] = set()
         self.caution = ""
+        self.relabelling: Relabelling | None = None
         self.tested: Mapping[str, str] = {
             "version": f"{SELECTION_VERSION}+{task.VERSION}",
             "split": task.config.task,
@@ -143,11 +164,24 @@ class SiblingSource(_ThroughTask, SplitSource):
     def describe(self, budget: Budget) -> dict[str, str | None]:
         return {**super().describe(budget), "layout": self._layout}
 
+    def reply(self, item: Item, text: str, thinking: Thinking | None = None) -> str:
+        end = self._options.thinking_end
+        reply = Reply(text)
+        reply.thinking, reply.swap = thinking or Thinking(bool(end), end), self.swap(item)
+        return reply
+
     def documents(self) -> list[Document]:
         """The test set, as lm-eval is given it."""
-        return [{"id": item.id, **self.document_of(item.example)} for item in self.items]
+        return list(map(self._test_document, self.items))
+
+    def _test_document(self, item: Item) -> Document:
+        if self.relabelling is None:
+            return {"id": item.id, **self.document_of(item.example)}
+        shown = self.document_of(self.relabelling.of(item)(item.example))
+        return {"id": item.id, **shown, "plain": shown_fields(item.example)}
 
     def item_of(self, doc: Document) -> Item:
+        doc = doc | doc.get("plain", {})
         fields = (doc.get(name, "") for name in ("input", "target", "context", "case"))
         return Item(doc.get("id", ""), AnnotatedExample(*fields))
 

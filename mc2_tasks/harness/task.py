@@ -62,6 +62,8 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         config["fewshot_config"] = {**config.get("fewshot_config", {}), "sampler": SelectionSampler}
         super().__init__(config=config)
         self._source = self._make_source(input_field)
+        if self._options.relabel != "none" and not self._source.relabelling:
+            raise UserError(f"{config['task']} cannot be relabelled: only our own splits can.")
         self._source.filters = self._filters
         self._plans: dict[tuple[Budget, int | None], Plan] = {}
         self._tested: list[Item] | None = None
@@ -125,10 +127,7 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         firsts = [request for request in self.instances if request.idx == 0]
         self._backend.warn_of_cuts(self.config.task, firsts)
         for request, prompted in zip(firsts, self._prompted, strict=True):
-            self._notes[request.doc_id] = {
-                "shots": len(prompted.shown),
-                "dropped": prompted.dropped,
-            }
+            self._notes[request.doc_id] = prompted.notes()
             if "input" not in request.doc:
                 self._notes[request.doc_id]["input"] = prompted.item.example.input
             if self._is_likelihood:

@@ -53,9 +53,12 @@ class Plan:
         """An item's prompt: as a base model gets it, or as `render` lays it out."""
         render = render or self.source.prompt
         (selection,) = self._selections_for([item.example.input])
-        dropped = self.limit.excess(selection.examples, item.example, render)
-        prompt = render(selection.examples[dropped:], item.example)
-        return PromptedItem(item, selection, prompt, dropped)
+        renaming = self.source.relabelling.of(item) if self.source.relabelling else None
+        query, *chosen = (
+            renaming(one) if renaming else one for one in (item.example, *selection.examples)
+        )
+        dropped = self.limit.excess(chosen, query, render)
+        return PromptedItem(item, selection, render(chosen[dropped:], query), dropped, renaming)
 
     def prompts(self, items: Sequence[Item], *, chat: bool = False) -> list[PromptedItem]:
         """Every item's prompt. With `chat`, its messages too, and they must fit the limit."""
@@ -93,7 +96,7 @@ class Plan:
             return instruction_in_user_turn(messages) if is_moved else messages
 
         chat = self.prompt(item, render)
-        text = self.source.prompt(chat.shown, item.example)
+        text = self.source.prompt(list(map(chat.as_shown, chat.shown)), chat.as_shown(item.example))
         return replace(chat, prompt=text, messages=chat.prompt)
 
     @functools.cached_property

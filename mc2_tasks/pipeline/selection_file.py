@@ -1,7 +1,7 @@
 """The files that `mc2 select` writes and `mc2_selections` replays."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from mc2_tasks.core.signature import Signature, require_format
 from mc2_tasks.core.tree import tidy
 from mc2_tasks.pipeline.engine import Selection
 from mc2_tasks.prompting.format import Messages
+from mc2_tasks.prompting.relabelling import Renaming
 from mc2_tasks.storage.files import read_json_values, write_whole
 
 SELECTIONS_FORMAT = 1
@@ -25,12 +26,29 @@ class PromptedItem:
     selection: Selection
     prompt: Any  # text, or what a chat template made of the messages
     dropped: int = 0  # how many of the selection's first examples `max_prompt_tokens` left out
+    renaming: Renaming | None = None  # the other fields but `prompt` are as before it
     messages: Messages | None = None  # if they were asked for besides the text
 
     @property
     def shown(self) -> list[Example]:
         """The demonstrations that the prompt holds."""
         return self.selection.examples[self.dropped :]
+
+    @property
+    def is_taught(self) -> bool | None:
+        """Whether the prompt shows every made-up word that the gold has. None if there are none."""
+        if self.renaming is None:
+            return None
+        return self.renaming.is_taught(self.item.example.target, self.shown)
+
+    def as_shown(self, example: Example) -> Example:
+        """The item or a demonstration, after any relabelling."""
+        return self.renaming(example) if self.renaming else example
+
+    def notes(self) -> dict[str, Any]:
+        """What a sample log records of the prompt."""
+        taught = {"taught": self.is_taught} if self.renaming else {}
+        return {"shots": len(self.shown), "dropped": self.dropped, **taught}
 
 
 def write_selections(path: Path, prompted: Sequence[PromptedItem], signature: Signature) -> None:
@@ -40,18 +58,19 @@ def write_selections(path: Path, prompted: Sequence[PromptedItem], signature: Si
 
 
 def _record(one: PromptedItem) -> dict[str, Any]:
-    optional = {
-        "dropped": list(map(shown_fields, one.selection.examples[: one.dropped])),
-        "messages": one.messages,
-    }
+    def examples(show: Callable[[Example], Example]) -> dict[str, Any]:
+        chosen = [shown_fields(show(example)) for example in one.selection.examples]
+        fields = {**shown_fields(show(one.item.example)), "demonstrations": chosen[one.dropped :]}
+        return fields | ({"dropped": chosen[: one.dropped]} if one.dropped else {})
+
     return {
         "format": SELECTIONS_FORMAT,
         "id": one.item.id,
-        **shown_fields(one.item.example),
-        "demonstrations": list(map(shown_fields, one.shown)),
+        **examples(one.as_shown),
         "tree": one.selection.tree,
         "prompt": one.prompt,
-        **{name: value for name, value in optional.items() if value},
+        **({"messages": one.messages} if one.messages else {}),
+        **({"taught": one.is_taught, "plain": examples(lambda e: e)} if one.renaming else {}),
     }
 
 
@@ -62,6 +81,7 @@ def read_selections(path: Path) -> tuple[list[PromptedItem], Signature]:
         try:
             require_format(record["format"], SELECTIONS_FORMAT)
             signatures.append(Signature.from_json(record["signature"]))
+            record |= record.get("plain", {})
             dropped = record.get("dropped", [])
             chosen = [_example(fields) for fields in (*dropped, *record["demonstrations"])]
             selection = Selection(chosen, record["tree"] and tidy(record["tree"]))

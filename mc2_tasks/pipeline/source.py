@@ -17,6 +17,8 @@ from mc2_tasks.core.primitives import PrimitiveRule
 from mc2_tasks.core.signature import TASK_VERSION
 from mc2_tasks.pipeline.scorers import find_scorer
 from mc2_tasks.prompting.format import LABELS, Messages, PromptFormat
+from mc2_tasks.prompting.relabelling import ROOM_FACTOR, Relabelling
+from mc2_tasks.scoring.scorer import Answer, Swap
 from mc2_tasks.scoring.syntax import MAX_ANSWER_CHARACTERS
 from mc2_tasks.scoring.thinking import Thinking
 
@@ -27,6 +29,7 @@ class Source(Protocol):
     rule: PrimitiveRule
     tested: Mapping[str, str]  # its fields in that half of the signature
     options_read: set[str]
+    relabelling: Relabelling | None
     caution: str  # for whoever writes its items to a file
 
     @property
@@ -66,7 +69,11 @@ class SplitSource:
 
             self._split = augmented_split(self._plain_split)
         benchmark = self._split.benchmark
-        self.format = PromptFormat(options.instruction, benchmark.answer_tokens)
+        self.relabelling: Relabelling | None = None
+        if options.relabel != "none":
+            self.relabelling = Relabelling(self._plain_split, options.relabel, options.relabel_seed)
+        room = benchmark.answer_tokens * (ROOM_FACTOR if self.relabelling else 1)
+        self.format = PromptFormat(options.instruction, room)
         self.scorer = find_scorer(benchmark.name)
         self.rule = benchmark.primitives
         self.tested: Mapping[str, str] = {
@@ -74,9 +81,11 @@ class SplitSource:
             "split": name,
             "scorer": benchmark.name,
             **({"part": options.part} if is_dev else {}),
+            **(self.relabelling.describe() if self.relabelling else {}),
         }
         self.caution = benchmark.caution
-        self.options_read = {"part", "test_size", "instruction", "augment"}
+        self.options_read = {"part", "test_size", "instruction", "augment", "relabel"}
+        self.options_read.update(["relabel_seed"] if self.relabelling else [])
         if name == custom.NAME:
             self.options_read.update(custom.OPTIONS)
 
@@ -115,9 +124,17 @@ class SplitSource:
     def room(self, *, chat: bool) -> int:
         return self.format.room(chat=chat)
 
-    def score(self, items: Sequence[Item], replies: Sequence[str | None]) -> dict[str, float]:
+    def swap(self, item: Item) -> Swap:
+        """What turns the symbols of a reply to this item back into the benchmark's own."""
+        return self.relabelling.of(item).swap if self.relabelling else str
+
+    def read(self, item: Item, reply: str | None) -> Answer:
+        """The answer in a reply that was made elsewhere."""
         end = self._options.thinking_end
-        answers = [self.scorer.read(reply, Thinking(bool(end), end)) for reply in replies]
+        return self.scorer.read(reply, Thinking(bool(end), end), self.swap(item))
+
+    def score(self, items: Sequence[Item], replies: Sequence[str | None]) -> dict[str, float]:
+        answers = list(map(self.read, items, replies))
         scores = [
             self.scorer.score(answer, item.example.target)
             for item, answer in zip(items, answers, strict=True)

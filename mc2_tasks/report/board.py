@@ -52,6 +52,13 @@ class Column:
     def split(self) -> str:
         return dict(self.tested)["split"]
 
+    @property
+    def plain(self) -> "Column":
+        """The column of the same items without relabelling."""
+        return Column(
+            tuple(one for one in self.tested if not one[0].startswith("relabel")), self.pool
+        )
+
 
 @dataclass(frozen=True)
 class Board:
@@ -109,7 +116,7 @@ def _general_notes(runs: Sequence[Run], columns: Sequence[Column]) -> Iterator[s
             f"{unlogged} of {len(runs)} cells have no sample log, and so no paired test, shots, "
             "prompt length, breakdown or items. Pass --log_samples to lm_eval."
         )
-    if len({column.split for column in columns}) < len(columns):
+    if len({column.split for column in columns}) < len({column.plain for column in columns}):
         yield (
             "Runs with other items, another pool, mode, filter or task version have their own "
             "column, and no pairing."
@@ -211,6 +218,10 @@ def _name_columns(columns: Sequence[Column]) -> dict[Column, str]:
     for column in columns:
         fields = [{**dict(c.tested), "pool": c.pool} for c in columns if c.split == column.split]
         own = {**dict(column.tested), "pool": column.pool}
-        differing = [name for name in own if any(each.get(name) != own[name] for each in fields)]
+        differing = [
+            name
+            for name in own
+            if name in ("part", "relabel") or any(each.get(name) != own[name] for each in fields)
+        ]
         names[column] = " ".join([column.split, *(f"{name}={own[name]}" for name in differing)])
     return names

@@ -7,7 +7,15 @@ from dataclasses import dataclass
 from mc2_tasks.benchmarks.benchmark import Benchmark
 from mc2_tasks.report.board import Board, find_rivals, pair
 from mc2_tasks.report.logs import Log
-from mc2_tasks.report.metrics import EDIT_SIMILARITY, EXACT_MATCH, WELL_FORMED, Metric
+from mc2_tasks.report.metrics import (
+    BITS,
+    EDIT_SIMILARITY,
+    EXACT_MATCH,
+    RELABELLED_BITS,
+    WELL_FORMED,
+    Metric,
+)
+from mc2_tasks.report.relabelled import Relabelled, compare_with_plain
 from mc2_tasks.report.runs import Run
 from mc2_tasks.report.statistics import interval, interval_of, t_interval
 from mc2_tasks.scoring.extraction import Rule
@@ -71,6 +79,13 @@ class Cell:
     cut_off: float | None  # the share of replies that end inside thinking
     no_answer: float | None
     metrics: dict[str, Score]  # all of them, the headline first
+    relabelled: Relabelled | None
+
+    def score(self, metric: Metric) -> Score | None:
+        """None if the cell lacks this metric. Plain and relabelled bits count as two."""
+        is_relabelled = "|relabel:" in str(self.signature["tested"])
+        other_bits = BITS if is_relabelled else RELABELLED_BITS
+        return None if metric == other_bits else self.metrics.get(metric.name)
 
 
 @dataclass(frozen=True)
@@ -89,12 +104,13 @@ def compute_figures(board: Board, baselines: Sequence[str]) -> Figures:
     rivals, cells = find_rivals(board, baselines), []
     for row, column, run in board.filled():
         others = {board.rows[other]: board.cells[other, column] for other in rivals[row, column]}
-        cells.append(_cell(run, board.rows[row], board.columns[column], others))
+        plain = board.cells.get((row, column.plain))
+        cells.append(_cell(run, board.rows[row], board.columns[column], others, plain))
     metrics = dict.fromkeys(metric for run in board.cells.values() for metric in run.scores)
     return Figures(cells, list(board.columns.values()), list(board.notes), list(metrics))
 
 
-def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run]) -> Cell:
+def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run], plain: Run | None) -> Cell:
     scores, log = {metric.name: _score(run, metric, rivals) for metric in run.scores}, run.log
     exact = scores.get(EXACT_MATCH.name)
     return Cell(
@@ -115,6 +131,7 @@ def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run]) -> Cell
         cut_off=log.share(Rule.CUT_OFF) if log else None,
         no_answer=log.share(Rule.NO_ANSWER) if log else None,
         metrics=scores,
+        relabelled=compare_with_plain(run, plain),
     )
 
 

@@ -65,6 +65,10 @@ def _exact_match(cell: Cell) -> dict[str, object]:
 
 def _other(cell: Cell) -> dict[str, object]:
     record: dict[str, object] = {"cut_off": cell.cut_off, "no_answer": cell.no_answer}
+    if found := cell.relabelled:
+        record |= {"taught items": found.taught_items, "score on taught items": found.on_taught}
+        drop = vars(found.against_plain) if found.against_plain else {}
+        record |= {f"relabelling {name}": value for name, value in drop.items()}
     for name, score in cell.metrics.items():
         if name not in ("exact_match", "well_formed"):
             record |= {name: score.value, f"{name} low": score.low, f"{name} high": score.high}

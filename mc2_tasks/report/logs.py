@@ -13,6 +13,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import AnnotatedExample, make_items
@@ -41,6 +42,7 @@ class _Sample(NamedTuple):
     span: str | None
     rules: tuple[str, ...]
     shots: int | None
+    is_taught: bool | None
     prompt_characters: int
     scores: list[Any]
 
@@ -57,6 +59,7 @@ class Log:
     rules: Sequence[tuple[str, ...]]  # how each reply's answer was found; empty if not known
     shots: float | None
     prompt_characters: float
+    taught: NDArray[np.bool_] | None  # of a relabelled run: the items that could be answered
 
     def share(self, rule: str) -> float | None:
         """Of all replies, those of which this rule is recorded."""
@@ -77,7 +80,7 @@ def read_log(
     samples = sorted(_samples(path, filter_name, metrics, amend), key=lambda one: one.item.key)
     if not samples:
         raise UserError(f"{path} has no samples.")
-    items, replies, spans, rules, shots, characters, scores = zip(*samples, strict=True)
+    items, replies, spans, rules, shots, taught, characters, scores = zip(*samples, strict=True)
     columns = dict(zip(metrics, zip(*scores, strict=True), strict=True))
     return Log(
         path,
@@ -92,6 +95,7 @@ def read_log(
         rules,
         None if None in shots else fmean(shots),
         fmean(characters),
+        None if None in taught else np.array(taught),
     )
 
 
@@ -133,6 +137,7 @@ def _sample(record: Record, metrics: Sequence[str]) -> _Sample:
         span and shorten(span, REPLY_CHARACTERS),
         _shared(tuple([answer["rule"] for answer in answers or ()])),
         notes.get("shots"),
+        notes.get("taught"),
         len(prompt),
         [record.get(name) for name in metrics],
     )
@@ -145,7 +150,10 @@ def _item(record: Record) -> LoggedItem:
         str(record["target"]),
         str(doc.get("case", "")),
     )
-    if doc.keys() - {"id", "mc2", "input", "target", "context", "case"} or "target" not in doc:
+    if (
+        doc.keys() - {"id", "mc2", "input", "target", "context", "case", "plain"}
+        or "target" not in doc
+    ):
         key = digest({name: value for name, value in doc.items() if name != "mc2"})[:16]
     elif "id" in doc:
         key = str(doc["id"]).partition("-")[0]  # repeats of an item are interchangeable

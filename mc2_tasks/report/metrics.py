@@ -1,6 +1,6 @@
 """What the report knows about each metric."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mc2_tasks.scoring.likelihood import BITS_PER_BYTE, GREEDY_MATCH
 from mc2_tasks.scoring.scorer import MAJORITY
@@ -41,6 +41,8 @@ EXACT_MATCH = Metric("exact_match", "Exact match")
 EDIT_SIMILARITY = Metric("edit_similarity", "Edit similarity")
 WELL_FORMED = Metric("well_formed", "Well formed")
 BITS = Metric(BITS_PER_BYTE, "Gold bits per byte", is_share=False, higher_is_better=False)
+# Made-up words have other bytes, so these must never stand beside plain bits.
+RELABELLED_BITS = replace(BITS, title="Gold bits per relabelled byte")
 # The first of these that a run has is its headline.
 KNOWN = {
     metric.name: metric

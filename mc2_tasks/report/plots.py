@@ -39,7 +39,7 @@ def plots(board: Board, figures: Figures, only: str | None) -> dict[str, bytes]:
 
 def _by_setting(figures: Figures, metric: Metric) -> Figure:
     """A panel for each split, and in it a point with its interval for each row."""
-    cells = [cell for cell in figures.cells if metric.name in cell.metrics]
+    cells = [cell for cell in figures.cells if cell.score(metric)]
     rows = list(dict.fromkeys((cell.model, cell.setting) for cell in cells))
     splits = [split for split in figures.splits if any(cell.split == split for cell in cells)]
     figure, panels = _panels(splits, height=0.9 + 0.3 * len(rows))
@@ -65,7 +65,10 @@ def _by_length(board: Board, metric: Metric) -> Figure | None:
     cells = [
         (row, column, run.log)
         for row, column, run in board.filled()
-        if run.log and metric.name in run.log.scores and run.log.items[0].input
+        if metric in run.scores
+        and run.log
+        and metric.name in run.log.scores
+        and run.log.items[0].input
     ]
     if not cells:
         return None

@@ -14,7 +14,7 @@ from mc2_tasks.core.signature import Signature
 from mc2_tasks.pipeline.scorers import find_scorer
 from mc2_tasks.report import settings
 from mc2_tasks.report.logs import Log, read_log
-from mc2_tasks.report.metrics import KNOWN, Metric, metric_named
+from mc2_tasks.report.metrics import BITS, KNOWN, RELABELLED_BITS, Metric, metric_named
 from mc2_tasks.report.rescoring import Rescorer
 from mc2_tasks.scoring.scorer import FILTER, MAJORITY
 from mc2_tasks.storage.files import read_json_values
@@ -123,6 +123,8 @@ def _runs_in(path: Path, results: Mapping[str, Any], loaded: Loaded) -> Iterator
         if not by_filter:
             loaded.notes.append(f"{path}: {task} has no scores, so it is left out.")
         for name, scores in by_filter.items():
+            if "relabel" in Signature.from_json(stored).tested:
+                scores = {RELABELLED_BITS if m == BITS else m: one for m, one in scores.items()}
             errors = {metric: figures.get(f"{metric.name}_stderr,{name}") for metric in scores}
             run = Run(
                 source=path,

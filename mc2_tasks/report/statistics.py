@@ -67,6 +67,15 @@ class Paired:
     def losses(self) -> int:
         return int((self.gains < 0).sum())
 
+    def interval(self) -> tuple[float, float] | None:
+        """The mean gain's 95% interval: Agresti and Min's (2005) where items are right or wrong."""
+        if not self.is_right_or_wrong:
+            return interval_of(self.gains) if np.ptp(self.gains) else None
+        wins, losses, items = self.wins + 0.5, self.losses + 0.5, len(self.gains) + 2
+        error = math.sqrt(wins + losses - (wins - losses) ** 2 / items) / items
+        centre, margin = (wins - losses) / items, error * float(stats.norm.isf(ALPHA / 2))
+        return max(centre - margin, -1), min(centre + margin, 1)
+
     def p_value(self, alternative: str = "two-sided") -> float:
         """McNemar's exact test, or else the paired t-test. "less" asks whether ours is worse."""
         if not self.gains.any():

@@ -29,6 +29,7 @@ def tables(figures: Figures, only: str | None = None) -> list[Table]:
         *(_scores(figures, metric) for metric in tested if only or metric != EDIT_SIMILARITY),
         _details(figures),
         *(_comparisons(figures, metric) for metric in tested),
+        _relabelled(figures),
         *_breakdowns(figures),
     ]
     return [table for table in made if table.rows]
@@ -49,7 +50,7 @@ def _by_split(figures: Figures) -> list[Cell]:
 def _scores(figures: Figures, metric: Metric) -> Table:
     rows: dict[tuple[str, str], dict[str, str]] = {}
     for cell in figures.cells:
-        if score := cell.metrics.get(metric.name):
+        if score := cell.score(metric):
             shown = metric.show_interval(score.value, score.low, score.high)
             rows.setdefault((cell.model, cell.setting), {})[cell.split] = shown
     splits = [split for split in figures.splits if any(split in row for row in rows.values())]
@@ -65,10 +66,7 @@ def _details(figures: Figures) -> Table:
         [
             *_place(cell),
             str(cell.items),
-            *(
-                m.show(s.value if (s := cell.metrics.get(m.name)) else None)
-                for m in figures.metrics
-            ),
+            *(m.show(s.value if (s := cell.score(m)) else None) for m in figures.metrics),
             *map(EXACT_MATCH.show, [cell.cut_off, cell.no_answer] * has_replies),
             _number(cell.shots, 1),
             _number(cell.prompt_characters, 0),
@@ -90,10 +88,27 @@ def _comparisons(figures: Figures, metric: Metric) -> Table:
             f"{versus.p_value:.2g}",
         ]
         for cell in _by_split(figures)
-        if metric.name in cell.metrics
-        for versus in cell.metrics[metric.name].against
+        if (score := cell.score(metric))
+        for versus in score.against
     ]
     return Table(f"{metric.title}, paired on the same items (p uncorrected)", header, lines, 4)
+
+
+def _relabelled(figures: Figures) -> Table:
+    header = ["model", "setting", "split", "metric", "plain", "relabelled", "drop", "p"]
+    header += ["taught items", "plain on them", "relabelled on them"]
+    lines, show = [], EXACT_MATCH.show
+    for cell in _by_split(figures):
+        if found := cell.relabelled:
+            plain = drop = p_value = plain_on_taught = "-"
+            if one := found.against_plain:
+                plain, plain_on_taught = show(one.plain), show(one.plain_on_taught)
+                drop = f"{show(one.drop)} ({show(one.low)} to {show(one.high)})"
+                p_value = f"{one.p_value:.2g}"
+            scores = (plain, show(cell.metrics[found.metric].value), drop, p_value)
+            taught = (f"{found.taught_items}/{cell.items}", plain_on_taught, show(found.on_taught))
+            lines.append([*_place(cell), found.metric, *scores, *taught])
+    return Table("Relabelled against plain, % (95% interval)", header, lines, 4)
 
 
 def _breakdowns(figures: Figures) -> list[Table]:

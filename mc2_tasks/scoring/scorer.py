@@ -1,7 +1,7 @@
 """From replies and a gold to the metrics."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -11,6 +11,8 @@ from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.scoring.extraction import Found, Labels, Rule, find_answer
 from mc2_tasks.scoring.syntax import MAX_ANSWER_CHARACTERS, MalformedError, Syntax
 from mc2_tasks.scoring.thinking import NOTHING_KNOWN, Thinking, visible_part
+
+Swap = Callable[[str], str]
 
 FILTER = "canonical"  # lm-eval files a task's metrics under the name of a filter
 METRICS = ("exact_match", "edit_similarity", "well_formed")
@@ -38,17 +40,23 @@ class Scorer:
     syntax: Syntax
     labels: Labels
 
-    def read(self, reply: str | None, thinking: Thinking = NOTHING_KNOWN) -> Answer:
-        """Find the answer in a reply, and give its canonical form."""
+    def read(
+        self, reply: str | None, thinking: Thinking = NOTHING_KNOWN, swap: Swap = str
+    ) -> Answer:
+        """Find the answer in a reply, and give its canonical form.
+
+        For a relabelled item, `swap` exchanges made-up words with the symbols that they stand for.
+        """
         visible, ends_in_thinking = visible_part(reply or "", thinking)
-        found = find_answer(visible, self.syntax, self.labels)
+        found = find_answer(swap(visible), self.syntax, self.labels)
         if ends_in_thinking and not found.span:
             found = Found("", Rule.CUT_OFF)
         canonical = self.parse(found.span)
         tokens = canonical or tuple(self.syntax.tokens(found.span[:MAX_ANSWER_CHARACTERS]))
         answer = Answer(" ".join(tokens))
-        answer.tokens, answer.well_formed, answer.found = tokens, bool(canonical), found
-        answer.reply, answer.thinking = reply or "", thinking
+        answer.tokens, answer.well_formed = tokens, bool(canonical)
+        answer.found = replace(found, span=swap(found.span))  # as the model wrote it
+        answer.reply, answer.thinking = swap(reply or ""), thinking
         return answer
 
     def parse(self, text: str) -> tuple[str, ...]:

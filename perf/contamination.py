@@ -1,0 +1,63 @@
+"""`python -m perf.contamination`: a positive control for relabelling.
+
+It fine-tunes a tiny model on COGS test items, and runs it and the untuned model plain and relabelled.
+The tuned model is kept in results/contamination, so the same command resumes.
+"""
+
+import random
+from pathlib import Path
+from statistics import fmean
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from mc2_tasks.core.budget import Budget
+from mc2_tasks.core.options import DEFAULT_SEED, parse_options
+from mc2_tasks.pipeline.catalogue import load_plans
+from mc2_tasks.prompting.format import AFTER_TARGET, BEFORE_TARGET, LABELS
+from mc2_tasks.storage.files import replacing
+from perf.common import evaluate
+
+MODEL, TUNED = "distilbert/distilgpt2", Path("results/contamination/tuned")
+TASK, ITEMS = "mc2_cogs_cover", 200
+OPTIONS = {"k": 1, "instruction": ""}  # short prompts, to train in minutes
+EPOCHS, BATCH, LEARNING_RATE = 5, 4, 3e-4
+
+
+def _fine_tune() -> None:
+    (plan,) = load_plans([TASK], parse_options(OPTIONS), Budget(), DEFAULT_SEED)
+    tokenizer, model = (
+        AutoTokenizer.from_pretrained(MODEL),
+        AutoModelForCausalLM.from_pretrained(MODEL),
+    )
+    texts = [
+        (one.prompt, f"{BEFORE_TARGET}{one.item.example.target}{AFTER_TARGET}{LABELS.input}:")
+        for one in plan.prompts(plan.source.items[:ITEMS])
+    ]
+    examples = [[tokenizer.encode(part) for part in pair] for pair in texts]
+    optimizer = torch.optim.AdamW(model.parameters(), LEARNING_RATE, fused=True)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, EPOCHS * ITEMS // BATCH)
+    for epoch in range(EPOCHS):
+        shuffled = random.Random(epoch).sample(examples, len(examples))
+        for number, (prompt, answer) in enumerate(shuffled, 1):
+            logits = model(torch.tensor([prompt + answer[:-1]]), logits_to_keep=len(answer)).logits
+            torch.autograd.backward(
+                torch.nn.functional.cross_entropy(logits[0], torch.tensor(answer))
+            )
+            if number % BATCH == 0:
+                optimizer.step()
+                optimizer.zero_grad()
+                schedule.step()
+    with replacing(TUNED) as scratch:
+        model.save_pretrained(scratch)
+        tokenizer.save_pretrained(scratch)
+
+
+if __name__ == "__main__":
+    if not TUNED.exists():
+        _fine_tune()
+    for name, model in (("untuned", MODEL), ("tuned on the test items", str(TUNED))):
+        for relabel in ("none", "outputs", "both"):
+            samples = evaluate(model, TASK, ITEMS, **OPTIONS, mode="likelihood", relabel=relabel)
+            share = fmean(sample["greedy_match"] for sample in samples)
+            print(f"{name}, relabel={relabel}: greedy match {share:.1%}", flush=True)
