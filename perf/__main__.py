@@ -9,6 +9,9 @@ PARTS = {
     "matching": ("matching", "run"),
     "tasks": ("scale", "run_tasks"),
     "growth": ("scale", "run_growth"),
+    "arena": ("arena", "run"),
+    "cover": ("scale", "run_cover"),
+    "board": ("board", "run"),
     "scoring": ("scoring", "run"),
 }
 

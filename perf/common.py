@@ -1,10 +1,14 @@
 """What the benchmarks share."""
 
 import contextlib
+import multiprocessing
 import os
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any, TypeVar
 from unittest import mock
 
@@ -55,3 +59,14 @@ def evaluate(model: str, task: str, items: int, **options: object) -> list[dict[
         bootstrap_iters=0,
     )
     return list(results["samples"][task])
+
+
+def in_new_process(work: Callable[..., str | None], *arguments: object) -> None:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        print(process.submit(work, *arguments).result() or "done")
+
+
+def peak_memory() -> str:
+    """Linux only. Unlike getrusage's figure, this one is not inherited from the parent."""
+    kilobytes = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]
+    return f"{int(kilobytes) * 1024 / 1e9:.2f} GB"

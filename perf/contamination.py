@@ -1,6 +1,6 @@
 """`python -m perf.contamination`: a positive control for relabelling.
 
-It fine-tunes a tiny model on COGS test items, and runs it and the untuned model plain and relabelled.
+It fine-tunes a tiny model on COGS test items, then runs it plain and relabelled beside the untuned.
 The tuned model is kept in results/contamination, so the same command resumes.
 """
 

@@ -25,7 +25,7 @@ LANGCHAIN_QUERIES = 3
 OPTIONS = parse_options({"device": "cpu"})
 
 
-class _SameEncoder(Embeddings):
+class SameEncoder(Embeddings):
     def __init__(self, model: SentenceTransformer, pool_vectors: Vectors) -> None:
         self.model, self.pool_vectors = model, pool_vectors
 
@@ -36,7 +36,7 @@ class _SameEncoder(Embeddings):
         return list(self.model.encode(text).tolist())
 
 
-def _langchain(pool: Pool, encoder: _SameEncoder) -> Callable[[Query], object]:
+def _langchain(pool: Pool, encoder: SameEncoder) -> Callable[[Query], object]:
     selector = SemanticSimilarityExampleSelector.from_examples(
         [vars(row) for row in pool.examples], encoder, InMemoryVectorStore, input_keys=["input"]
     )
@@ -66,7 +66,7 @@ def _compare(name: str, model: SentenceTransformer) -> str:
         [pool.examples[pick.position] for pick in choices[item].picks] == rows
         for item, rows in zip(sample, shown, strict=True)
     )
-    langchain = _langchain(pool, _SameEncoder(model, vectors))
+    langchain = _langchain(pool, SameEncoder(model, vectors))
     peers = timed(lambda: list(map(langchain, queries[:LANGCHAIN_QUERIES])))[0] / LANGCHAIN_QUERIES
 
     ours, theirs = ours / len(queries), theirs / len(sample)

@@ -1,11 +1,7 @@
 """Whole runs, each in a process of its own, so that its peak memory means something."""
 
-import multiprocessing
-import re
 import sys
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
+from collections.abc import Sequence
 
 from mc2_tasks import Example, Selector
 from mc2_tasks.benchmarks import all_splits
@@ -14,20 +10,9 @@ from mc2_tasks.core.options import DEFAULT_SEED, Options
 from mc2_tasks.core.tree import Nested
 from mc2_tasks.pipeline.catalogue import load_plans
 from mc2_tasks.storage.folders import cache_dir
-from perf.common import cold_cache, queries_of, timed
+from perf.common import cold_cache, in_new_process, peak_memory, queries_of, timed
 
 GROWTH_QUERIES = 20
-
-
-def _in_new_process(work: Callable[..., str], *arguments: object) -> None:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        print(process.submit(work, *arguments).result())
-
-
-def _peak_memory() -> str:
-    """Linux only. Unlike getrusage's figure, this one is not inherited from the parent."""
-    kilobytes = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]
-    return f"{int(kilobytes) * 1024 / 1e9:.2f} GB"
 
 
 def _build_prompts(label: str, split: str, suffixes: Sequence[str], items: int) -> str:
@@ -39,7 +24,7 @@ def _build_prompts(label: str, split: str, suffixes: Sequence[str], items: int) 
     return (
         f"{label}, {items} prompts for each of {', '.join(names)}: {seconds:.1f} s after "
         f"{loading:.1f} s to load the data; {len(helpers & sys.modules.keys())} helper models; "
-        f"{_peak_memory()}"
+        f"{peak_memory()}"
     )
 
 
@@ -57,7 +42,7 @@ def _grow(size: int, rows: Sequence[Example], queries: Sequence[str]) -> str:
     copies = (divmod(number, len(rows)) for number in range(size))
     pool = (Example(f"{rows[row].input} v{copy}", rows[row].target) for copy, row in copies)
     seconds, _ = timed(lambda: Selector(pool, chunker=_halves, matcher="bm25").select_many(queries))
-    return f"{size:,} rows, BM25, {len(queries)} queries: {seconds:.1f} s, {_peak_memory()}"
+    return f"{size:,} rows, BM25, {len(queries)} queries: {seconds:.1f} s, {peak_memory()}"
 
 
 def run_tasks() -> None:
@@ -65,15 +50,34 @@ def run_tasks() -> None:
     with cold_cache():  # but for the pools' vectors, if an earlier run has made them
         for pool in pools:
             (cache_dir() / pool.name).symlink_to(pool)
-        _in_new_process(_build_prompts, "selecting", "cfq_mcd1", ["", "_cm", "_global"], 50)
+        in_new_process(_build_prompts, "selecting", "cfq_mcd1", ["", "_cm", "_global"], 50)
     for split, suffix in (("scan_mcd1", ""), ("cfq_mcd1", "_global")):
         for label in ("filling the cache", "second run"):
-            _in_new_process(_build_prompts, label, split, [suffix], 1000)
+            in_new_process(_build_prompts, label, split, [suffix], 1000)
     with cold_cache():
-        _in_new_process(_build_prompts, "cold", "cfq_mcd1", ["_cover"], 1000)
+        in_new_process(_build_prompts, "cold", "cfq_mcd1", ["_cover"], 1000)
 
 
 def run_growth() -> None:
     queries = [query.text for query in queries_of("cfq_mcd1")[:GROWTH_QUERIES]]
     for size in (10_000, 100_000, 1_000_000):
-        _in_new_process(_grow, size, all_splits()["cfq_mcd1"].pool().examples[:size], queries)
+        in_new_process(_grow, size, all_splits()["cfq_mcd1"].pool().examples[:size], queries)
+
+
+def _cover(name: str, size: int) -> str:
+    rows, queries = all_splits()[name].pool().examples, [query.text for query in queries_of(name)]
+    copies = (divmod(number, len(rows)) for number in range(size))
+    pool = (
+        Example(rows[row].input + f" v{copy}" * (copy > 0), rows[row].target)
+        for copy, row in copies
+    )
+    selector = Selector(pool, "cover")
+    selector.select("warm up")
+    seconds, _ = timed(lambda: list(map(selector.select, queries)))
+    return f"{name}, {size:,} rows: {1000 * seconds / len(queries):.1f} ms a query"
+
+
+def run_cover() -> None:
+    with cold_cache():
+        for name, size in (("cogs", 24_155), ("cfq_mcd1", 300_000)):
+            in_new_process(_cover, name, size)

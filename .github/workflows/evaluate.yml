@@ -1,4 +1,5 @@
-# Evaluates a small model, and fails on a significant drop from the last passing run on main.
+# Evaluates a small model in likelihood mode, and
+# fails on a significant drop from the last passing run on main.
 name: evaluate
 
 on:
@@ -8,11 +9,13 @@ on:
 
 permissions:
   contents: read
+  actions: read # to fetch the baseline
 
 env:
   MODEL: HuggingFaceTB/SmolLM2-135M-Instruct
   TASKS: mc2_cogs,mc2_cogs_random,mc2_cogs_global,mc2_cogs_cover
   LIMIT: 100
+  BASELINE: baseline-1
 
 jobs:
   evaluate:
@@ -36,24 +39,33 @@ jobs:
           key: mc2-${{ hashFiles('mc2_tasks/**/*.py', '.github/workflows/evaluate.yml') }}
           restore-keys: mc2-
 
-      # A new task version or other settings start a new baseline, since they cannot be paired.
+      # Artifacts last 90 days, and each passing run renews this one. A cache would last only seven.
+      # Runs with other settings cannot be paired: change the artifact's name when you change them.
       - name: Fetch the baseline
-        uses: actions/cache/restore@v4
-        with:
-          path: baseline
-          key: baseline-${{ hashFiles('mc2_tasks/core/signature.py', '.github/workflows/evaluate.yml') }}-${{ github.run_id }}
-          restore-keys: baseline-${{ hashFiles('mc2_tasks/core/signature.py', '.github/workflows/evaluate.yml') }}-
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          run=$(gh api "repos/$GITHUB_REPOSITORY/actions/artifacts?name=$BASELINE" --jq \
+            '[.artifacts[] | select((.expired | not) and .workflow_run.head_branch == "main"
+              and .workflow_run.head_repository_id == .workflow_run.repository_id)]
+             | max_by(.created_at) | .workflow_run.id // empty')
+          if [ -n "$run" ]; then
+            gh run download "$run" --name "$BASELINE" --dir baseline
+          else
+            echo "::warning::There is no baseline, so nothing was gated."
+            echo "**There is no baseline, so nothing was gated.**" >> "$GITHUB_STEP_SUMMARY"
+          fi
 
       - name: Evaluate
         run: >
-          lm_eval --tasks "$TASKS" --limit "$LIMIT"
-          --model hf --model_args "pretrained=$MODEL,dtype=float32" --device cpu --batch_size 16
+          lm_eval --tasks "$TASKS" --limit "$LIMIT" --metadata mc2_mode=likelihood
+          --model hf --model_args "pretrained=$MODEL,dtype=float32" --device cpu
           --output_path results --log_samples
 
       - name: Report and gate
         run: |
           gate=()
-          if [ -d baseline ]; then gate=(--baseline baseline --min-drop 0.02); fi
+          if [ -d baseline ]; then gate=(--baseline baseline --min-drop 0.01); fi
           status=0
           mc2 report results --markdown report.md --html report.html "${gate[@]}" || status=$?
           cat report.md >> "$GITHUB_STEP_SUMMARY"
@@ -63,13 +75,14 @@ jobs:
         if: ${{ !cancelled() }}
         with:
           name: report
-          path: report.html
+          path: |
+            report.html
+            results
 
       - name: Make this run the baseline
-        if: github.ref == 'refs/heads/main'
-        run: rm -rf baseline && cp -r results baseline
-      - uses: actions/cache/save@v4
+        uses: actions/upload-artifact@v4
         if: github.ref == 'refs/heads/main'
         with:
-          path: baseline
-          key: baseline-${{ hashFiles('mc2_tasks/core/signature.py', '.github/workflows/evaluate.yml') }}-${{ github.run_id }}
+          name: ${{ env.BASELINE }}
+          path: results
+          retention-days: 90

@@ -43,6 +43,9 @@ class Parts:
     test: Read
     dev: Read | None = None
     trees: TreeFile | None = None
+    # For `mc2 list`, which reads no data.
+    sizes: tuple[int, int] | None = None  # rows of train and test
+    files: Sequence[str] = ()  # under MC2_DATA_DIR
 
 
 def words_except(*kept: str, followed_by: str = "") -> re.Pattern[str]:

@@ -48,10 +48,14 @@ def _check(rows: int, path: Path) -> None:
         raise ValueError(f"it has {found}, not {rows} rows of {_COLUMNS}")
 
 
+def _file(split: str, part: str) -> str:
+    return f"{split}/{part}-00000-of-00001.parquet"
+
+
 def _read(split: str, part: str) -> Iterator[Example]:
     import pyarrow.parquet
 
-    name = f"{split}/{part}-00000-of-00001.parquet"
+    name = _file(split, part)
     path = DataFile(f"cfq/{name}", _URL + name, functools.partial(_check, _ROWS[part])).fetch()
     for batch in pyarrow.parquet.ParquetFile(path).iter_batches(4096):
         for question, query in zip(*batch.to_pydict().values(), strict=True):
@@ -60,7 +64,10 @@ def _read(split: str, part: str) -> Iterator[Example]:
 
 _SPLITS = {
     f"cfq_{split}": Parts(
-        functools.partial(_read, split, "train"), functools.partial(_read, split, "test")
+        functools.partial(_read, split, "train"),
+        functools.partial(_read, split, "test"),
+        sizes=(_ROWS["train"], _ROWS["test"]),
+        files=[f"cfq/{_file(split, part)}" for part in _ROWS],
     )
     for split in ("mcd1", "mcd2", "mcd3")
 }

@@ -128,7 +128,12 @@ def _read(name: str) -> Iterator[AnnotatedExample]:
         yield AnnotatedExample(sentence.replace(" .", "."), target, case=case)
 
 
-_PARTS = Parts(functools.partial(_read, "train.tsv"), functools.partial(_read, "gen.tsv"))
+_PARTS = Parts(
+    functools.partial(_read, "train.tsv"),
+    functools.partial(_read, "gen.tsv"),
+    sizes=(24155, 21000),
+    files=[f"cogs/{name}" for name in _SHA256],
+)
 COGS = Benchmark(
     "cogs",
     "COGS",

@@ -81,6 +81,8 @@ _PARTS = Parts(
     functools.partial(_read, "train"),
     functools.partial(_read, "test"),
     dev=functools.partial(_read, "dev"),
+    sizes=(1050, 355),
+    files=[f"ecommercequery/{name}" for name in _SHA256 if not name.endswith("dev")],
 )
 ECOMMERCE = Benchmark(
     "ecommerce", "EcommerceQuery", SYNTAX, {"ecommerce": _PARTS}, answer_tokens=128

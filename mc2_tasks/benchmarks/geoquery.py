@@ -50,6 +50,8 @@ _TEMPLATE_SPLIT = Parts(
     functools.partial(_read_funql, "train"),
     functools.partial(_read_funql, "test"),
     dev=functools.partial(_read_funql, "dev"),
+    sizes=(544, 276),
+    files=("geoquery/train_template.json", "geoquery/test_template.json"),
     trees=TreeFile(
         functools.partial(_fetch, _FUNQL_URL, "train_template_spans"), ("question", "program")
     ),
@@ -58,6 +60,8 @@ _QUERY_SPLIT = Parts(
     functools.partial(_read_sql, "train"),
     functools.partial(_read_sql, "test"),
     dev=functools.partial(_read_sql, "dev"),
+    sizes=(536, 182),
+    files=("geoquery/geography.json",),
 )
 FUNQL = Benchmark(
     "geoquery_funql",

@@ -27,6 +27,7 @@ _SHA256 = {
     "template_3.json": "ff066cefe85c6d8b08771764650c500ca8b467a5011ba551cab666632d52d8f6",
     "length.json": "bfe1ea81769f9f8c424a77e907b6e57b0dfae66482b97a73301f51dc3e07a3b4",
 }
+_SIZES = {"template_1.json": (438, 332), "template_2.json": (439, 331)}
 
 
 def _fetch(url: str, name: str) -> Path:
@@ -45,6 +46,8 @@ SPLITS = {
         functools.partial(_read, file, "train"),
         functools.partial(_read, file, "test"),
         dev=functools.partial(_read, file, "dev"),
+        sizes=_SIZES.get(file, (440, 330)),
+        files=(f"geoquery880/{_ROWS}", f"geoquery880/{file}"),
     )
     for file in _SHA256
     if file != _ROWS

@@ -162,10 +162,17 @@ def _read(name: str) -> list[Example]:
 
 def _mcd(number: int) -> Parts:
     train, test = (f"tasks_{part}_mcd{number}.txt" for part in ("train", "test"))
-    return Parts(functools.partial(_read, train), functools.partial(_read, test))
+    return Parts(
+        functools.partial(_read, train),
+        functools.partial(_read, test),
+        sizes=(8365, 1045),
+        files=(f"scan/{train}", f"scan/{test}"),
+    )
 
 
-def _by_rule(held_out: Callable[[str], object], untested: str | None = None) -> Parts:
+def _by_rule(
+    sizes: tuple[int, int], held_out: Callable[[str], object], untested: str | None = None
+) -> Parts:
     """Trains on what is not `held_out`. Tests on the rest, less the phrase `untested`."""
 
     def train() -> list[Example]:
@@ -175,7 +182,7 @@ def _by_rule(held_out: Callable[[str], object], untested: str | None = None) -> 
         held = (Example(*pair) for pair in targets().items() if held_out(pair[0]))
         return [example for example in held if untested is None or untested not in example.input]
 
-    return Parts(train, test)
+    return Parts(train, test, sizes=sizes)
 
 
 _MCD_SPLITS = {f"scan_mcd{number}": _mcd(number) for number in (1, 2, 3)}
@@ -185,10 +192,18 @@ SCAN = Benchmark(
     SYNTAX,
     {
         **_MCD_SPLITS,
-        "scan_length": _by_rule(lambda command: len(expand(targets()[command])) > 22),
-        "scan_add_jump": _by_rule(lambda command: "jump" in command and command != "jump"),
-        "scan_right": _by_rule(re.compile(f"({'|'.join(VERBS)}|turn) right").search, "turn right"),
-        "scan_around_right": _by_rule(re.compile("around right").search, "turn around right"),
+        "scan_length": _by_rule(
+            (16990, 3920), lambda command: len(expand(targets()[command])) > 22
+        ),
+        "scan_add_jump": _by_rule(
+            (13204, 7706), lambda command: "jump" in command and command != "jump"
+        ),
+        "scan_right": _by_rule(
+            (15225, 4476), re.compile(f"({'|'.join(VERBS)}|turn) right").search, "turn right"
+        ),
+        "scan_around_right": _by_rule(
+            (15225, 4476), re.compile("around right").search, "turn around right"
+        ),
     },
     answer_tokens=128,  # enough to write all 48 actions out
     primitives=scan_primitives,

@@ -122,7 +122,7 @@ SLOG = Benchmark(
     "slog",
     "SLOG",
     Syntax(_RUN.finditer, _canonical, _tokens),
-    {"slog": Parts(_read_train, _read_test)},
+    {"slog": Parts(_read_train, _read_test, sizes=(32755, 17000), files=(_TRAIN.name, _TEST.name))},
     answer_tokens=320,
     categories=CATEGORIES,
     renamable=Renamable(words_except(*ROLES), ignores_case=True),

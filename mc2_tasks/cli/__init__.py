@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from mc2_tasks.cli import augment, explain, register, report, score, select, seqzero
+from mc2_tasks.cli import augment, explain, listing, register, report, score, select, seqzero
 from mc2_tasks.cli.output import printable
 from mc2_tasks.core.errors import UserError
 
@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=version("mc2-tasks"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (register, explain, select, score, report, augment, seqzero):
+    for module in (register, listing, explain, select, score, report, augment, seqzero):
         module.add_commands(commands)
     args = parser.parse_args(arguments)
     try:

@@ -1,7 +1,7 @@
 """Arguments that several commands take."""
 
 import argparse
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from mc2_tasks.core.budget import Budget
@@ -34,12 +34,6 @@ def at_least(least: int) -> Callable[[str], int]:
     return whole_number
 
 
-def add_task_options(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
-    """These options, and the folder in which to look for the user's own tasks."""
-    parser.add_argument("--include_path", metavar="DIR", help="a folder of your own tasks")
-    add_options(parser, names)
-
-
 def add_options(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
     """A flag for each of these options, spelt with underscores or hyphens."""
     group = parser.add_argument_group("options (to lm_eval: --metadata mc2_NAME=VALUE)")
@@ -55,13 +49,16 @@ def add_options(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
         )
 
 
-def add_selection_arguments(parser: argparse.ArgumentParser) -> None:
+def add_selection_arguments(
+    parser: argparse.ArgumentParser, but: Container[str] = ("selections",)
+) -> None:
     """Everything that can change a prompt."""
     parser.add_argument(
         "--num_fewshot", type=at_least(0), metavar="K", help="demonstrations per primitive"
     )
     parser.add_argument("--seed", type=int, default=DEFAULT_SEED, help="for the random baseline")
-    add_task_options(parser, (name for name in OPTIONS if name != "selections"))
+    parser.add_argument("--include_path", metavar="DIR", help="a folder of your own tasks")
+    add_options(parser, (name for name in OPTIONS if name not in but))
 
 
 def options_given(args: argparse.Namespace) -> Options:
@@ -72,7 +69,7 @@ def options_given(args: argparse.Namespace) -> Options:
 def plans_named(names: Sequence[str], args: argparse.Namespace) -> list[Plan]:
     """The plans of these tasks and groups. lm-eval is imported only for the user's own YAML."""
     options = options_given(args)
-    shots, seed = getattr(args, "num_fewshot", None), getattr(args, "seed", DEFAULT_SEED)
+    shots, seed = args.num_fewshot, args.seed
     if args.include_path:
         from mc2_tasks.harness.loader import load_plans
 

@@ -1,20 +1,27 @@
 """`mc2 report`."""
 
+import re
 import sys
 from argparse import ArgumentTypeError, Namespace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mc2_tasks.cli.arguments import Commands, add_command
 from mc2_tasks.cli.output import print_table, printable
 from mc2_tasks.core.errors import UserError, warn_once
-from mc2_tasks.storage.files import write_whole
+from mc2_tasks.storage.files import replacing, write_whole
 
 if TYPE_CHECKING:
     from mc2_tasks.report.board import Board
+    from mc2_tasks.report.figures import Figures
+    from mc2_tasks.report.runs import Loaded
 
 EXIT_GATE_FAILED = 1
 EXIT_UNDECIDED = 3
+FORMATS = ("markdown", "latex", "csv", "json")
+NARROWING = ("model", "method", "split")
 DEFAULT_BASELINES = ["random", "global", "mc2"]
 
 
@@ -25,12 +32,17 @@ def fraction(text: str) -> float:
     return float(text)
 
 
+def names(text: str) -> list[str]:
+    """An argument type: names with commas between them."""
+    return [name.strip() for name in text.split(",")]
+
+
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "report", run)
     parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="from --output_path")
     parser.add_argument(
         "--against",
-        type=lambda text: text.split(","),
+        type=names,
         metavar="METHOD,...",
         help=f"methods to compare with (default: {','.join(DEFAULT_BASELINES)})",
     )
@@ -39,8 +51,13 @@ def add_commands(commands: Commands) -> None:
         metavar="NAME",
         help="what is ranked and gated (default: exact_match, or else gold_bits_per_byte)",
     )
-    for name in ("markdown", "csv", "json", "html"):
+    for name in NARROWING:
+        parser.add_argument(
+            f"--{name}s", type=names, metavar="NAME,...", help=f"only these {name}s"
+        )
+    for name in (*FORMATS, "html"):
         parser.add_argument(f"--{name}", type=Path, metavar="FILE", help="also write this format")
+    parser.add_argument("--plots", type=Path, metavar="DIR", help="save the plots as SVG and PDF")
     gate = parser.add_argument_group("a gate for CI")
     gate.add_argument("--baseline", type=Path, metavar="DIR", help="fail on a significant drop")
     gate.add_argument("--min-drop", type=fraction, metavar="X", help="of at least this much")
@@ -63,13 +80,17 @@ def run(args: Namespace) -> int:
     if args.min_drop is not None and not args.baseline:
         raise UserError("--min-drop needs --baseline.")
     loaded = load_runs(args.folders, apart_from=[args.baseline] if args.baseline else [])
-    board = arrange(loaded)
-    methods = sorted({row.method for row in board.rows})
-    if absent := [method for method in args.against or () if method not in methods]:
-        raise UserError(f"--against {absent[0]}: the runs have only {', '.join(methods)}.")
-    figures = compute_figures(board, args.against or DEFAULT_BASELINES)
-    if args.metric not in (None, *(names := [metric.name for metric in figures.metrics])):
-        raise UserError(f"--metric {args.metric}: the runs have only {', '.join(names)}.")
+    for name in NARROWING:
+        _require_present(
+            f"{name}s", getattr(args, f"{name}s"), (getattr(r, name) for r in loaded.runs)
+        )
+    board = arrange(_narrowed(loaded, args, NARROWING))
+    if not board.cells:
+        raise UserError("no run fits --models, --methods and --splits together.")
+    _require_present("against", args.against, (row.method for row in board.rows))
+    metrics = (metric.name for one in board.cells.values() for metric in one.scores)
+    _require_present("metric", args.metric and [args.metric], metrics)
+    figures = compute_figures(board, args.against or DEFAULT_BASELINES, args.metric)
     made = tables(figures, args.metric)
 
     for table in made:
@@ -77,18 +98,47 @@ def run(args: Namespace) -> int:
         print_table(table.header, table.rows, table.labels)
     for note in figures.notes:
         print(f"\n{printable(note)}")
-    writers = {"markdown": formats.as_markdown, "csv": formats.as_csv, "json": formats.as_json}
-    for name, writer in writers.items():
+    for name in FORMATS:
         if path := getattr(args, name):
-            write_whole(path, printable(writer(figures, made)))
+            write_whole(path, printable(getattr(formats, f"as_{name}")(figures, made)))
     if args.html:
-        from mc2_tasks.report.page import as_html
-
-        for run in board.cells.values():
-            if run.log and run.benchmark and run.benchmark.caution:
-                warn_once(run.benchmark.caution)
-        write_whole(args.html, printable(as_html(board, figures, made, args.metric)))
+        _write_page(board, figures, args)
+    if args.plots:
+        _write_plots(board, figures, args)
     return _gate(board, loaded.broken, args)
+
+
+def _require_present(flag: str, wanted: Sequence[str] | None, present: Iterable[str]) -> None:
+    found = sorted(set(present))
+    if absent := [name for name in wanted or () if name not in found]:
+        raise UserError(f"--{flag} {absent[0]}: the runs have only {', '.join(found)}.")
+
+
+def _narrowed(loaded: "Loaded", args: Namespace, by: Iterable[str]) -> "Loaded":
+    runs = loaded.runs
+    for name in by:
+        if wanted := getattr(args, f"{name}s"):
+            runs = [one for one in runs if getattr(one, name) in wanted]
+    return replace(loaded, runs=runs)
+
+
+def _write_page(board: "Board", figures: "Figures", args: Namespace) -> None:
+    from mc2_tasks.report.page import as_html
+
+    for one in board.cells.values():
+        if one.log and one.benchmark and one.benchmark.caution:
+            warn_once(one.benchmark.caution)
+    write_whole(args.html, printable(as_html(board, figures, args.metric)))
+
+
+def _write_plots(board: "Board", figures: "Figures", args: Namespace) -> None:
+    from mc2_tasks.report.plots import plots
+
+    for kind in ("svg", "pdf"):
+        for title, content in plots(board, figures, args.metric, kind).items():
+            name = re.sub(r"\W+", "_", title.lower())
+            with replacing(args.plots / f"{name}.{kind}") as scratch:
+                scratch.write_bytes(content)
 
 
 def _gate(board: "Board", broken: list[str], args: Namespace) -> int:
@@ -104,6 +154,9 @@ def _gate(board: "Board", broken: list[str], args: Namespace) -> int:
                 f"{args.baseline} is both results and baseline, so it is compared with itself"
             )
         before = load_runs([args.baseline], apart_from=args.folders)
+        # The baseline's model may be an earlier checkpoint, under another name.
+        has_model = any(one.model in (args.models or ()) for one in before.runs)
+        before = _narrowed(before, args, NARROWING if has_model else NARROWING[1:])
         verdict = check_drops(board, arrange(before), args.min_drop or 0, args.metric)
         failures += verdict.failures
         undecided += [*before.broken, *verdict.undecided]

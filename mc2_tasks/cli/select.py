@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean, median
+from typing import Any
 
 from mc2_tasks.cli.arguments import (
     Commands,
@@ -14,10 +15,12 @@ from mc2_tasks.cli.arguments import (
 )
 from mc2_tasks.cli.output import print_table
 from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.pipeline import openai_batch
 from mc2_tasks.pipeline.coverage import measure
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.selection_file import PromptedItem, write_selections
 
+BATCH_FILE = "openai_batch.jsonl"
 SPARE_TOKENS = 2  # one to start a text, and one that lm-eval's API backends hold back
 HEADER = (
     *("task", "items", "shots", "prompt chars", "primitives", "gold tokens", "gold pairs"),
@@ -35,6 +38,12 @@ def add_commands(commands: Commands) -> None:
         action="store_true",
         help="also write each prompt as messages, and count the tokens of those",
     )
+    parser.add_argument(
+        "--openai-batch", metavar="MODEL", help=f"also write DIR/{BATCH_FILE} for the Batch API"
+    )
+    parser.add_argument(
+        "--max_gen_toks", type=at_least(1), metavar="N", help="the room to answer in that batch"
+    )
     add_selection_arguments(parser)
 
 
@@ -42,20 +51,35 @@ def run(args: Namespace) -> None:
     """Write each task's prompts to DIR/<task>.jsonl, and print what they cover."""
     plans = plans_named(args.tasks, args)
     args.output.mkdir(parents=True, exist_ok=True)  # fail before the long part
-    rows, is_relabelled = [], any(plan.source.relabelling for plan in plans)
+    chat = args.apply_chat_template or bool(args.openai_batch)
+    is_relabelled = any(plan.source.relabelling for plan in plans)
+    rows, batch = [], list[dict[str, Any]]()
     for plan in plans:
         items = plan.source.items[: args.limit]
-        prompted = plan.prompts(items, chat=args.apply_chat_template)
-        write_selections(args.output / f"{plan.name}.jsonl", prompted, plan.signature(items))
+        prompted, signature = (
+            plan.prompts(items, chat=chat),
+            plan.exported_signature(items, chat=chat),
+        )
+        write_selections(args.output / f"{plan.name}.jsonl", prompted, signature)
         if plan.source.caution:
             warn_once(plan.source.caution)
-        achieved = measure(prompted, plan.source.rule)
-        shares = (achieved.primitives, achieved.gold_tokens, achieved.gold_pairs)
-        sizes = (str(len(items)), f"{achieved.shots:.1f}", f"{achieved.prompt_characters:.0f}")
-        tokens = _token_counts(plan, prompted, chat=args.apply_chat_template)
+        if model := args.openai_batch:
+            room = args.max_gen_toks or openai_batch.room_for(model, plan.source.room(chat=True))
+            batch += openai_batch.requests(plan.name, prompted, signature, model, room)
         taught = [f"{fmean(bool(one.is_taught) for one in prompted):.3f}"] * is_relabelled
-        rows.append((plan.name, *sizes, *(f"{share:.3f}" for share in shares), *tokens, *taught))
+        rows.append(
+            [*_coverage(plan, prompted), *_token_counts(plan, prompted, chat=chat), *taught]
+        )
+    if batch:
+        openai_batch.write_requests(args.output / BATCH_FILE, batch)
     print_table((*HEADER, *["taught"] * is_relabelled), rows)
+
+
+def _coverage(plan: Plan, prompted: Sequence[PromptedItem]) -> list[str]:
+    achieved = measure(prompted, plan.source.rule)
+    sizes = (str(len(prompted)), f"{achieved.shots:.1f}", f"{achieved.prompt_characters:.0f}")
+    shares = (achieved.primitives, achieved.gold_tokens, achieved.gold_pairs)
+    return [plan.name, *sizes, *(f"{share:.3f}" for share in shares)]
 
 
 def _token_counts(plan: Plan, prompted: Sequence[PromptedItem], *, chat: bool) -> list[str]:

@@ -16,17 +16,22 @@ from mc2_tasks.selection.methods import METHODS
 def tasks() -> dict[str, tuple[str, str]]:
     """Each task's split and method."""
     return {
-        _name(split, method): (split, method)
+        _sibling(f"mc2_{split}", method): (split, method)
         for split in (*all_splits(), custom.NAME)
         for method in METHODS
     }
 
 
+def split_groups() -> dict[str, Sequence[str]]:
+    """The splits of each group, under the name that it has with MC²."""
+    return {"mc2": PAPER_SPLITS, **{f"mc2_{stem}": splits for stem, splits in all_groups().items()}}
+
+
 def groups() -> dict[str, list[str]]:
     """Each group's tasks."""
     return {
-        _name(stem, method): [_name(split, method) for split in splits]
-        for stem, splits in {"": PAPER_SPLITS, **all_groups()}.items()
+        _sibling(group, method): [_sibling(f"mc2_{split}", method) for split in splits]
+        for group, splits in split_groups().items()
         for method in METHODS
     }
 
@@ -57,5 +62,5 @@ def require_known(names: Sequence[str], known: Collection[str]) -> None:
             raise UserError(f"there is no task or group {name!r}. The closest are: {close}.")
 
 
-def _name(stem: str, method: str) -> str:
-    return "_".join(filter(None, ["mc2", stem, "" if method == "mc2" else method]))
+def _sibling(name: str, method: str) -> str:
+    return name if method == "mc2" else f"{name}_{method}"

@@ -89,6 +89,11 @@ class Plan:
         }
         return Signature(tested, {name: value for name, value in how.items() if value is not None})
 
+    def exported_signature(self, items: Sequence[Item], *, chat: bool) -> Signature:
+        """That of the prompts which `prompts` gives, once they are answered elsewhere."""
+        is_moved = chat and self.options.instruction_role == "user"
+        return self.signature(items, instruction_role="user" if is_moved else None)
+
     def _chat_prompt(self, item: Item) -> PromptedItem:
         def render(demonstrations: Sequence[Example], query: Example) -> Messages:
             messages = self.source.messages(demonstrations, query)

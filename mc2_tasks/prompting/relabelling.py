@@ -1,4 +1,4 @@
-"""Made-up words in place of a benchmark's symbols, so that no remembered text can give an answer."""
+"""Made-up words in place of a benchmark's symbols, so that no remembered text gives an answer."""
 
 import functools
 import itertools
@@ -36,7 +36,7 @@ class Vocabulary:
         self.made_up = sorted(set(map("".join, letters)) - taken, key=order_key)
         self.made_up_numbers = {word: number for number, word in enumerate(self.made_up)}
 
-        # Longest first, so that `salt lake city` is kept whole. The other matches are input tokens.
+        # Longest first, so that `rhode island` is kept whole. The other matches are input tokens.
         literals = sorted(_copied_literals(renamable, examples), key=lambda one: (-len(one), one))
         kept = "|".join(map(re.escape, literals)) or "(?!)"
         self.input_token = re.compile(rf"(?P<literal>(?:{kept})(?!\w))|\S+")
@@ -118,8 +118,8 @@ class Relabelling:
                 s.benchmark.title for s in all_splits().values() if s.benchmark.renamable
             )
             raise UserError(
-                f"{split.name} cannot be relabelled: it does not declare which of its symbols carry "
-                f"meaning. These do: {', '.join(able)}."
+                f"{split.name} cannot be relabelled: it does not declare which of its symbols "
+                f"carry meaning. These do: {', '.join(able)}."
             )
         self._split, self._renamable = split, split.benchmark.renamable
         self._kind, self._seed = kind, seed

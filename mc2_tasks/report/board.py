@@ -176,7 +176,7 @@ def pair(ours: Run, theirs: Run, metric: Metric) -> Paired | None:
 
 
 def _row_order(row: Row) -> tuple[str, int, str, int, Fields]:
-    return row.model, _place_in(METHODS, row.method), row.method, len(_unusual(row)), row.details
+    return row.model, _place_in(METHODS, row.method), row.method, len(unusual(row)), row.details
 
 
 def _column_order(column: Column) -> tuple[int, Fields, str]:
@@ -188,7 +188,8 @@ def _place_in(table: Mapping[str, object], name: str) -> int:
     return [*table, name].index(name)
 
 
-def _unusual(row: Row) -> dict[str, str]:
+def unusual(row: Row) -> dict[str, str]:
+    """The row's details that are not defaults."""
     return {k: v for k, v in row.details if v.partition("@")[0].lower() != _USUAL.get(k)}
 
 
@@ -201,7 +202,7 @@ def _name_rows(rows: Sequence[Row], common: Mapping[str, str]) -> dict[Row, str]
     """The method and its unusual details, with as many others as it takes to tell rows apart."""
     names, peers = {}, [dict(row.details) for row in rows]
     for row in rows:
-        shown = {name: value for name, value in _unusual(row).items() if name not in common}
+        shown = {name: value for name, value in unusual(row).items() if name not in common}
         for name, value in row.details:
             values = {peer[name] for peer in peers if name in peer}
             versions = {dict(one.details).get(name) for one in rows if one.method == row.method}

@@ -15,15 +15,12 @@ from mc2_tasks.report.metrics import (
     WELL_FORMED,
     Metric,
 )
+from mc2_tasks.report.ranking import Ranking, rank_models
 from mc2_tasks.report.relabelled import Relabelled, compare_with_plain
 from mc2_tasks.report.runs import Run
-from mc2_tasks.report.statistics import interval, interval_of, t_interval
+from mc2_tasks.report.scores import bounds_of, right_items
 from mc2_tasks.scoring.extraction import Rule
-from mc2_tasks.scoring.likelihood import GREEDY_MATCH
-from mc2_tasks.scoring.scorer import MAJORITY
 
-# The metrics that are 0 or 1 on each item, unless they are a mean over `repeats`.
-_RIGHT_OR_WRONG = (MAJORITY, EXACT_MATCH.name, GREEDY_MATCH, "acc", "acc_norm", WELL_FORMED.name)
 REPORT_FORMAT = 1
 
 
@@ -76,7 +73,7 @@ class Cell:
     against: list[Versus]  # on exact match
     breakdown: list[Part]
     signature: dict[str, object]
-    cut_off: float | None  # the share of replies that end inside thinking
+    cut_off: float | None  # the share of replies that ran out of room
     no_answer: float | None
     metrics: dict[str, Score]  # all of them, the headline first
     relabelled: Relabelled | None
@@ -96,10 +93,11 @@ class Figures:
     splits: list[str]
     notes: list[str]
     metrics: list[Metric]
+    rankings: list[Ranking]
     format: int = REPORT_FORMAT
 
 
-def compute_figures(board: Board, baselines: Sequence[str]) -> Figures:
+def compute_figures(board: Board, baselines: Sequence[str], ranked_by: str | None) -> Figures:
     """Each cell is compared with the runs of the methods `baselines` on the same items."""
     rivals, cells = find_rivals(board, baselines), []
     for row, column, run in board.filled():
@@ -107,7 +105,8 @@ def compute_figures(board: Board, baselines: Sequence[str]) -> Figures:
         plain = board.cells.get((row, column.plain))
         cells.append(_cell(run, board.rows[row], board.columns[column], others, plain))
     metrics = dict.fromkeys(metric for run in board.cells.values() for metric in run.scores)
-    return Figures(cells, list(board.columns.values()), list(board.notes), list(metrics))
+    rankings = rank_models(board, ranked_by)
+    return Figures(cells, list(board.columns.values()), list(board.notes), list(metrics), rankings)
 
 
 def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run], plain: Run | None) -> Cell:
@@ -128,7 +127,7 @@ def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run], plain: 
         against=exact.against if exact else [],
         breakdown=list(_breakdown(run.benchmark, log)) if run.benchmark and log else [],
         signature=run.signature.to_json(),
-        cut_off=log.share(Rule.CUT_OFF) if log else None,
+        cut_off=log.share(Rule.CUT_OFF, Rule.TOO_LONG) if log else None,
         no_answer=log.share(Rule.NO_ANSWER) if log else None,
         metrics=scores,
         relabelled=compare_with_plain(run, plain),
@@ -140,25 +139,9 @@ def _score(run: Run, metric: Metric, rivals: Mapping[str, Run]) -> Score:
     against = [
         Versus(n, p.difference, p.wins, p.losses, p.p_value()) for n, p in pairs.items() if p
     ]
-    if (bounds := _interval(run, metric)) is None:
+    if (bounds := bounds_of(run, metric)) is None:
         return Score(run.scores[metric], None, None, against)
     return Score(run.scores[metric], *metric.within_range(bounds), against)
-
-
-def _interval(run: Run, metric: Metric) -> tuple[float, float] | None:
-    value = run.scores[metric]
-    if run.log and metric.name in run.log.scores:
-        return interval_of(run.log.scores[metric.name])
-    if metric.name in _RIGHT_OR_WRONG and "repeats" not in run.signature.how:
-        return interval(round(value * run.items), run.items)
-    error = run.standard_errors.get(metric)
-    return None if error is None else t_interval(value, error, run.items)
-
-
-def right_items(log: Log) -> list[bool]:
-    """Whether each item counts as right: by majority vote, exact match or greedy match."""
-    name = next((name for name in _RIGHT_OR_WRONG if name in log.scores), None)
-    return [] if name is None else list((log.scores[name] == 1).tolist())
 
 
 def _breakdown(benchmark: Benchmark, log: Log) -> Iterator[Part]:

@@ -1,4 +1,4 @@
-"""The report as Markdown, CSV and JSON."""
+"""The report as Markdown, LaTeX, CSV and JSON."""
 
 import csv
 import io
@@ -6,9 +6,30 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import asdict
+from string import Template
 
 from mc2_tasks.report.figures import Cell, Figures, Versus
 from mc2_tasks.report.tables import Table
+
+LATEX_ROWS = 40
+LATEX_FLOATS = 15  # LaTeX stops when too many are waiting for a place
+_LATEX_TABLE = Template(r"""\begin{table}[htbp]
+\centering
+\caption{$caption}
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%
+\begin{tabular}{$columns}
+\toprule
+$header
+\midrule
+$body
+\bottomrule
+\end{tabular}}
+\end{table}""")
+_LATEX_NAMES = {
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
+    **{'"': r"\texttt{\char34}", "`": r"\texttt{\char18}", "²": r"\textsuperscript{2}"},
+}
 
 
 def as_markdown(figures: Figures, tables: Sequence[Table]) -> str:
@@ -28,6 +49,39 @@ def _markdown_text(text: str) -> str:
     """Escapes what could make markup or a link. An underscore inside a word cannot."""
     markup = r"[\\`*\[\]<>|&~#$@!:]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\."
     return re.sub(markup, r"\\\g<0>", " ".join(text.split()))
+
+
+def as_latex(figures: Figures, tables: Sequence[Table]) -> str:
+    """A fragment to `\\input`. A table too long for a page goes on in further floats."""
+    blocks = [r"% Needs \usepackage{booktabs,graphicx}"]
+    for table in tables:
+        columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
+        header, *rows = (
+            # The braces keep a first cell's [ or * from being read as part of the \\ before it.
+            "{}" + " & ".join(map(_latex_text, line)) + r" \\"
+            for line in (table.header, *table.rows)
+        )
+        for start in range(0, len(rows), LATEX_ROWS):
+            caption = _latex_text(table.title) + " (continued)" * (start > 0)
+            body = "\n".join(rows[start : start + LATEX_ROWS])
+            blocks.append(
+                _LATEX_TABLE.substitute(caption=caption, columns=columns, header=header, body=body)
+            )
+            blocks += [r"\clearpage"] * (len(blocks) % LATEX_FLOATS == 0)
+    blocks += [f"% {_latex_text(note)}" for note in figures.notes]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _latex_text(text: str) -> str:
+    """pdfLaTeX knows accented Latin letters, and would stop at most other characters."""
+
+    def escape(char: str) -> str:
+        if char in _LATEX_NAMES or char in "&%$#_{}":
+            return _LATEX_NAMES.get(char, f"\\{char}")
+        is_known = " " <= char <= "~" or ("\xc0" <= char <= "\xff" and char not in "ÐÞðþ")
+        return char if is_known else f"[U+{ord(char):04X}]"
+
+    return re.sub("-(?=-)", "-{}", "".join(map(escape, " ".join(text.split()))))
 
 
 def as_csv(figures: Figures, _tables: Sequence[Table]) -> str:

@@ -72,7 +72,7 @@ def check_drops(board: Board, baseline: Board, min_drop: float, metric_name: str
             else:
                 verdict.undecided.append(f"{name}: not comparable without both sample logs.")
     if not tests and not verdict.undecided:
-        verdict.undecided.append(f"no run of the baseline has the metric {metric_name}.")
+        verdict.undecided.append("the baseline has no run with this metric, method and split.")
 
     p_values = holm([paired.p_value("less") for *_, paired in tests])
     for (name, metric, paired), p_value in zip(tests, p_values, strict=True):

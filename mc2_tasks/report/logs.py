@@ -5,7 +5,9 @@ are read again by whoever needs them.
 """
 
 import functools
+import itertools
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,10 +63,10 @@ class Log:
     prompt_characters: float
     taught: NDArray[np.bool_] | None  # of a relabelled run: the items that could be answered
 
-    def share(self, rule: str) -> float | None:
-        """Of all replies, those of which this rule is recorded."""
-        rules = [one for each in self.rules for one in each]
-        return rules.count(rule) / len(rules) if rules else None
+    def share(self, *wanted: str) -> float | None:
+        """Of all replies, those of which one of these rules is recorded."""
+        counts = Counter(itertools.chain.from_iterable(self.rules))
+        return sum(counts[rule] for rule in wanted) / counts.total() if counts else None
 
     def prompts(self) -> list[str]:
         """Each item's prompt, from the file."""

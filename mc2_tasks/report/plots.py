@@ -1,4 +1,4 @@
-"""The page's plots, as SVG."""
+"""The report's plots."""
 
 import io
 from bisect import bisect_left, bisect_right
@@ -17,6 +17,7 @@ from mc2_tasks.report.metrics import Metric
 
 _STYLE: Any = {
     "text.parse_math": False,  # a model's name may hold a dollar sign
+    "svg.fonttype": "none",
     "svg.hashsalt": "mc2",
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -24,16 +25,17 @@ _STYLE: Any = {
 }
 _PANELS_ACROSS = 3
 _LENGTH_BINS = 6
+MOST_LINES = 12  # more cannot be told apart, so the plot against length is then left out
 
 
-def plots(board: Board, figures: Figures, only: str | None) -> dict[str, bytes]:
+def plots(board: Board, figures: Figures, only: str | None, kind: str = "svg") -> dict[str, bytes]:
     """By title: two plots for the metric `only`, or else for each run's headline."""
     made = {}
     for metric in filter(None, dict.fromkeys(run.metric(only) for run in board.cells.values())):
         with matplotlib.rc_context(_STYLE):
-            made[f"{metric.title} by setting"] = _svg(_by_setting(figures, metric))
+            made[f"{metric.title} by setting"] = _saved(_by_setting(figures, metric), kind)
             if by_length := _by_length(board, metric):
-                made[f"{metric.title} against input length"] = _svg(by_length)
+                made[f"{metric.title} against input length"] = _saved(by_length, kind)
     return made
 
 
@@ -42,21 +44,27 @@ def _by_setting(figures: Figures, metric: Metric) -> Figure:
     cells = [cell for cell in figures.cells if cell.score(metric)]
     rows = list(dict.fromkeys((cell.model, cell.setting) for cell in cells))
     splits = [split for split in figures.splits if any(cell.split == split for cell in cells)]
-    figure, panels = _panels(splits, height=0.9 + 0.3 * len(rows))
-    scale, highest = 100 if metric.is_share else 1, 0.0
+    figure, panels = _panels(splits, height=0.9 + 0.22 * len(rows))
+    points, scale = defaultdict(list), 100 if metric.is_share else 1
     for cell in cells:
         score, place = cell.metrics[metric.name], rows.index((cell.model, cell.setting))
-        value, low, high = (
-            scale * (score.value if x is None else x) for x in (None, score.low, score.high)
-        )
-        panels[cell.split].hlines(place, low, high, color=f"C{place}")
-        panels[cell.split].plot(value, place, "o", color=f"C{place}", clip_on=False)
-        highest = max(highest, high)
-    for panel in panels.values():
-        panel.set_yticks(range(len(rows)), _labels(rows))
+        ends = (score.value if end is None else end for end in (None, score.low, score.high))
+        points[cell.split].append((place, *(scale * end for end in ends)))
+    # One scale, or a split at the floor would look as spread out as any other.
+    highest = max(point[-1] for found in points.values() for point in found)
+    for split, panel in panels.items():
+        places, values, lows, highs = zip(*points[split], strict=True)
+        colours = [f"C{place}" for place in places]
+        panel.hlines(places, lows, highs, colors=colours)
+        panel.scatter(values, places, c=colours, clip_on=False, zorder=3)
         panel.set(xlabel=f"{metric.heading.lower()} (95% interval)", ylim=(len(rows) - 0.5, -0.5))
-        # One scale, or a split at the floor would look as spread out as any other.
-        panel.set_xlim(0, 1.05 * highest or 1)
+        panel.set(xlim=(0, 1.05 * highest or 1), yticks=[])
+    # As plain text, because matplotlib is slow to lay out hundreds of ticks.
+    for panel in list(panels.values())[::_PANELS_ACROSS]:
+        for place, label in enumerate(_labels(rows)):
+            panel.text(
+                -0.03, place, label, ha="right", va="center", transform=panel.get_yaxis_transform()
+            )
     return figure
 
 
@@ -70,9 +78,9 @@ def _by_length(board: Board, metric: Metric) -> Figure | None:
         and metric.name in run.log.scores
         and run.log.items[0].input
     ]
-    if not cells:
-        return None
     rows = list(dict.fromkeys(row for row, *_ in cells))
+    if not 0 < len(rows) <= MOST_LINES:
+        return None
     labels = _labels([(row.model, board.rows[row]) for row in rows])
     splits = list(dict.fromkeys(board.columns[column] for _, column, _ in cells))
     figure, panels = _panels(splits, height=2.8 + 0.1 * len(rows))
@@ -117,7 +125,9 @@ def _panels(titles: Sequence[str], height: float) -> tuple[Figure, dict[str, Axe
     return figure, dict(zip(titles, grid, strict=False))
 
 
-def _svg(figure: Figure) -> bytes:
+def _saved(figure: Figure, kind: str) -> bytes:
     output = io.BytesIO()
-    figure.savefig(output, format="svg", metadata={"Date": None})
+    figure.savefig(
+        output, format=kind, metadata={"Date" if kind == "svg" else "CreationDate": None}
+    )
     return output.getvalue()

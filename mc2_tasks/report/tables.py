@@ -1,13 +1,14 @@
 """The report's tables."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.report.figures import Cell, Figures
 from mc2_tasks.report.metrics import EDIT_SIMILARITY, EXACT_MATCH, WELL_FORMED, Metric
+from mc2_tasks.report.ranking import Estimate, Ranking
 
 Line = Sequence[str]
 
@@ -20,13 +21,17 @@ class Table:
     header: Line
     rows: Sequence[Line]
     labels: int  # how many columns on the left hold names and not figures
+    metric: str | None = None  # that of a table of scores
+    # For a row and column of a table of scores, the cell's place in `Figures.cells`.
+    cells: Mapping[tuple[int, int], int] = field(default_factory=dict)
 
 
 def tables(figures: Figures, only: str | None = None) -> list[Table]:
     """Those that have something to show. `only` names the one metric to score and compare on."""
     tested = [m for m in figures.metrics if (m.name == only if only else m != WELL_FORMED)]
     made = [
-        *(_scores(figures, metric) for metric in tested if only or metric != EDIT_SIMILARITY),
+        *(score_table(figures, metric) for metric in tested if only or metric != EDIT_SIMILARITY),
+        *map(_ranking, figures.rankings),
         _details(figures),
         *(_comparisons(figures, metric) for metric in tested),
         _relabelled(figures),
@@ -47,15 +52,37 @@ def _by_split(figures: Figures) -> list[Cell]:
     return sorted(figures.cells, key=lambda cell: figures.splits.index(cell.split))
 
 
-def _scores(figures: Figures, metric: Metric) -> Table:
-    rows: dict[tuple[str, str], dict[str, str]] = {}
-    for cell in figures.cells:
-        if score := cell.score(metric):
-            shown = metric.show_interval(score.value, score.low, score.high)
-            rows.setdefault((cell.model, cell.setting), {})[cell.split] = shown
-    splits = [split for split in figures.splits if any(split in row for row in rows.values())]
-    lines = [[*row, *(found.get(split, "-") for split in splits)] for row, found in rows.items()]
-    return Table(f"{metric.heading} (95% interval)", ["model", "setting", *splits], lines, 2)
+def score_table(figures: Figures, metric: Metric) -> Table:
+    """One metric, by model and setting against split."""
+    scored = [(at, cell, s) for at, cell in enumerate(figures.cells) if (s := cell.score(metric))]
+    splits = sorted({cell.split for _, cell, _ in scored}, key=figures.splits.index)
+    rows = {
+        row: n for n, row in enumerate(dict.fromkeys((c.model, c.setting) for _, c, _ in scored))
+    }
+    lines, cells = [[*row, *["-"] * len(splits)] for row in rows], {}
+    for at, cell, score in scored:
+        row, column = rows[cell.model, cell.setting], 2 + splits.index(cell.split)
+        lines[row][column] = metric.show_interval(score.value, score.low, score.high)
+        cells[row, column] = at
+    header = ["model", "setting", *splits]
+    return Table(f"{metric.heading} (95% interval)", header, lines, 2, metric.name, cells)
+
+
+def _ranking(ranking: Ranking) -> Table:
+    metric = ranking.metric
+
+    def show(one: Estimate | None) -> str:
+        if one is None:
+            return "-"
+        seeds = f", sd {metric.show(one.spread)} over {one.seeds} seeds" * (one.seeds > 1)
+        return metric.show_interval(one.value, one.low, one.high) + seeds
+
+    lines = [
+        [str(one.rank or "-"), one.model, *(show(one.scores.get(name)) for name in ranking.columns)]
+        for one in ranking.standings
+    ]
+    title = f"Models with {ranking.setting}, ranked on {ranking.ranked_by}. {metric.heading}"
+    return Table(title, ["rank", "model", *ranking.columns], lines, 2)
 
 
 def _details(figures: Figures) -> Table:

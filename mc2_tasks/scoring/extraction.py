@@ -24,6 +24,7 @@ class Rule(str, enum.Enum):
     LAST = "last"
     NO_ANSWER = "no answer"
     CUT_OFF = "ends in thinking"
+    TOO_LONG = "cut for length"  # which only a batch API tells
 
 
 @dataclass(frozen=True)

@@ -76,10 +76,10 @@ def test_literals_stay_and_canonical_forms_hold(shared):
         return source, item, source.relabelling.of(item)
 
     _, item, renaming = relabelled(
-        "geoquery_tmcd1", "the city salt lake city ?", "answer(city('salt lake city'))"
+        "geoquery_tmcd1", "the city rhode island ?", "answer(city('rhode island'))"
     )
-    assert re.fullmatch(r"the \w{5} salt lake city \?", renaming(item.example).input)
-    assert re.fullmatch(r"answer\(\w{5}\('salt lake city'\)\)", renaming(item.example).target)
+    assert re.fullmatch(r"the \w{5} rhode island \?", renaming(item.example).input)
+    assert re.fullmatch(r"answer\(\w{5}\('rhode island'\)\)", renaming(item.example).target)
 
     query = "SELECT count(*) WHERE {{ {} }}".format
     source, item, renaming = relabelled(

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -230,20 +229,16 @@ def test_names_stay_text_in_markdown_and_csv(nasty):
     )
 
 
-def test_the_page_in_a_browser(nasty):
-    browser = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
-    if not browser:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs Chromium")
-    switches = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    switches += " disable-component-update disable-sync dump-dom" + " no-sandbox" * (
-        os.geteuid() == 0
+def test_latex_compiles_with_any_name(nasty):
+    record(nasty, RANDOM, 9, model="[a]_b & 5% #{\\input{x}} ~ é 中 \U0001f600 --")
+    report(nasty, f"--latex={nasty}/tables.tex", f"--plots={nasty}/plots")
+    text = (nasty / "tables.tex").read_text()
+    assert r"{}[a]\_b \& 5\% \#\{\textbackslash{}input\{x\}\} \textasciitilde{} é [U+4E2D]" in text
+    assert (nasty / "plots/exact_match_by_setting.pdf").read_bytes().startswith(b"%PDF")
+    if not shutil.which("pdflatex"):
+        pytest.skip("needs pdflatex to compile it")
+    (nasty / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs,graphicx}"
+        r"\begin{document}\input{tables}\end{document}"
     )
-    command = [browser, *(f"--{switch}" for switch in switches.split())]
-    command += [f"--user-data-dir={nasty}/profile", (nasty / "out.html").as_uri()]
-    page = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-
-    assert "<title>MC² report</title>" in page
-    assert "<script" not in page
-    assert re.findall(r'<img [^>]*src="([^;"]*)', page) == ["data:image/svg+xml"] * 2
-    assert page.count("&lt;/pre&gt;&lt;script&gt;alert(1)") == page.count("<dt>Gold</dt>") == 2
-    assert "90.0 (69.9-97.2)" in page
+    subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=nasty, check=True, timeout=60)

@@ -1,0 +1,43 @@
+"""`mc2 list`."""
+
+from argparse import Namespace
+
+from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.benchmarks.benchmark import Parts
+from mc2_tasks.cli.arguments import Commands, add_command
+from mc2_tasks.cli.output import print_table
+from mc2_tasks.pipeline.catalogue import split_groups
+from mc2_tasks.selection.methods import METHODS
+from mc2_tasks.storage.folders import data_dir
+
+
+def add_commands(commands: Commands) -> None:
+    add_command(commands, "list", run)
+
+
+def run(_args: Namespace) -> None:
+    """Show the splits, the methods and the groups, and which data is at hand."""
+    splits = (
+        (f"mc2_{name}", one.benchmark.title, _data(one.parts), *map(str, one.parts.sizes or "--"))
+        for name, one in all_splits().items()
+    )
+    own = ("mc2_custom", "your own", "your files", "-", "-")
+    print_table(("task", "benchmark", "data", "train", "test"), [*splits, own], labels=3)
+    print()
+    methods = (
+        (name, "none" if name == "mc2" else f"_{name}", "yes" if one.takes_k else "no", one.about)
+        for name, one in METHODS.items()
+    )
+    print_table(("method", "suffix", "takes k", "demonstrations"), methods, labels=4)
+    print()
+    groups = ((name, ", ".join(members)) for name, members in split_groups().items())
+    print_table(("group", "averages"), groups, labels=2)
+    print(f"\nData is downloaded on first use, to {data_dir()}")
+
+
+def _data(parts: Parts) -> str:
+    if not parts.files:
+        return "generated"
+    return (
+        "at hand" if all((data_dir() / name).is_file() for name in parts.files) else "to download"
+    )

@@ -1,0 +1,42 @@
+import pytest
+
+from mc2_tasks.cli import main
+from tests.report.runs import record, record_bits, report
+
+TASK = "mc2_scan_length_random"
+
+
+def standings(folder, *flags):
+    (ranking,) = report(folder, *flags)["rankings"]
+    return ranking, [(one["model"], one["rank"]) for one in ranking["standings"]]
+
+
+def test_models_that_cannot_be_told_apart_share_a_rank(tmp_path):
+    # Against the best: p = 0.5, then 0.03, which Holm's correction does not let pass, then 4e-6.
+    for model, right in {"c": 14, "a": 20, "d": 1, "b": 18}.items():
+        record(tmp_path, TASK, right, model, num_fewshot=0)
+    record(tmp_path, TASK, 19, "unlogged", log_samples=False, num_fewshot=0)
+    assert standings(tmp_path)[1] == [("a", 1), ("unlogged", None), ("b", 1), ("c", 1), ("d", 4)]
+    assert standings(tmp_path, "--models=a,c")[1] == [("a", 1), ("c", 2)]
+    assert main(["report", str(tmp_path), "--splits=cogs"]) == 2
+
+
+def test_a_groups_average_with_lower_as_better(shared, tmp_path):
+    for model, bits in {"worse": 0.6, "better": 0.3}.items():
+        rates = [bits + 0.01 * (number % 7) for number in range(60)]
+        record_bits(tmp_path, "mc2_scan_random", rates, model=model, num_fewshot=0)
+    ranking, order = standings(tmp_path)
+    assert (ranking["ranked_by"], order) == ("mc2_scan", [("better", 1), ("worse", 2)])
+    *splits, group = ranking["standings"][0]["scores"].values()
+    assert group["value"] == pytest.approx(sum(one["value"] for one in splits) / 3)
+    width = splits[0]["high"] - splits[0]["low"]
+    assert group["high"] - group["low"] == pytest.approx(width / 3**0.5, rel=0.1)
+    assert standings(tmp_path, "--splits=scan_mcd1,scan_mcd2")[0]["ranked_by"] == "average"
+
+
+def test_seeds_are_pooled_and_add_no_items(tmp_path):
+    for seed, right in enumerate((9, 10, 11)):
+        record(tmp_path, TASK, right, fewshot_random_seed=seed)
+    (score,) = standings(tmp_path)[0]["standings"][0]["scores"].values()
+    assert (score["value"], score["seeds"], score["spread"]) == pytest.approx((0.5, 3, 0.05))
+    assert score["high"] - score["low"] > 0.4  # that of 20 items; 60 would give 0.25
