@@ -1,20 +1,18 @@
 PYTHON ?= python3
-DEMO_MODEL = HuggingFaceTB/SmolLM2-360M-Instruct
-# bfloat16 is twice as fast where the processor has it, and many times slower elsewhere.
-DEMO_DTYPE = "bfloat16" if torch.cpu.get_capabilities().get("avx512_bf16") else "float32"
-DEMO_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-ask_torch = $$(.venv-demo/bin/python -c 'import torch; print($(1))')
+DEMO_MODEL = HuggingFaceTB/SmolLM2-135M-Instruct
+DEMO_ENCODER = sentence-transformers/all-MiniLM-L6-v2
 
 .PHONY: demo test bench
 
-# MC² beside the random baseline. It needs no data file.
+# MC² beside the random baseline. It needs no data file. Likelihoods and a smaller encoder than the
+# default make it quick.
 demo: .venv-demo/installed
 	.venv-demo/bin/lm_eval --include_path task_configs \
-		--tasks mc2_scan_add_jump,mc2_scan_add_jump_random --limit 48 \
-		--model hf --model_args pretrained=$(DEMO_MODEL),dtype=$(call ask_torch,$(DEMO_DTYPE)) \
-		--device $(call ask_torch,$(DEMO_DEVICE)) --batch_size 16 \
+		--tasks mc2_scan_add_jump,mc2_scan_add_jump_random --limit 20 \
+		--metadata mc2_mode=likelihood mc2_embedding_model=$(DEMO_ENCODER) mc2_device=cpu \
+		--model hf --model_args pretrained=$(DEMO_MODEL),dtype=float32 --device cpu \
 		--output_path results/demo --log_samples
-	.venv-demo/bin/mc2 report results/demo
+	.venv-demo/bin/mc2 report results/demo --metric gold_bits_per_byte
 
 test: .venv-test/installed
 	.venv-test/bin/ruff check .
@@ -28,7 +26,8 @@ bench: .venv-test/installed
 	.venv-test/bin/python -u -m perf $(PARTS)
 
 .venv-test/installed: EXTRAS = [dev,benepar]
+.venv-test/installed: PIP_FLAGS = --no-compile
 .venv-%/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --no-compile --constraint constraints.txt --editable ".$(EXTRAS)"
+	$(@D)/bin/pip install --quiet $(PIP_FLAGS) --constraint constraints.txt --editable ".$(EXTRAS)"
 	touch $@

@@ -11,6 +11,7 @@ PARTS = {
     "growth": ("scale", "run_growth"),
     "arena": ("arena", "run"),
     "cover": ("scale", "run_cover"),
+    "forecast": ("scale", "run_forecast"),
     "board": ("board", "run"),
     "scoring": ("scoring", "run"),
 }

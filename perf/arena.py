@@ -1,5 +1,6 @@
 """Top-k, MMR and Set-BSR beside plain code, on COGS's encoded pool with k=8."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -45,9 +46,8 @@ def _nearest() -> str:
         ("mmr", MaxMarginalRelevanceExampleSelector(vectorstore=store, k=K)),
     ):
         ours = _ours(method)[0]
-        theirs = timed(
-            lambda peer=peer: [peer.select_examples({"input": q.text}) for q in queries]
-        )[0]  # type: ignore[misc]
+        asked = map(peer.select_examples, ({"input": query.text} for query in queries))
+        theirs = timed(functools.partial(list, asked))[0]
         theirs /= len(queries)
         lines.append(
             f"{method}: {1000 * ours:.0f} ms against {1000 * theirs:.0f}, {theirs / ours:.0f}x"

@@ -81,3 +81,20 @@ def run_cover() -> None:
     with cold_cache():
         for name, size in (("cogs", 24_155), ("cfq_mcd1", 300_000)):
             in_new_process(_cover, name, size)
+
+
+def _forecast(size: int) -> str:
+    rows = all_splits()["cfq_mcd1"].pool().examples[:size]
+    queries = [query.text for query in queries_of("cfq_mcd1")]
+    selector = Selector(rows, "forecast", k=8)
+    fitting, _ = timed(lambda: selector.select("warm up"))
+    seconds, _ = timed(lambda: selector.select_many(queries))
+    return (
+        f"{size:,} rows of CFQ: {fitting:.1f} s to fit, "
+        f"{1000 * seconds / len(queries):.1f} ms a query, {peak_memory()}"
+    )
+
+
+def run_forecast() -> None:
+    for size in (24_000, 95_743):
+        in_new_process(_forecast, size)

@@ -1,5 +1,6 @@
 """Runs lm-eval itself, with a model whose replies the test decides."""
 
+import functools
 import json
 import math
 from unittest import mock
@@ -7,6 +8,7 @@ from unittest import mock
 import lm_eval
 from lm_eval.api.model import LM
 from lm_eval.tasks import TaskManager
+from lm_eval.tasks._index import TaskIndex
 
 from mc2_tasks.storage.folders import task_configs_dir
 from tests.support import metadata
@@ -40,12 +42,14 @@ class ScriptedModel(LM):
         raise NotImplementedError
 
 
+_our_index = functools.cache(lambda build=TaskIndex.build: build([task_configs_dir()]))
+
+
 def manager(options=None, folder=None, **model_args):
-    return TaskManager(
-        include_path=[task_configs_dir(), *filter(None, [folder])],
-        include_defaults=False,
-        metadata=model_args | metadata(options or {}),
-    )
+    """Our own tasks are indexed once, which saves each test about a second."""
+    index = _our_index() | TaskIndex.build([folder] if folder else [])
+    with mock.patch.object(TaskIndex, "build", return_value=index):
+        return TaskManager(metadata=model_args | metadata(options or {}))
 
 
 def evaluate(tasks, options=None, model=None, folder=None, **flags):

@@ -65,6 +65,9 @@ def serving(respond):
         def do_GET(self):
             respond(self)
 
+        def do_HEAD(self):
+            respond(self)
+
         def do_POST(self):
             respond(self)
 

@@ -57,7 +57,7 @@ TOY_METHOD = Method("toy", shortest_targets, seeded=True, reads_targets=True, co
 def generate_configs(folder, name):
     """What `_generate_configs.py` writes for one task."""
     configs = dict(runpy.run_path(str(task_configs_dir() / "_generate_configs.py"))["configs"]())
-    text = configs[f"tasks/{name}.yaml"].replace("..", str(task_configs_dir()))
+    text = configs[f"tasks/{name}.yaml"]
     (folder / f"{name}.yaml").write_text(text)
     return folder
 

@@ -79,7 +79,7 @@ def _swaps_of(split: Split) -> tuple[Swaps, list[str]]:
             f"augment=subs needs span trees, and {split.name} has none. It works on "
             f"{', '.join(able)} and your own file with trees."
         )
-    trees = read_trees(file.fetch(), file.columns)
+    trees = read_trees(file.fetch(), file.layout)
     return subtree_swaps(trees.subtrees), trees.faults
 
 

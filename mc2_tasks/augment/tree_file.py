@@ -1,7 +1,6 @@
 """Reads the span trees of a training file, in the format of Herzig and Berant's GeoQuery."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from mc2_tasks.augment.subtrees import Span, Subtree, find_subtrees
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.examples import AnnotatedExample, content
 from mc2_tasks.core.primitives import collapse_whitespace
+from mc2_tasks.storage.columns import Layout
 from mc2_tasks.storage.tables import read_columns
 
 TREE_COLUMN = "gold_spans"
@@ -25,10 +25,10 @@ class Trees:
     faults: list[str]  # one for each row whose tree cannot be used
 
 
-def read_trees(path: Path, columns: Sequence[str]) -> Trees:
-    """`columns` name the input, the target and any context."""
+def read_trees(path: Path, layout: Layout) -> Trees:
+    """The layout's columns are those of the input, the target and any context."""
     subtrees, sound, faults = [], 0, []
-    for where, (text, *others, tree) in read_columns(path, columns, as_read=TREE_COLUMN):
+    for where, (text, *others, tree) in read_columns(path, layout, as_read=TREE_COLUMN):
         example = AnnotatedExample(collapse_whitespace(text), *others)
         try:
             if spans := _spans(tree):

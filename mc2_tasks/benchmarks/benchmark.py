@@ -12,6 +12,7 @@ from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import PrimitiveRule, find_primitives
 from mc2_tasks.scoring.syntax import Syntax
+from mc2_tasks.storage.columns import Layout
 from mc2_tasks.storage.folders import data_dir
 
 Read = Callable[[], Iterable[Example]]
@@ -32,7 +33,7 @@ class TreeFile:
     """A training file with span trees, which align words with sub-programs for SUBS."""
 
     fetch: Callable[[], Path]
-    columns: Sequence[str]  # of the input, the target and any context
+    layout: Layout  # with the columns of the input, the target and any context
 
 
 @dataclass(frozen=True)

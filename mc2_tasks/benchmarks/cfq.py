@@ -9,9 +9,10 @@ from mc2_tasks.benchmarks.benchmark import Benchmark, Parts, Renamable, words_ex
 from mc2_tasks.benchmarks.cfq_query import SYMBOLS, SYNTAX
 from mc2_tasks.core.errors import warn_once
 from mc2_tasks.core.examples import Example
-from mc2_tasks.storage.download import DataFile
+from mc2_tasks.storage.download import HUB_DATASETS, HubFile
 
-_URL = "https://huggingface.co/datasets/google-research-datasets/cfq/resolve/6627f93/"
+_COMMIT = "6627f9390245fe11ef09f349b82f6c89f577aabf"
+_URL = f"{HUB_DATASETS}google-research-datasets/cfq/resolve/{_COMMIT}/"
 _COLUMNS = ["question", "query"]
 _ROWS = {"train": 95_743, "test": 11_968}
 _NAMES = {symbol["freebase"]: symbol["name"] for symbol in SYMBOLS}
@@ -56,7 +57,7 @@ def _read(split: str, part: str) -> Iterator[Example]:
     import pyarrow.parquet
 
     name = _file(split, part)
-    path = DataFile(f"cfq/{name}", _URL + name, functools.partial(_check, _ROWS[part])).fetch()
+    path = HubFile(f"cfq/{name}", _URL + name, functools.partial(_check, _ROWS[part])).fetch()
     for batch in pyarrow.parquet.ParquetFile(path).iter_batches(4096):
         for question, query in zip(*batch.to_pydict().values(), strict=True):
             yield Example(f"{question}?", convert(query))

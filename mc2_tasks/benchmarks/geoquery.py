@@ -9,6 +9,7 @@ from pathlib import Path
 from mc2_tasks.benchmarks import funql, geoquery880, geoquery_sql
 from mc2_tasks.benchmarks.benchmark import Benchmark, Parts, Renamable, TreeFile, words_except
 from mc2_tasks.core.examples import Example
+from mc2_tasks.storage.columns import Layout
 from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
 from mc2_tasks.storage.files import read_json_values
 
@@ -53,7 +54,8 @@ _TEMPLATE_SPLIT = Parts(
     sizes=(544, 276),
     files=("geoquery/train_template.json", "geoquery/test_template.json"),
     trees=TreeFile(
-        functools.partial(_fetch, _FUNQL_URL, "train_template_spans"), ("question", "program")
+        functools.partial(_fetch, _FUNQL_URL, "train_template_spans"),
+        Layout(("question", "program")),
     ),
 )
 _QUERY_SPLIT = Parts(

@@ -12,12 +12,13 @@ import transformers
 from benepar import nkutil, parse_chart, retokenization
 from benepar.integrations.downloader import locate_model
 
-from mc2_tasks.chunkers.benepar import Span
+from mc2_tasks.chunkers.benepar import WEIGHTS, Span
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.helper_models.model import HelperModel
 
 Sentence = list[tuple[str, bool]]  # each word, and whether a space follows it
 
+RELEASES = "https://github.com/nikitakit/self-attentive-parser/releases/download/models/"
 CLOSE_CALL = 1e-3  # in a span's score; float32 batches move it by about 1e-5
 # Saved by transformers before 4.0 but never used: T5's cross-attention has no position bias.
 UNUSED_WEIGHTS = ("EncDecAttention.relative_attention_bias.weight", "embeddings.position_ids")
@@ -81,9 +82,9 @@ def _find_folder(source: str) -> Path:
             except LookupError:
                 continue
     raise UserError(
-        f"the parser {source} is not a folder and could not be downloaded. Where there is a "
-        "network, run\n  python -c \"import benepar; benepar.download('benepar_en3_large')\"\n"
-        "and pass the folder it unpacks as mc2_parser_model=FOLDER."
+        f"the parser {source} is not a zip or a folder, and could not be downloaded. Fetch\n"
+        f"  {RELEASES}benepar_en3_large.zip\n"
+        "by hand, and pass it as mc2_parser_model=FILE."
     )
 
 
@@ -95,7 +96,7 @@ def _load(folder: Path) -> Any:
     hparams = nkutil.HParams(**{"force_root_constituent": True, **settings["hparams"]})
     parser = _ChartParser(**{**settings, "hparams": hparams}, pretrained_model_path=str(folder))
     try:
-        weights = torch.load(folder / "benepar_model.bin", map_location="cpu", weights_only=True)
+        weights = torch.load(folder / WEIGHTS, map_location="cpu", weights_only=True)
         parser.load_state_dict({k: v for k, v in weights.items() if not k.endswith(UNUSED_WEIGHTS)})
     except OSError:
         raise

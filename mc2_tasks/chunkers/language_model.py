@@ -58,14 +58,26 @@ class LanguageModel:
                 model.source, revision=model.revision, dtype=getattr(torch, model.precision)
             ).to(model.device)
         speed_up(self._model)
+        # GPT-Neo counts its window in places of the trie's flat sequence, whatever the mask says.
+        self._has_local_layers = "local" in getattr(self._model.config, "attention_layers", ())
         self._check_trie_support()
 
     def least_perplexing(self, contests: Iterable[Sequence[str]]) -> Iterator[int]:
         """The position of each contest's first minimum, whatever other contests there are."""
-        with self._helper.running():
-            for block in self._blocks(map(self._tokenize, contests)):
-                for contest, losses in zip(block, self._race(block), strict=True):
-                    yield self._winner(contest, losses)
+        for block in self._blocks(map(self._tokenize, contests)):
+            with self._helper.running():
+                if self._fits_a_trie(block):
+                    losses = self._race(block)
+                else:
+                    losses = [list(map(self._loss_alone, contest)) for contest in block]
+                winners = list(map(self._winner, block, losses))
+            yield from winners
+
+    def _fits_a_trie(self, block: list[Contest]) -> bool:
+        """Our mask takes the place of a sliding window, which is right only within its width."""
+        window = getattr(self._model.config, "sliding_window", None) or math.inf
+        longest = max(len(ids) for contest in block for ids in contest)
+        return not self._has_local_layers and longest <= window
 
     def _tokenize(self, sentences: Sequence[str]) -> Contest:
         contest: Contest = self._tokenizer(list(sentences), verbose=False)["input_ids"]
@@ -115,6 +127,8 @@ class LanguageModel:
     def _check_trie_support(self) -> None:
         """Some architectures (ALiBi, recurrent) ignore or reject the trie's mask and positions."""
         contest = self._tokenize(["so we ran to the old house by the sea", "so we sat down"])
+        if not self._fits_a_trie([contest]):
+            return
         trie = TokenTrie(self._model)
         paths = [trie.add(ids, count_from=1) for ids in contest]
         with self._helper.running():

@@ -39,7 +39,9 @@ def add_options(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
     group = parser.add_argument_group("options (to lm_eval: --metadata mc2_NAME=VALUE)")
     for name in names:
         about, values = OPTIONS[name].about, OPTIONS[name].values
-        bare: dict[str, Any] = {"nargs": "?", "const": "true"} if values.default is False else {}
+        bare: dict[str, Any] = (
+            {"nargs": "?", "const": "true"} if isinstance(values.default, bool) else {}
+        )
         group.add_argument(
             *dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"]),
             default=argparse.SUPPRESS,

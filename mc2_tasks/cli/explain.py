@@ -45,6 +45,7 @@ def draw(text: str, selection: Selection, rule: PrimitiveRule) -> Iterator[str]:
                 if pick.similarity is not None:
                     notes.append(f"similarity {pick.similarity:.2f}")
                 yield f"#{place + 1} {shown.input}" + (f"  ({', '.join(notes)})" if notes else "")
+                yield from (f"     teaches  {lesson}" for lesson in pick.lessons)
 
     def subtree(node: Node) -> Iterator[str]:
         component = node.component(primitives)

@@ -52,11 +52,11 @@ def _one_of(*choices: str) -> Values:
     return Values(choices[0], parse, " or ".join(choices))
 
 
-def _flag() -> Values:
+def _flag(default: bool = False) -> Values:
     def parse(value: object) -> bool:
         return bool(("false", "true").index(str(value).lower()))
 
-    return Values(False, parse, "false or true")
+    return Values(default, parse, "false or true")
 
 
 def _text(default: str | None = None, *, may_be_empty: bool = False) -> Values:
@@ -130,6 +130,9 @@ class Options:
     precision: str = _option(
         Role.SELECTION, "precision of the helper models", _one_of("float32", "bfloat16")
     )
+    primitives: str = _option(
+        Role.SELECTION, "custom: what an input is made of", _one_of("words", "characters")
+    )
     augment: str = _option(
         Role.SELECTION, "how new examples are added to the pool", _one_of("none", "subs")
     )
@@ -174,6 +177,12 @@ class Options:
     target_column: str = _option(Role.TESTED, "custom: the column of targets", _text("target"))
     context_column: str | None = _option(
         Role.TESTED, "custom: a column that is shown but not used to select", _text()
+    )
+    header: bool = _option(
+        Role.TESTED, "custom: whether the first row names the columns", _flag(default=True)
+    )
+    quoting: str = _option(
+        Role.TESTED, "custom: whether double quotes enclose cells", _one_of("csv", "none")
     )
     scorer: str = _option(
         Role.TESTED, "custom: how replies are compared (text, sql or a benchmark)", _text("text")

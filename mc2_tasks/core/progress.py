@@ -7,5 +7,5 @@ from tqdm import tqdm
 
 def progress_bar(description: str, total: int, unit: str) -> "tqdm[NoReturn]":
     return tqdm(
-        desc=description, total=total, unit=unit, disable=not total, delay=2, mininterval=0.5
+        desc=description, total=total, unit=unit, disable=total < 2, delay=2, mininterval=0.5
     )

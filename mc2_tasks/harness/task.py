@@ -102,14 +102,12 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
 
         Once the requests are built, each document has our notes, and so they reach the sample log.
         """
-        docs = list(self.eval_docs)
-        if samples and (strays := [number for number in samples if number not in range(len(docs))]):
-            raise UserError(
-                f"--samples: {self.config.task} has 0 to {len(docs) - 1}, not {strays}."
-            )
-        chosen = [docs[number] for number in samples] if samples else docs[: limit or None]
-        for number, doc in list(enumerate(chosen))[rank::world_size]:
-            yield number, {**doc, NOTES: self._notes[number]} if number in self._notes else doc
+        numbers = range(len(self.eval_docs))
+        if samples and (strays := [number for number in samples if number not in numbers]):
+            raise UserError(f"--samples: {self.config.task} has 0 to {numbers[-1]}, not {strays}.")
+        for place, number in list(enumerate(samples or numbers[: limit or None]))[rank::world_size]:
+            doc = self.eval_docs[number]
+            yield place, {**doc, NOTES: self._notes[place]} if place in self._notes else doc
 
     def build_all_requests(self, **kwargs: Any) -> None:
         """Selects for all of this rank's items in one batch before the prompts are built."""

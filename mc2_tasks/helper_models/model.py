@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import os
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,22 +10,13 @@ from pathlib import Path
 from mc2_tasks.core.errors import UserError, one_line
 from mc2_tasks.core.hashing import folder_digest
 from mc2_tasks.core.options import Options
+from mc2_tasks.helper_models.devices import find_device, full_precision, means_cpu
 
 # The defaults are pinned, so that a push to the Hub cannot change anyone's prompts.
 PINNED_REVISIONS = {
     "openai-community/gpt2": "607a30d783dfa663caf39e06633721c8d4cfcd7e",
     "sentence-transformers/all-mpnet-base-v2": "e8c3b32edf5434bc2275fc9bab85f82640a19130",
 }
-
-
-# Linux shows a GPU as one of these: NVIDIA's, Jetson's, AMD's, and any under WSL.
-_GPU_FILES = ("/dev/nvidiactl", "/dev/nvmap", "/dev/kfd", "/dev/dxg")
-
-
-def _means_cpu(device_option: str) -> bool:
-    """Whether that is certain without importing torch, which would take a cached run seconds."""
-    has_no_gpu = sys.platform == "linux" and not any(map(os.path.exists, _GPU_FILES))
-    return device_option == "cpu" or (device_option == "auto" and has_no_gpu)
 
 
 @dataclass(frozen=True)
@@ -66,23 +56,12 @@ class HelperModel:
     @functools.cached_property
     def device(self) -> str:
         """The torch device. `auto` is this rank's GPU, if there is one."""
-        import torch
-
-        if self.device_option == "auto":
-            if torch.cuda.is_available():
-                return f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % torch.cuda.device_count()}"
-            return "mps" if torch.backends.mps.is_available() else "cpu"
-        try:
-            return str(torch.empty(0, device=self.device_option).device)
-        except (RuntimeError, AssertionError, ImportError) as error:
-            raise UserError(
-                f"mc2_device={self.device_option} cannot be used: {one_line(error)}"
-            ) from None
+        return find_device(self.device_option)
 
     @property
     def cache_key(self) -> tuple[str, str, str]:
         """What decides the model's outputs. Kinds of device round differently."""
-        kind = "cpu" if _means_cpu(self.device_option) else self.device.partition(":")[0]
+        kind = "cpu" if means_cpu(self.device_option) else self.device.partition(":")[0]
         return self.identity, self.precision, kind
 
     @property
@@ -106,11 +85,12 @@ class HelperModel:
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        """Turns running out of memory into a message with the remedies."""
+        """At full precision. Turns running out of memory into a message with the remedies."""
         import torch
 
         try:
-            yield
+            with full_precision():
+                yield
         except torch.OutOfMemoryError:
             raise UserError(
                 f"{self.device} has no memory left for mc2_{self.option}={self.source}. Either "

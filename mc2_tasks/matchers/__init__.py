@@ -7,7 +7,7 @@ from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.matchers.bm25 import Bm25Matcher
-from mc2_tasks.matchers.vector import VectorMatcher
+from mc2_tasks.matchers.vector import VectorMatcher, encoder_model
 from mc2_tasks.selection.similarity import Similarity
 
 
@@ -24,6 +24,6 @@ class Matcher(Protocol):
 
 
 MATCHERS: dict[str, Callable[[Pool, Options], Matcher]] = {
-    "vector": lambda pool, options: VectorMatcher(pool, HelperModel.of("embedding_model", options)),
+    "vector": lambda pool, options: VectorMatcher(pool, encoder_model(options)),
     "bm25": lambda pool, options: Bm25Matcher(pool),
 }

@@ -8,15 +8,18 @@ import functools
 import weakref
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mc2_tasks.core.hashing import digest
+from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool, Positions
 from mc2_tasks.core.progress import progress_bar
-from mc2_tasks.helper_models.model import HelperModel
+from mc2_tasks.helper_models.model import PINNED_REVISIONS, HelperModel
 from mc2_tasks.matchers.store import encode_pool
 from mc2_tasks.selection.similarity import Scores, Similarity
 from mc2_tasks.storage.cache import Cache
@@ -32,6 +35,26 @@ PRODUCT_BLOCK = 128
 CLOSE_CALL = 1e-5  # float32 batches move a cosine by less than 1e-6
 
 _matrices: weakref.WeakValueDictionary[str, Vectors] = weakref.WeakValueDictionary()
+
+
+def encoder_model(options: Options) -> HelperModel:
+    """A name may lack the organisation, as sentence-transformers allows: `all-MiniLM-L6-v2`."""
+    model = HelperModel.of("embedding_model", options)
+    if "/" in model.source or Path(model.source).exists():
+        return model
+    return replace(model, source=_full_name(model.source))
+
+
+@functools.cache
+def _full_name(name: str) -> str:
+    from huggingface_hub import hf_hub_download
+
+    if (theirs := f"sentence-transformers/{name}") not in PINNED_REVISIONS:
+        try:
+            hf_hub_download(theirs, "config.json")
+        except (OSError, ValueError):
+            return name  # one of the Hub's own short names, such as bert-base-uncased
+    return theirs
 
 
 class VectorMatcher:

@@ -93,7 +93,9 @@ class Engine:
         # Users' code can change under the same name, so what it chooses is never cached.
         rule = self._job.pool.rule
         is_our_rule = getattr(rule, "__module__", "").startswith("mc2_tasks.")
-        if not (self._strategy.is_built_in and is_our_rule):
+        # With its index in memory, a method that needs no model is faster than the cache.
+        is_quick = self._keep_models and not self._models
+        if is_quick or not (self._strategy.is_built_in and is_our_rule):
             return dict(compute(list(queries)))
         model_keys = [model.cache_key for model in self._models]
         cache = Cache("choices", CHOICES_VERSION, self.describe(), rule.__name__, model_keys)
@@ -114,7 +116,7 @@ def _pack(choice: Choice) -> bytes:
 def _unpack(packed: bytes, query: Query) -> Choice:
     picks, shape = json.loads(packed)
     return Choice(
-        [Pick(at, primitive, span and tuple(span), score) for at, primitive, span, score in picks],
+        [Pick(at, primitive, span and tuple(span), *rest) for at, primitive, span, *rest in picks],
         shape and _with_leaves(shape, iter(query.primitives)),
     )
 

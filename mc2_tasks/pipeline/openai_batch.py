@@ -55,8 +55,8 @@ def write_requests(path: Path, lines: Sequence[Mapping[str, Any]]) -> None:
     text = "".join(json.dumps(line) + "\n" for line in lines)
     if len(lines) > MAX_REQUESTS or len(text) > MAX_BYTES:
         raise UserError(
-            f"a batch may have {MAX_REQUESTS} requests and {MAX_BYTES // 10**6} MB, but these tasks "
-            f"make {len(lines)} and {len(text) // 10**6} MB. Export fewer tasks at a time."
+            f"a batch may have {MAX_REQUESTS} requests and {MAX_BYTES // 10**6} MB, but these "
+            f"tasks make {len(lines)} and {len(text) // 10**6} MB. Export fewer tasks at a time."
         )
     write_whole(path, text)
 

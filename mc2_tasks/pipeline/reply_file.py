@@ -72,6 +72,6 @@ def _lines(path: Path, task: str) -> Iterator[_Line]:
                     yield _Line(item_id, text_of(reply))
                 case _:
                     raise UserError(
-                        f'{path}, line {number}: each item needs an "id" and a "reply" that is text, '
-                        'a list of chunks or null, or else a "custom_id" from `mc2 select`.'
+                        f'{path}, line {number}: each item needs an "id" and a "reply" that is '
+                        'text, chunks or null, or else a "custom_id" from `mc2 select`.'
                     )

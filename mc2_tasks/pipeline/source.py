@@ -13,7 +13,7 @@ from mc2_tasks.core.examples import Example, Item, make_items
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
-from mc2_tasks.core.primitives import PrimitiveRule
+from mc2_tasks.core.primitives import PrimitiveRule, find_characters
 from mc2_tasks.core.signature import TASK_VERSION
 from mc2_tasks.pipeline.scorers import find_scorer
 from mc2_tasks.prompting.format import LABELS, Messages, PromptFormat
@@ -107,6 +107,7 @@ class SplitSource:
         is_augmented = augment != "none" and not budget.is_zero_shot
         return {
             "instruction": None if instruction == Options.instruction else digest(instruction)[:8],
+            "primitives": "characters" if self.rule is find_characters else None,
             "augment": augment if is_augmented else None,
             # The grown pool alone would not tell a report which plain runs to pair this one with.
             "train": self._plain_split.pool().identity if is_augmented else None,

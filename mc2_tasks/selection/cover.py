@@ -5,7 +5,6 @@ numbers, so that sums are exact and every machine makes the same choice.
 """
 
 import functools
-import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -15,10 +14,9 @@ from mc2_tasks.core.pool import Pool, Positions
 from mc2_tasks.core.query import Query
 from mc2_tasks.selection.features import FeatureIndex, Wanted
 from mc2_tasks.selection.job import Choice, Draft, Job, Pick
-from mc2_tasks.selection.similarity import Scores, Similarity
+from mc2_tasks.selection.similarity import Scores
 
 SHORTLIST = 400  # examples that are weighed in full
-SHORTLIST_POSTINGS = 100_000  # index entries read to find them, rarest features first
 SPARES = 4  # examples added for each feature or primitive that the shortlist lacks
 
 
@@ -43,7 +41,7 @@ class Covering:
         self._free = Draft(pool, query).free
         # The primitives are wanted too, with no weight, and are covered whatever it costs.
         self._primitives = [pool.covering(word) for word in set(pool.primitives_of(query.text))]
-        self._overlap = functools.reduce(np.add, map(_rough_overlap, wants))
+        self._overlap = functools.reduce(np.add, (wanted.rough_overlap for wanted in wants))
 
     def choose(self, budget: int) -> list[int]:
         """The best first."""
@@ -79,7 +77,7 @@ class Covering:
             for wanted, found in zip(self._wants, has, strict=False)
             for feature in wanted.features[~found.any(axis=0)]
         ]
-        missed += itertools.compress(self._primitives, ~has[-1].any(axis=0))
+        missed += [self._primitives[at] for at in np.flatnonzero(~has[-1].any(axis=0))]
         if missed:
             spares = [self._likest(each[self._free[each]], SPARES) for each in missed]
             added = np.unique(np.concatenate(spares))
@@ -94,8 +92,9 @@ class Covering:
     def _likest(self, positions: Positions, count: int) -> Positions:
         if len(positions) <= count:
             return positions
-        likeness = Similarity(self._overlap[positions] * self._brevity(positions))
-        return positions[likeness.top(np.arange(len(positions)), count)]
+        likeness = self._overlap[positions] * self._brevity(positions)
+        close = np.flatnonzero(likeness >= np.partition(likeness, -count)[-count])
+        return positions[np.sort(close[np.argsort(-likeness[close], kind="stable")[:count]])]
 
     def _membership(self, positions: Positions) -> list[NDArray[np.bool_]]:
         """An array of examples by features for each of the wants, and a last one for primitives."""
@@ -104,11 +103,3 @@ class Covering:
             if len(listed):
                 found[:] = listed.take(listed.searchsorted(positions), mode="clip") == positions
         return [*(one.postings.membership(positions, one.features) for one in self._wants), has.T]
-
-
-def _rough_overlap(wanted: Wanted) -> Scores:
-    """Each example's weight of the rarer features, which are cheap to read and say the most."""
-    counts = wanted.postings.counts[wanted.features]
-    rarest = np.argsort(counts, kind="stable")
-    read = rarest[counts[rarest].cumsum() <= SHORTLIST_POSTINGS]
-    return wanted.postings.total_weights(wanted.features[read], wanted.weights[read])

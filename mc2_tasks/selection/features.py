@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mc2_tasks.core.pool import Pool
-from mc2_tasks.core.primitives import find_words, fold
+from mc2_tasks.core.primitives import find_characters, find_words, fold
 from mc2_tasks.selection.postings import MIXER, Hashes, Postings, hash_wholes, mix
 from mc2_tasks.selection.word_classes import Ids, WordClasses
 
+SHORTLIST_POSTINGS = 100_000  # index entries read to find a shortlist, rarest features first
 EDGE = 0  # the id that marks an example's start and end
 
 
@@ -46,13 +47,23 @@ class Wanted:
     weights: NDArray[np.float64]
     decays: NDArray[np.float64]
 
+    @functools.cached_property
+    def rough_overlap(self) -> NDArray[np.float64]:
+        """Each example's weight of the rarer features, which are cheap to read and say the most."""
+        counts = self.postings.counts[self.features]
+        rarest = np.argsort(counts, kind="stable")
+        read = rarest[counts[rarest].cumsum() <= SHORTLIST_POSTINGS]
+        return self.postings.total_weights(self.features[read], self.weights[read])
+
 
 class FeatureIndex:
     """For each feature, the examples of a pool that have it."""
 
     def __init__(self, pool: Pool) -> None:
         inputs = pool.inputs
-        sentences = [_words(text) for text in inputs]
+        # Articles too: they teach no primitive, but they say much about a sentence's shape.
+        self._split = find_characters if pool.rule is find_characters else find_words
+        sentences = [self._words(text) for text in inputs]
         counts = Counter(word for sentence in sentences for word in sentence)
         self._ids = {word: number for number, (word, _) in enumerate(counts.most_common(), 1)}
         self._unknown = len(self._ids) + 1
@@ -63,7 +74,7 @@ class FeatureIndex:
 
     def features_of(self, text: str) -> tuple[Wanted, int]:
         """The text's distinct features that some example has, and its length as in `lengths`."""
-        stream, positions = self._encode([_words(text)])
+        stream, positions = self._encode([self._words(text)])
         views = np.append(stream, self._classes.of(stream)).astype("u8")
         places, kinds = _windows_in(len(stream))
         # The same hashes as `_hashes` gives, but all patterns at once: a query is short.
@@ -77,6 +88,9 @@ class FeatureIndex:
         features, kinds = found[firsts], kinds[firsts]
         weights = np.round(1e4 * _WEIGHTS[kinds] * self.postings.rarity(features))
         return Wanted(self.postings, features, weights, _DECAYS[kinds]), len(stream)
+
+    def _words(self, text: str) -> list[str]:
+        return list(map(fold, self._split(text)))
 
     def _encode(self, sentences: Sequence[Sequence[str]]) -> tuple[Ids, Ids]:
         """All the sentences as one stream of word ids, and the example of each word."""
@@ -95,11 +109,6 @@ class FeatureIndex:
                     _windows(ids, positions, pattern) if pattern else hash_wholes(ids, positions)
                 )
                 yield mix(hashes, np.uint64(salt)), at
-
-
-def _words(text: str) -> list[str]:
-    """Articles too: they teach no primitive, but they say much about a sentence's shape."""
-    return [fold(word) for word in find_words(text)]
 
 
 def _windows(ids: Hashes, positions: Ids, pattern: tuple[int, ...]) -> tuple[Hashes, Ids]:

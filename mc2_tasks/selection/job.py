@@ -46,6 +46,7 @@ class Pick:
     primitive: int | None = None  # which of the query's primitives it was chosen for
     span: tuple[int, int] | None = None  # the tree node whose slot it fills
     similarity: float | None = None
+    lessons: Sequence[str] = ()  # parts of the query's target that were forecast, and that it shows
 
 
 @dataclass(frozen=True)

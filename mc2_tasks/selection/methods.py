@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from mc2_tasks.core.query import Query
-from mc2_tasks.selection import baselines, cover, mc2, nearest, setbsr
+from mc2_tasks.selection import baselines, cover, forecast, mc2, nearest, setbsr
 from mc2_tasks.selection.job import Choice, Job
 
 
@@ -69,5 +69,11 @@ METHODS = {
             about="a set that matches every token of the input",
         ),
         Method("cover", cover.cover, about="a set that covers the input's word patterns"),
+        Method(
+            "forecast",
+            forecast.forecast,
+            reads_targets=True,
+            about="a set that covers the input and a forecast of its target",
+        ),
     )
 }

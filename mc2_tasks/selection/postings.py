@@ -1,6 +1,7 @@
 """An index between features, which are known by their hashes, and the examples that have them."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +31,8 @@ class Postings:
         self._keys, bounds = entries[starts], np.append(starts, len(entries)).astype(np.int32)
         del entries
 
-        self._holders, self._holders_bounds = positions, bounds
+        self._holders: NDArray[np.int32] = positions
+        self._holders_bounds = bounds
         self.counts = np.diff(bounds)  # of the examples that have each feature
         matrix = csr_array(
             (np.ones(len(positions), bool), positions, bounds), (len(starts), examples)
@@ -38,7 +40,7 @@ class Postings:
         by_example = matrix.T.tocsr()
         self._features, self._features_bounds = by_example.indices, by_example.indptr
         self.examples = examples
-        self._columns = np.zeros(len(starts), np.uint16)  # scratch for `membership`, kept at zero
+        self._columns = np.zeros(len(starts), np.int32)  # scratch for `membership`, kept at zero
 
     def find(self, hashes: Hashes) -> Ids:
         """The number of each hash's feature, or -1 if no example has it."""
@@ -46,9 +48,15 @@ class Postings:
         places = self._keys.searchsorted(keys) % len(self._keys)
         return np.where(self._keys[places] == keys, places, -1)
 
-    def holders(self, feature: int) -> NDArray[np.int32]:
+    def locate(self, features: Ids, hashes: Hashes) -> Ids:
+        """Where each feature first occurs among `hashes`, or -1."""
+        matches = self._keys[features, None] == hashes >> self._bits
+        return np.where(matches.any(axis=1), matches.argmax(axis=1), -1)
+
+    def holders(self, feature: int) -> NDArray[Any]:
         """The examples that have a feature, in order."""
-        return self._holders[self._holders_bounds[feature] : self._holders_bounds[feature + 1]]
+        start, end = self._holders_bounds[feature : feature + 2].tolist()
+        return self._holders[int(start) : int(end)]
 
     def total_weights(self, features: Ids, weights: NDArray[np.float64]) -> NDArray[np.float64]:
         """For each example, the sum of the weights of those of `features` that it has."""
@@ -82,9 +90,14 @@ def _gather(
     values: NDArray[np.int32], bounds: NDArray[np.int32], runs: Ids
 ) -> tuple[NDArray[np.int32], Ids]:
     """These runs of `values` joined together, and their lengths."""
-    starts, ends = bounds[runs], bounds[runs + 1]
-    pieces = [values[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
-    return np.concatenate([values[:0], *pieces]), (ends - starts).astype(np.int64)
+    starts = bounds[runs].astype(np.int64)
+    lengths = bounds[runs + 1] - starts
+    if (total := lengths.sum()) < 200 * len(runs):  # short runs: one lookup beats many slices
+        return values[
+            np.arange(total) + (starts - lengths.cumsum() + lengths).repeat(lengths)
+        ], lengths
+    spans = zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
+    return np.concatenate([values[:0], *(values[start:end] for start, end in spans)]), lengths
 
 
 def mix(hashes: Hashes, values: Hashes | np.uint64) -> Hashes:

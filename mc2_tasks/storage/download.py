@@ -10,6 +10,7 @@ from mc2_tasks.storage.files import replacing
 from mc2_tasks.storage.folders import data_dir
 
 GITHUB = "https://raw.githubusercontent.com/"
+HUB_DATASETS = "https://huggingface.co/datasets/"
 TIMEOUT_SECONDS = 8
 
 
@@ -44,6 +45,27 @@ class DataFile:
 
         with replacing(path) as scratch:
             HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)(self.url, scratch, None)
+            self.check(scratch)
+
+
+@dataclass(frozen=True)
+class HubFile(DataFile):
+    """A file of a data set on the Hugging Face Hub, whose client knows mirrors and tokens."""
+
+    def _download(self, path: Path) -> None:
+        from huggingface_hub import hf_hub_download
+
+        repository, _, rest = self.url.removeprefix(HUB_DATASETS).partition("/resolve/")
+        commit, _, name = rest.partition("/")
+        with replacing(path) as scratch:
+            folder = scratch.with_name("hub")
+            try:
+                fetched = hf_hub_download(
+                    repository, name, repo_type="dataset", revision=commit, local_dir=folder
+                )
+            except Exception as error:  # its HTTP library's errors share no class with its own
+                raise OSError(error) from None
+            Path(fetched).replace(scratch)
             self.check(scratch)
 
 

@@ -1,27 +1,49 @@
 """Reading users' files and writing ours."""
 
 import contextlib
+import gzip
+import io
 import json
 import re
 import tempfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.errors import UserError, one_line
 
-_VALUE_START = re.compile(r"\S")
+MAX_FILE_BYTES = 500_000_000  # after unzipping
+
+_VALUE_START = re.compile(r"[^\s\ufeff]")  # files that were joined may each bring their BOM
+
+
+def read_bytes(path: Path) -> bytes:
+    """A user's file, unzipped if its name ends in `.gz`."""
+    try:
+        size = path.stat().st_size
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            raw: bytes = b"" if size > MAX_FILE_BYTES else file.read(MAX_FILE_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or one_line(error)
+        raise UserError(f"{path} cannot be read: {reason}.") from None
+    require_size(path, max(size, len(raw)))
+    return raw
+
+
+def require_size(path: Path, size: int) -> None:
+    """Refuse content that is past the limit."""
+    if size > MAX_FILE_BYTES:
+        raise UserError(f"{path} holds more than the limit of {MAX_FILE_BYTES // 10**6} MB.")
 
 
 def read_text(path: Path) -> str:
     """A UTF-8 file, with or without a byte order mark."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}, line {line}: not UTF-8. Save the file as UTF-8.") from None
-    except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
 
 
 def read_json_values(path: Path, **hooks: Any) -> Iterator[tuple[int, Any]]:

@@ -172,9 +172,19 @@ def test_a_named_model_is_downloaded_on_first_use_only(downloads):
     assert downloads == ["tiny_parser"]
 
 
-def test_a_model_that_cannot_be_had_gives_the_command(downloads):
-    with pytest.raises(UserError, match=r"benepar\.download\('benepar_en3_large'\)"):
+def test_a_model_that_cannot_be_had_gives_its_address(downloads):
+    with pytest.raises(UserError, match=r"benepar_en3_large\.zip\nby hand"):
         trees("benepar_en3_large")
+
+
+def test_a_release_fetched_by_hand(checkpoint, tmp_path):
+    archive = shutil.make_archive(tmp_path / "release", "zip", checkpoint.parent, checkpoint.name)
+    shutil.unpack_archive(archive, tmp_path / "unpacked")
+    text, (_, tree) = next(iter(PARSES.items()))
+    assert trees(archive, [text]) == trees(tmp_path / "unpacked", [text]) == [tree]
+    (tmp_path / "cut.zip").write_bytes(b"PK")
+    with pytest.raises(UserError, match="not a whole zip file"):
+        trees(tmp_path / "cut.zip")
 
 
 def test_a_missing_extra_gives_the_command(monkeypatch):

@@ -3,16 +3,18 @@ import random
 import pytest
 import torch
 import transformers
+from transformers import AutoModelForCausalLM, AutoTokenizer, GPTNeoConfig, MistralConfig
 
 from mc2_tasks.chunkers import language_model
-from mc2_tasks.chunkers.perplexity import PerplexityChunker
+from mc2_tasks.chunkers.language_model import LanguageModel
+from mc2_tasks.chunkers.perplexity import PerplexityChunker, candidate_sentences
 from mc2_tasks.chunkers.token_trie import TokenTrie
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.primitives import find_primitives
 from mc2_tasks.core.query import make_query
 from mc2_tasks.helper_models.model import HelperModel
 from perf.plain import PlainChunker
-from tests.support import SMALL_LM, forbid
+from tests.support import SMALL_LM, forbid, scan_rows
 
 INPUTS = [
     "jump",
@@ -115,3 +117,31 @@ def test_out_of_memory_names_the_ways_out(monkeypatch):
     monkeypatch.setattr(TokenTrie, "_forward", overflow)
     with pytest.raises(UserError, match=r"mc2_device=cpu.*mc2_selections=DIR"):
         chunker()(QUERIES)
+
+
+@pytest.mark.parametrize("family", ["gpt_neo", "mistral"])
+def test_windowed_attention_gives_the_plain_cuts(family, tmp_path):
+    small = {"vocab_size": 50257, "hidden_size": 16, "initializer_range": 1.0}
+    config = {
+        "gpt_neo": GPTNeoConfig(
+            num_layers=2, num_heads=2, attention_types=[[["local"], 2]], window_size=16, **small
+        ),
+        "mistral": MistralConfig(
+            num_hidden_layers=2,
+            num_attention_heads=2,
+            num_key_value_heads=2,
+            intermediate_size=16,
+            sliding_window=16,
+            **small,
+        ),
+    }[family]
+    torch.manual_seed(0)
+    AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path)
+    AutoTokenizer.from_pretrained(SMALL_LM).save_pretrained(tmp_path)
+    model = LanguageModel(HelperModel("ppl_model", str(tmp_path), "cpu", "float32"))
+    contests = [candidate_sentences(tuple(one.input.split())) for one in scan_rows(6)]
+    losses = [list(map(model._loss_alone, model._tokenize(one))) for one in contests]
+    plain = [each.index(min(each)) for each in losses]
+    assert list(model.least_perplexing(contests)) == plain
+    model._fits_a_trie = lambda block: True
+    assert list(model.least_perplexing(contests)) != plain

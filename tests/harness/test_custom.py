@@ -90,3 +90,13 @@ def test_the_documented_python(documented, halving):
     examples = re.findall(r"```python\n(?!# my_tasks)(.*?)```", page, re.DOTALL)
     assert "assert" in examples[0]
     exec("\n".join(examples), {})
+
+
+def test_a_language_without_spaces_in_files_without_a_header(tmp_path, caplog):
+    options = files(tmp_path, "播放音乐。,play\n设置闹钟,alarm\n今天天气,weather\n", "播放闹钟,x\n")
+    options |= {"header": False}
+    assert prompts(evaluate(TASK, options), TASK)[0].count("Input:") == 2
+    assert "primitives=characters" in caplog.text
+    results = evaluate("mc2_custom_cover", options | {"primitives": "characters", "k": 2})
+    assert "weather" not in prompts(results, "mc2_custom_cover")[0]
+    assert "|primitives:characters" in signature(results, "mc2_custom_cover")["how"]

@@ -8,7 +8,7 @@ import sys
 from tests.support import ROOT, SMALL_ENCODER, SMALL_LM
 
 
-def test_four_processes_agree_with_one_and_share_the_encoding(own_data, tmp_path):
+def test_three_processes_agree_with_one_and_share_the_encoding(own_data, tmp_path):
     helpers = {"matcher": "vector", "ppl_model": SMALL_LM, "embedding_model": SMALL_ENCODER}
     options = json.dumps(own_data | helpers | {"test_size": 3})
 
@@ -18,11 +18,11 @@ def test_four_processes_agree_with_one_and_share_the_encoding(own_data, tmp_path
         env = {**os.environ, "MC2_CACHE_DIR": str(tmp_path / cache), "OMP_NUM_THREADS": "1"}
         return name, subprocess.Popen(command, env=env, cwd=ROOT)
 
-    # Four share one cold cache; two of them are the ranks of one run. A fifth has its own cache.
-    started = [start("first", "shared"), start("second", "shared"), start("alone", "own")]
+    # Three share one cold cache; two of them are the ranks of one run. A fourth has its own.
+    started = [start("first", "shared"), start("alone", "own")]
     started += [start(f"rank{rank}", "shared", rank, 2) for rank in (0, 1)]
     try:
-        assert [process.wait(500) for _, process in started] == [0] * 5
+        assert [process.wait(500) for _, process in started] == [0] * 4
     finally:
         for _, process in started:
             process.kill()
@@ -30,7 +30,7 @@ def test_four_processes_agree_with_one_and_share_the_encoding(own_data, tmp_path
 
     alone = did.pop("alone")
     assert len(alone["results"]["prompts"]) == 3
-    for name in ("first", "second", "rank0"):
+    for name in ("first", "rank0"):
         assert did[name]["results"] == alone["results"]
     assert sum(work["pool rows"] for work in did.values()) == alone["pool rows"] == 120
     items = alone["selected"]

@@ -1,6 +1,7 @@
 import math
 import shutil
 import weakref
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from mc2_tasks import Example, Selector
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.helper_models.model import HelperModel
-from mc2_tasks.matchers import encoder, vector
+from mc2_tasks.matchers import encoder, store, vector
 from mc2_tasks.matchers.bm25 import Bm25Matcher
 from mc2_tasks.storage.cache import Cache
 from perf.plain import PlainMatcher
@@ -140,3 +141,15 @@ def test_siblings_share_pool_and_matrix_and_free_the_model_before_generation(
     one, other = (matcher for matcher in matchers if len(matcher._pool))
     assert one._pool is other._pool
     assert one._matrix is other._matrix
+
+
+def test_the_progress_bar_counts_small_steps_of_what_is_not_cached(monkeypatch):
+    def encode(inputs):
+        bar = mock.MagicMock()
+        monkeypatch.setattr(store, "progress_bar", bar)
+        list(store.encode_pool(inputs, lambda texts: [b"v"] * len(texts), Cache("test")))
+        steps = bar.return_value.__enter__.return_value.update.call_args_list
+        return bar.call_args.args[1], [step.args[0] for step in steps]
+
+    texts = [f"{number:03}" for number in range(300)]
+    assert [encode(texts[:200]), encode(texts)] == [(200, [128, 72]), (100, [56, 44])]

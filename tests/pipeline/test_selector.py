@@ -1,10 +1,15 @@
+import os
+import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import mc2_tasks
 from mc2_tasks import Example, Selector, is_correct
+from mc2_tasks.cli import main
+from mc2_tasks.selection.cover import Covering
 from mc2_tasks.selection.features import FeatureIndex
 from tests.support import scan_rows
 
@@ -113,3 +118,26 @@ def test_two_selectors_keep_their_own_indexes(monkeypatch):
         for selector in selectors:
             selector.select(query)
     assert len(built) == 2
+
+
+def test_a_used_selector_can_be_pickled_and_shared_between_threads():
+    queries = [one.input for one in scan_rows(60)[40:]]
+    for method, options in {"cover": {}, "topk": {"embedding_model": "all-MiniLM-L6-v2"}}.items():
+        selector = Selector(POOL, method, k=3, **options)
+        with ThreadPoolExecutor(4) as threads:
+            selections = list(threads.map(selector.select, queries))
+        assert pickle.loads(pickle.dumps(selector)).select_many(queries) == selections
+
+
+def test_a_run_killed_while_selecting_keeps_what_it_had_finished(monkeypatch):
+    def choose_two(self, budget, choose=Covering.choose):
+        chosen.append(choose(self, budget))
+        if len(chosen) == 3:
+            raise KeyboardInterrupt
+        return chosen[-1]
+
+    chosen = []
+    monkeypatch.setattr(Covering, "choose", choose_two)
+    command = ["select", "mc2_scan_add_jump_cover", "--limit=5", "-o", os.environ["MC2_CACHE_DIR"]]
+    assert [main(command), main(command)] == [130, 0]
+    assert len(chosen) == 3 + 3

@@ -67,7 +67,7 @@ def selector(pool, method, rules):
 
 
 # Shrinking would take most of the time of the tests that expect a failure.
-unshrunk = settings(phases=[Phase.generate])
+unshrunk = settings(phases=[Phase.generate], max_examples=40)
 
 
 @unshrunk

@@ -2,6 +2,7 @@ import sqlite3
 
 import pytest
 
+from mc2_tasks.core.errors import warn_once
 from mc2_tasks.storage import cache
 from mc2_tasks.storage.cache import Cache
 
@@ -44,9 +45,13 @@ def test_a_killed_run_resumes():
         lambda raw: raw.replace(b"bbbb", b"bbXb", 1),
         lambda raw: raw[: len(raw) // 2],
         lambda raw: b"not a database" * 100,
+        lambda raw: raw.replace(b"sealed BLOB", b"sealex BLOB"),
+        lambda raw: raw.replace(b"CREATE TABLE", b"\xffREATE TABLE"),
+        lambda raw: raw[:47] + b"\x09" + raw[48:],
+        lambda raw: raw[:18] + b"\x09" + raw[19:].replace(b"bbbb", b"bbXb", 1),
         lambda raw: raw[:4096] + bytes(len(raw) - 4096),
     ],
-    ids=["flipped", "cut", "overwritten", "zeroed"],
+    ids=["flipped", "cut", "overwritten", "column", "schema", "format", "read-only", "zeroed"],
 )
 def test_damage_costs_a_warning_and_one_recomputation(damage, cache_folder, caplog):
     fetch()
@@ -54,6 +59,24 @@ def test_damage_costs_a_warning_and_one_recomputation(damage, cache_folder, capl
     file.write_bytes(damage(file.read_bytes()))
     assert "b" in fetch()
     assert "recomputing" in caplog.text
+    fetch()
+    warn_once.cache_clear()
+    caplog.clear()
+    assert (fetch(), caplog.text) == ("", "")
+
+
+def test_a_locked_file_is_waited_for_once_and_left_alone(cache_folder, monkeypatch):
+    def watched(path, wait, opened=cache._open):
+        waits.append(wait * (path != ":memory:"))
+        return opened(path, 0)
+
+    fetch()
+    monkeypatch.setattr(cache, "_open", watched)
+    waits, other = [], sqlite3.connect(*cache_folder.glob("*.sqlite"))
+    other.execute("BEGIN EXCLUSIVE")
+    assert [fetch(), fetch()] == ["abc", "abc"]
+    assert sum(waits) == cache.LOCK_WAIT_SECONDS
+    other.close()
     assert fetch() == ""
 
 

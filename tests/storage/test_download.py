@@ -82,3 +82,28 @@ def test_cfq_is_checked_by_columns_and_rows(columns, reason):
         pyarrow.parquet.write_table(pyarrow.table(columns), path)
     with pytest.raises(UserError, match=f"is damaged: .*{reason}"):
         all_splits()["cfq_mcd2"].test_examples()
+
+
+def test_cfq_comes_through_the_hubs_client_from_a_mirror(shared, tmp_path, monkeypatch):
+    commit, asked = "6627f9390245fe11ef09f349b82f6c89f577aabf", set()
+    body = (shared / "data/cfq/mcd1/test-00000-of-00001.parquet").read_bytes()
+
+    def respond(request):
+        asked.add((request.path, request.headers["Authorization"]))
+        request.send_response(200 if "mcd2" in request.path else 404)
+        for header in {"X-Repo-Commit": commit, "ETag": '"a"', "Content-Length": len(body)}.items():
+            request.send_header(*header)
+        request.end_headers()
+        request.wfile.write(body * (request.command == "GET"))
+
+    monkeypatch.setenv("MC2_DATA_DIR", str(tmp_path))
+    monkeypatch.setenv("HF_TOKEN", "made-up")
+    with serving(respond) as address:
+        template = address + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
+        assert len(all_splits()["cfq_mcd2"].test_examples()) == 11_968
+        path = f"/datasets/google-research-datasets/cfq/resolve/{commit}/mcd2/"
+        path += "test-00000-of-00001.parquet"
+        assert asked == {(path, "Bearer made-up")}
+        with pytest.raises(UserError, match="could not be downloaded"):
+            all_splits()["cfq_mcd3"].test_examples()

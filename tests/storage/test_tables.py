@@ -1,8 +1,12 @@
+import gzip
+
 import pyarrow
 import pyarrow.parquet
 import pytest
 
 from mc2_tasks.core.errors import UserError
+from mc2_tasks.storage import files
+from mc2_tasks.storage.columns import Layout
 from mc2_tasks.storage.tables import read_columns
 
 ROWS = [["café, 東京", "007"], ["NA", "1.50"], ["null", 'a "b"\nc']]
@@ -14,10 +18,10 @@ JSON_ROWS = [
 ]
 
 
-def read(folder, name, content):
+def read(folder, name, content, columns=("input", "target"), **layout):
     path = folder / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return [cells for _, cells in read_columns(path, ["input", "target"])]
+    return [cells for _, cells in read_columns(path, Layout(columns, **layout))]
 
 
 @pytest.mark.parametrize(
@@ -31,6 +35,15 @@ def read(folder, name, content):
         ("a.csv", ',target,input\n0,007,"café, 東京"\n1,1.50,NA\n2,"a ""b""\nc",null'),
         ("a.csv", 'input,target,\n"café, 東京",007,\nNA,1.50,\nnull,"a ""b""\nc",\n'),
         ("a.tsv", 'input\ttarget\ncafé, 東京\t007\nNA\t1.50\nnull\t"a ""b""\nc"\n'),
+        ("a.tsv", 'input\ttarget\n"café, 東京"\t007\nNA\t1.50\nnull\t"a ""b""\nc"\n'),
+        ("a.tsv", '"input"\t"target"\n"café, 東京"\t"007"\n"NA"\t1.50\nnull\t"a ""b""\nc"\n'),
+        pytest.param("a.csv.gz", gzip.compress(CSV.encode()), id="gz"),
+        pytest.param(
+            "a.csv",
+            CSV.replace("target", "target,x").replace("007", "007," + "y" * 200_000),
+            id="long cell",
+        ),
+        ("a.jsonl", "\n\ufeff".join(JSON_ROWS)),
         ("a.jsonl", "\ufeff" + "\r\n\r\n".join(JSON_ROWS)),
         ("a.json", "\n".join(JSON_ROWS)),
         ("a.json", f"[\n{', '.join(JSON_ROWS)}\n]\n"),
@@ -56,6 +69,13 @@ def test_parquet(tmp_path):
         ("a.csv", CSV + "x\n", "row 5: the 'target' cell is empty"),
         ("a.csv", CSV + "x, y,z\n", "row 5: there are more cells"),
         ("a.csv", CSV + CSV, "row 5: the header is repeated"),
+        ("a.csv", CSV + '\ufeff"Target",INPUT\n', "row 5: the header is repeated"),
+        ("a.tsv", 'input\ttarget\n"x\ty\nz\t\n13"\tw\n', "row 2: .* look like rows.*quoting=none"),
+        ("a.tsv", 'input\ttarget\nx\t"y"\n', "row 2: .* two ways.*quoting=none"),
+        ("a.csv.gz", CSV, "cannot be read: Not a gzipped"),
+        pytest.param(
+            "a.json", '{"a":' + "[" * 100 + "]" * 100 + "}", "limit is 100 levels", id="101"
+        ),
         ("a.csv", CSV + 'x,"y\nz,w\n', "row 5: unexpected end"),
         ("a.tsv", 'input\ttarget\n"x" said\ty\n', "row 2: .* double quote"),
         ("a.csv", "input,Input,target\nx,y,z\n", "row 1: more than one column is named 'input'"),
@@ -80,4 +100,31 @@ def test_an_ambiguous_file_is_named_with_the_row_and_the_cause(name, content, me
 
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(UserError, match=r"a\.csv cannot be read: No such file"):
-        read_columns(tmp_path / "a.csv", ["input"])
+        read_columns(tmp_path / "a.csv", Layout(["input"]))
+
+
+def test_the_option_settles_how_quotes_are_read(tmp_path):
+    content = 'input\ttarget\n"x\ty\n13"\tw\n'
+    assert read(tmp_path, "a.tsv", content, quoting="none") == [['"x', "y"], ['13"', "w"]]
+    assert read(tmp_path, "a.tsv", content, quoting="csv") == [["x\ty\n13", "w"]]
+
+
+def test_columns_by_number(tmp_path):
+    for name, content in {"a.tsv": "a, b\tc\td\n", "a.csv": '"a, b";c;d\n'}.items():
+        assert read(tmp_path, name, content, ["3", "1"], header=False) == [["d", "a, b"]]
+    with pytest.raises(UserError, match="numbered from 1 to 2, so there is no column '0'"):
+        read(tmp_path, "a.csv", "a,b\n", ["0", "1"], header=False)
+
+
+def test_dotted_names(tmp_path):
+    content = '{"t": {"en": "cat", "fr": "chat"}, "t.fr": "own"}'
+    assert read(tmp_path, "a.jsonl", content, ["t.en", "t.fr"]) == [["cat", "own"]]
+    with pytest.raises(UserError, match="line 1, in 't': there is no column 'de' among 'en, fr'"):
+        read(tmp_path, "a.jsonl", content, ["t.de"])
+
+
+def test_the_limit_on_size_holds_after_unzipping(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 10**6)
+    for name, pack in {"a.csv": bytes, "a.csv.gz": gzip.compress}.items():
+        with pytest.raises(UserError, match="more than the limit of 1 MB"):
+            read(tmp_path, name, pack(b"\n" * (10**6 + 1)))

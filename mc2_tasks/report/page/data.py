@@ -74,8 +74,8 @@ def page_data(board: Board, room: int) -> PageData:
         max(map(len, log.replies)) > shortest for *_, log in logs
     ):
         data.notes.append(
-            f"Long replies are shortened in the middle, some to {shortest} characters, to keep this "
-            "page small. The sample logs have them whole."
+            f"Long replies are shortened in the middle, some to {shortest} characters, to keep "
+            "this page small. The sample logs have them whole."
         )
     return data
 

@@ -1,0 +1,60 @@
+"""Finds a column among a row's cells, by a name in any case or spacing."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mc2_tasks.core.errors import UserError, excerpt
+from mc2_tasks.core.primitives import collapse_whitespace, fold
+
+Cells = Sequence[tuple[str, Any]]  # each with the name of its column
+Records = Iterator[tuple[str, Cells]]  # each with its place in the file
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a user says about their file."""
+
+    columns: Sequence[str]  # those to read; without a header, numbers from 1
+    header: bool = True
+    quoting: str | None = None  # `csv` or `none`; None if they did not say
+
+
+def plain_name(name: str) -> str:
+    """The form in which names are compared."""
+    return fold(collapse_whitespace(name))
+
+
+def positions_of(names: Sequence[str], column: str) -> list[int]:
+    """Where the column is among `names`."""
+    wanted = plain_name(column)
+    return [at for at, name in enumerate(names) if plain_name(name) == wanted]
+
+
+def position_of(names: Sequence[str], column: str, where: str) -> int:
+    """Refuses a column that is missing or named twice."""
+    match positions_of(names, column):
+        case [position]:
+            return position
+        case []:
+            raise UserError(
+                f"{where}: there is no column {column!r} among {excerpt(', '.join(names))}. "
+                "The columns' names must come first, with no title above them; input_column, "
+                "target_column and context_column choose among them. If the file has no "
+                "names, give header=false."
+            )
+        case _:
+            raise UserError(f"{where}: more than one column is named {column!r}.")
+
+
+def value_of(cells: Cells, column: str, where: str) -> Any:
+    """`translation.en` is the column of that name, or else the field `en` of `translation`."""
+    names = [name for name, _ in cells]
+    outer, dot, inner = column.partition(".")
+    if dot and not positions_of(names, column) and positions_of(names, outer):
+        nested = cells[position_of(names, outer, where)][1]
+        # JSON's objects arrive as pairs, and Parquet's as dictionaries.
+        if isinstance(nested, tuple | dict):
+            fields = list(nested.items()) if isinstance(nested, dict) else nested
+            return value_of(fields, inner, f"{where}, in {outer!r}")
+    return cells[position_of(names, column, where)][1]
