@@ -32,6 +32,9 @@ def hostile_replies(size: int) -> Iterator[str]:
     for opening, piece in itertools.product(OPENINGS, PIECES):
         yield opening + piece * (size // len(piece))
     half = size // 2
+    yield f"SELECT {'DATE(' * 24}a{')' * 24}"
+    yield f"SELECT {'STRUCT(' * 24}a"
+    yield f"SELECT * FROM a{' JOIN b' * 30}"
     yield "(" * half + "JUMP" + ")" * half
     yield "eat (emma, " + "on (a, " * (size // 8) + "b" + ")" * (size // 8) + ", none)"
     pairs = itertools.product(range(6), repeat=2)

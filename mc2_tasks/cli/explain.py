@@ -9,7 +9,7 @@ from mc2_tasks.core.examples import make_items
 from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace
 from mc2_tasks.core.tree import Node, number_nodes
 from mc2_tasks.pipeline.coverage import uncovered
-from mc2_tasks.pipeline.engine import Selection
+from mc2_tasks.pipeline.selection_file import PromptedItem
 
 
 def add_commands(commands: Commands) -> None:
@@ -23,15 +23,15 @@ def run(args: Namespace) -> None:
     """Draw an input's tree with the demonstrations chosen for each node, then print its prompt."""
     plan, text = one_plan(args), collapse_whitespace(args.input)
     prompted = plan.prompt(make_items([plan.source.query_for(text)])[0])
-    lines = draw(text, prompted.selection, plan.source.rule)
+    lines = draw(text, prompted, plan.source.rule)
     print(printable("\n".join([*lines, "", prompted.prompt])))
 
 
-def draw(text: str, selection: Selection, rule: PrimitiveRule) -> Iterator[str]:
+def draw(text: str, prompted: PromptedItem, rule: PrimitiveRule) -> Iterator[str]:
     """The lines of the drawing."""
-    primitives = rule(text)
-    chosen = list(zip(selection.picks, selection.examples, strict=True))
-    lacking = uncovered(text, selection.examples, rule)
+    primitives, selection = rule(text), prompted.selection
+    chosen = list(zip(selection.picks, selection.examples, strict=True))[prompted.dropped :]
+    lacking = uncovered(text, prompted.shown, rule)
 
     def picks_at(span: tuple[int, int] | None) -> Iterator[str]:
         """Each demonstration's place in the prompt, its input, and what it was chosen for."""

@@ -16,7 +16,7 @@ from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool, Positions
 from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.matchers.store import encode_pool
-from mc2_tasks.selection.similarity import Scores, TokenMatches
+from mc2_tasks.selection.similarity import NEARLY_SAME, Scores, TokenMatches
 from mc2_tasks.storage.cache import Cache
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Vectors = NDArray[np.float32]  # one for each token of a text
 
 PUBLISHED_LAYERS = {"deberta-large-mnli": 18, "roberta-base": 10}
-CLOSE_CALL = 2e-5  # float32 batches move a cosine by about 1e-6
+CLOSE_CALL = 4e-6  # float32 batches move a cosine by less than 1e-6
 BLOCK_SCORES = 50_000_000  # query tokens times pool examples: 200 MB
 BLOCK_TOKENS = 4096
 KEPT_BYTES = 100_000_000  # a pool's vectors stay in memory if they take less
@@ -77,18 +77,19 @@ class TokenMatcher:
 
     def _match(self, block: Sequence[tuple[str, Vectors]]) -> Iterator[TokenMatches]:
         queries = np.concatenate([vectors for _, vectors in block])
-        scores = np.empty((len(self._pool), len(queries)), np.float32)
+        # Each score less 1, so that float32 keeps the small differences among the best.
+        gaps = np.empty((len(self._pool), len(queries)), np.float32)
         for encoded in self._pool_vectors():
             examples = list(map(_unpack, encoded.values()))
-            cosines, end = np.concatenate(examples) @ queries.T, 0
+            found, end = _cosines_less_one(np.concatenate(examples), queries), 0
             for text, vectors in zip(encoded, examples, strict=True):
                 start, end = end, end + len(vectors)
-                scores[self._positions[text]] = cosines[start:end].max(axis=0)
+                gaps[self._positions[text]] = found[start:end].max(axis=0)
         end = 0
         for _, vectors in block:
             start, end = end, end + len(vectors)
-            own = np.ascontiguousarray(scores[:, start:end].T)
-            yield TokenMatches(own, functools.partial(self._exact, vectors), CLOSE_CALL)
+            scores = np.ascontiguousarray(gaps[:, start:end].T, float) + 1
+            yield TokenMatches(scores, functools.partial(self._exact, vectors), CLOSE_CALL)
 
     def _pool_vectors(self) -> Iterable[dict[str, bytes]]:
         if self._kept is not None:
@@ -107,7 +108,7 @@ class TokenMatcher:
 
     def _exact(self, query: Vectors, positions: Positions) -> Scores:
         examples = self._alone([self._pool.inputs[position] for position in positions])
-        return np.array([(one.astype(float) @ query.T).max(axis=0) for one in examples]).T
+        return np.array([(_in_double(one) @ _in_double(query).T).max(axis=0) for one in examples]).T
 
     def _alone(self, texts: Sequence[str]) -> list[Vectors]:
         stored = self._cache(is_batched=False).fetch(
@@ -125,6 +126,22 @@ class TokenMatcher:
 
     def _encode_each(self, texts: Sequence[str]) -> list[bytes]:
         return [self._encode([text])[0] for text in texts]
+
+
+def _cosines_less_one(tokens: Vectors, queries: Vectors) -> Vectors:
+    """Those near 1 are computed again in double precision, as `TokenMatches.margins` needs."""
+    found = tokens @ queries.T
+    found -= 1
+    is_near = found > -NEARLY_SAME
+    rows, columns = np.flatnonzero(is_near.any(axis=1)), np.flatnonzero(is_near.any(axis=0))
+    found[np.ix_(rows, columns)] = _in_double(tokens[rows]) @ _in_double(queries[columns]).T - 1
+    return found
+
+
+def _in_double(vectors: Vectors) -> NDArray[np.float64]:
+    wide = vectors.astype(np.float64)
+    units: NDArray[np.float64] = wide / np.linalg.norm(wide, axis=1, keepdims=True)
+    return units
 
 
 def _unpack(raw: bytes) -> Vectors:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mc2_tasks.core.hashing import digest
+from mc2_tasks.core.options import OPTIONS
 
 _NAMING = ("pretrained", "model", "path", "engine", "peft", "delta")
 # Any argument that is neither one of these nor a secret is taken to matter.
@@ -16,9 +17,11 @@ _RUNTIME = {
     *("swap_space", "max_num_seqs", "enforce_eager", "low_cpu_mem_usage", "logits_cache"),
     *("cache_dir", "download_dir", "offload_folder", "local_files_only", "trust_remote_code"),
 }
+_TAKEN = {*OPTIONS, "seed", "backend", "template"}  # a row has fields of these names
 _SECRET_NAME = re.compile(
-    r"(?:key|secret|pass(?:word|wd)?|pwd|credentials?|headers?|cookies?|auth(?:orization)?|bearer)"
-    r"(?![a-z])|(?<!bos_)(?<!eos_)(?<!pad_)(?<!end_)(?<!start_)token$",
+    r"secret|passw|credential|authoriz"
+    r"|(?:key|key_id|pass|pwd|header|cookie|auth|bearer|signature)s?$"
+    r"|(?<!bos_)(?<!eos_)(?<!pad_)(?<!end_)(?<!start_)token$",
     re.IGNORECASE,
 )
 _SECRET_VALUE = re.compile(r"sk-|Bearer |hf_[A-Za-z0-9]{20}|eyJ")
@@ -37,7 +40,7 @@ def model_settings(results: Mapping[str, Any]) -> dict[str, str]:
     """Those of `--model_args` that can change a reply."""
     ignored = {*_NAMING, *_RUNTIME}
     return {
-        "model_seed" if name == "seed" else name: str(value)  # `seed` is the few-shot seed
+        f"model_{name}" if name in _TAKEN else name: str(value)
         for name, value in _public(_model_arguments(results)).items()
         if name not in ignored and not name.startswith("mc2_")
     }

@@ -39,6 +39,7 @@ class Scorer:
 
     syntax: Syntax
     labels: Labels
+    has_steps: bool = False  # then a reply that declares no answer has stopped among its steps
 
     def read(
         self, reply: str | None, thinking: Thinking = NOTHING_KNOWN, swap: Swap = str
@@ -49,6 +50,8 @@ class Scorer:
         """
         visible, ends_in_thinking = visible_part(reply or "", thinking)
         found = find_answer(swap(visible), self.syntax, self.labels)
+        if self.has_steps and found.rule not in (Rule.DECLARED, Rule.START):
+            found = Found("", Rule.NO_ANSWER)
         if ends_in_thinking and not found.span:
             found = Found("", Rule.CUT_OFF)
         canonical = self.parse(found.span)

@@ -8,8 +8,8 @@ from mc2_tasks.scoring.statements import Statements
 from mc2_tasks.scoring.syntax import MalformedError, Syntax
 
 DIALECT = "sqlite"  # that of most text-to-SQL data. It takes "name", `name` and [name]
-# sqlglot backtracks over these, in time that doubles with each.
-MAX_JOINS_WITHOUT_CONDITION = 10
+# sqlglot backtracks, in time that doubles with each DATE( in DATE(DATE(... These bound its work.
+NODES_A_TOKEN, MAX_NESTED_TYPES = 30, 10
 
 _OPENING = (
     r"(?<![^\W_])(?i:select(?![^\W_])(?=\s*(?:(?:distinct|all|case|top|not)\b|[*(`\"'\[\d-]|/\*"
@@ -32,18 +32,21 @@ def _canonical(span: str) -> list[str]:
     span, dialect = unicodedata.normalize("NFC", span), Dialect.get_or_raise(DIALECT)
     try:
         tokens = dialect.tokenize(span)
-        kinds = [token.token_type for token in tokens]
-        open_joins = kinds.count(TokenType.JOIN) - kinds.count(TokenType.ON)
-        is_statement = tokens and re.match(_OPENING, span[tokens[0].start :].lstrip("( \n"))
-        if not is_statement or open_joins > MAX_JOINS_WITHOUT_CONDITION:
+        if not (tokens and re.match(_OPENING, span[tokens[0].start :].lstrip("( \n"))):
             raise MalformedError
-        dialect.parser().parse(tokens, span)
+        parser = dialect.parser(max_nodes=NODES_A_TOKEN * len(tokens))
+        if (
+            sum(token.token_type in parser.NESTED_TYPE_TOKENS for token in tokens)
+            > MAX_NESTED_TYPES
+        ):
+            raise MalformedError
+        parser.parse(tokens, span)
     except (SqlglotError, RecursionError):
         raise MalformedError from None
 
     canonical = []
-    for token, kind in zip(tokens, kinds, strict=True):
-        written = span[token.start : token.end + 1]
+    for token in tokens:
+        kind, written = token.token_type, span[token.start : token.end + 1]
         if written[-1:] in "'\"`]" and len(written) > 1:  # a literal or a quoted name
             canonical.append(written)
         elif kind == TokenType.VAR:

@@ -101,7 +101,9 @@ def _picks(chosen: Positions, expected: Forecast, targets: StructureIndex) -> li
     lessons = {at: ranked[(is_lesson & (teachers == at))[ranked]][:LESSONS] for at in order[::-1]}
     names = targets.names(chosen.tolist(), expected.structures[np.concatenate([*lessons.values()])])
 
-    def describe(one: int) -> str:
-        return f"{names[expected.structures[one]]}  ({expected.confidences[one] / 1000:.0%})"
+    def describe(own: Ids) -> tuple[str, ...]:
+        """A structure with no copied word reads the same blanked as written, and is given once."""
+        sure = {names[expected.structures[one]]: expected.confidences[one] / 1000 for one in own}
+        return tuple(f"{name}  ({confidence:.0%})" for name, confidence in sure.items())
 
-    return [Pick(int(chosen[at]), lessons=tuple(map(describe, own))) for at, own in lessons.items()]
+    return [Pick(int(chosen[at]), lessons=describe(own)) for at, own in lessons.items()]

@@ -32,16 +32,17 @@ def _greatest_gain(matches: TokenMatches, covering: list[int], draft: Draft) -> 
     """The free example that raises the score of `covering` the most, if any raises it."""
     if not covering:
         return _own_scores(matches).best(draft.candidates(None))
-    excess = matches.scores - _covered(matches.scores[:, covering])
-    might_raise = np.flatnonzero(draft.free & (excess.max(axis=0) > -matches.close_call))
-    gains = excess[:, might_raise].clip(min=0).mean(axis=0)
-    close: Positions = might_raise[gains >= gains.max(initial=0) - matches.close_call]
-    if len(close) == 1 and gains.max() > matches.close_call:
-        return int(close[0])
+    covered = _covered(matches.scores[:, covering])
+    excess, margins = matches.scores - covered, matches.margins(covered)
+    gains, doubts = excess.clip(min=0).sum(axis=0), margins[:, 0] @ (excess > -margins)
+    surely = (gains - doubts).max(where=draft.free, initial=0)
+    close: Positions = np.flatnonzero(draft.free & (gains + doubts > surely))
     if not len(close):
         return None
+    if len(close) == 1 and surely > 0:
+        return int(close[0])
     excess = matches.exact(close) - _covered(matches.exact(np.array(covering)))
-    gains = excess.clip(min=0).mean(axis=0)
+    gains = excess.clip(min=0).sum(axis=0)
     return int(close[gains.argmax()]) if gains.any() else None
 
 

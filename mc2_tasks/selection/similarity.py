@@ -11,6 +11,8 @@ from mc2_tasks.core.pool import Positions
 
 Scores = NDArray[np.floating[Any]]
 
+NEARLY_SAME = 1e-3  # how far a cosine may lie under 1
+
 
 @dataclass(frozen=True)
 class Similarity:
@@ -78,6 +80,15 @@ class TokenMatches:
     scores: Scores
     exact: Callable[[Positions], Scores]
     close_call: float
+
+    def margins(self, scores: Scores) -> Scores:
+        """`close_call` for each of these scores. Noise in a vector hardly moves a cosine near 1.
+
+        A full stop has nearly the same vector in every sentence, so that thousands of examples
+        would otherwise be close calls. Such cosines must be computed in double precision.
+        """
+        sines = np.sqrt(1 - np.minimum(scores, 1) ** 2)
+        return self.close_call * np.where(1 - scores < NEARLY_SAME / 2, 2 * sines + 1e-3, 1)
 
 
 MatchTokens = Callable[[Sequence[str]], Iterable[TokenMatches]]

@@ -58,14 +58,15 @@ def _as_names(cells: Sequence[str]) -> set[str]:
 
 def _delimiter(path: Path, text: str, layout: Layout) -> str:
     first_line = text.lstrip(",; \t\n" if layout.header else "\n").partition("\n")[0]
+    is_tsv = ".tsv" in map(str.lower, path.suffixes)
 
     def columns_found(delimiter: str) -> int:
         names = [name.strip('" ') for name in first_line.split(delimiter)]
         return sum(bool(positions_of(names, column)) for column in layout.columns)
 
     if layout.header:
-        return max(",;\t", key=columns_found)
-    if ".tsv" in map(str.lower, path.suffixes) or "\t" in first_line:
+        return max("\t,;" if is_tsv else ",;\t", key=columns_found)
+    if is_tsv or "\t" in first_line:
         return "\t"
     unquoted = "".join(first_line.split('"')[::2])
     if "," in unquoted and ";" in unquoted:
