@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import sys
@@ -26,6 +27,13 @@ def cache_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("MC2_DATA_DIR", str(tmp_path / "data"))
     warn_once.cache_clear()
     return tmp_path / "cache"
+
+
+@pytest.fixture(autouse=True)
+def quick_garbage_collection():
+    """Libraries and cached pools are millions of objects, which each collection would visit."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ class Swaps:
     """Numbered examples, made on demand because their count is quadratic in the data's size."""
 
     count: int
-    make: Callable[[int], Example]
+    make: Callable[[int], Example | None]
 
 
 def subtree_swaps(subtrees: Sequence[Subtree]) -> Swaps:

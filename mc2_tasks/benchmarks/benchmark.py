@@ -83,6 +83,9 @@ class Benchmark:
     groups: Mapping[str, Sequence[str]] = field(default_factory=dict)  # splits that are averaged
     # For SUBS, where a grammar takes the place of trees: what one swap makes of an example.
     swaps: Callable[[Example], Iterable[Example]] | None = None
+    fragment_tokens: int = 4  # for GECA, the longest span that it exchanges
+    # Where a grammar gives them: an input's parts with their targets, small to large, itself last.
+    steps: Callable[[str], Sequence[Example]] | None = None
     renamable: Renamable | None = None
     caution: str = ""  # for whoever writes its test items to a file
 
@@ -115,11 +118,11 @@ class Split:
         return replace(self, parts=replace(self.parts, test=dev))
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=32)
 def _load_pool(read: Read, rule: PrimitiveRule, _source: Path) -> Pool:
     return Pool(read(), rule)
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=32)
 def _load_in_order(read: Read, _source: Path) -> list[Example]:
     return in_standard_order(read())

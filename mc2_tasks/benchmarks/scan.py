@@ -72,6 +72,15 @@ def swap_directions(example: Example) -> Iterator[Example]:
             yield Example(command, targets()[command])
 
 
+def steps(command: str) -> list[Example]:
+    """`look around right thrice` has `look right`, `look around right` and itself."""
+    parts = []
+    for clause in re.split(" (?:and|after) ", command):
+        phrase = re.sub(" (?:twice|thrice)$", "", clause)
+        parts += [re.sub(" (?:opposite|around)", "", phrase), phrase, clause]
+    return [Example(part, targets()[part]) for part in dict.fromkeys([*parts, command])]
+
+
 # Answers.
 
 _WORD = r"[A-Z][A-Z0-9]+(?:_[A-Z0-9]+)*(?![^\W_]|_[^\W_]|:)|[A-Z](?:_[A-Z0-9]+)+"
@@ -209,5 +218,7 @@ SCAN = Benchmark(
     primitives=scan_primitives,
     groups={"scan": list(_MCD_SPLITS)},
     swaps=swap_directions,
+    fragment_tokens=1,
+    steps=steps,
     renamable=Renamable(words_except(), ignores_case=False, synonyms=PUBLISHED_NAMES),
 )

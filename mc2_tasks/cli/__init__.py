@@ -6,7 +6,17 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from mc2_tasks.cli import augment, explain, listing, register, report, score, select, seqzero
+from mc2_tasks.cli import (
+    augment,
+    explain,
+    least_to_most,
+    listing,
+    register,
+    report,
+    score,
+    select,
+    seqzero,
+)
 from mc2_tasks.cli.output import printable
 from mc2_tasks.core.errors import UserError
 
@@ -22,7 +32,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=version("mc2-tasks"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (register, listing, explain, select, score, report, augment, seqzero):
+    for module in (
+        register,
+        listing,
+        explain,
+        select,
+        score,
+        report,
+        augment,
+        least_to_most,
+        seqzero,
+    ):
         module.add_commands(commands)
     args = parser.parse_args(arguments)
     try:

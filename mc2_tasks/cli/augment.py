@@ -27,6 +27,9 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("task", metavar="TASK", help="such as mc2_geoquery_funql or mc2_custom")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
     parser.add_argument(
+        "--augment", dest="kind", choices=("subs", "geca"), default="subs", help="default: subs"
+    )
+    parser.add_argument(
         "--max-rows",
         type=at_least(1),
         metavar="N",
@@ -40,7 +43,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def run(args: Namespace) -> None:
-    """Write a task's training set with the rows that SUBS adds, as JSON lines."""
+    """Write a task's training set with the rows that SUBS or GECA adds, as JSON lines."""
     from mc2_tasks.augment.augment import MAX_NEW_EXAMPLES, augment, without_test_inputs
 
     options, name = options_given(args), split_of(args.task)
@@ -51,7 +54,7 @@ def run(args: Namespace) -> None:
         raise UserError("--drop-test-inputs needs --test FILE.")
     split = find_split(name, options, needs_test=False)
     cap = args.max_rows or MAX_NEW_EXAMPLES
-    made = augment(split, cap, args.seed)
+    made = augment(split, args.kind, cap, args.seed)
     unseen = without_test_inputs(made.new, split)
     new = unseen if args.drop_test_inputs else made.new
 

@@ -134,7 +134,7 @@ class Options:
         Role.SELECTION, "custom: what an input is made of", _one_of("words", "characters")
     )
     augment: str = _option(
-        Role.SELECTION, "how new examples are added to the pool", _one_of("none", "subs")
+        Role.SELECTION, "how new examples are added to the pool", _one_of("none", "subs", "geca")
     )
 
     instruction: str = _option(
@@ -143,6 +143,9 @@ class Options:
         _text("Convert each input to its output. Reply with the output only.", may_be_empty=True),
     )
 
+    prompt: str = _option(
+        Role.PROMPT, "whether demonstrations show worked steps", _one_of("plain", "steps")
+    )
     instruction_role: str = _option(
         Role.PROMPT, "under a chat template, whose message holds it", _one_of("system", "user")
     )

@@ -6,15 +6,13 @@ from lm_eval.api.filter import Filter
 
 from mc2_tasks.harness.sampler import Document
 from mc2_tasks.pipeline.scorers import find_scorer
-from mc2_tasks.scoring.scorer import Answer, Swap
-from mc2_tasks.scoring.thinking import Thinking
+from mc2_tasks.scoring.scorer import Answer
 
 
 class Reply(str):
-    """A reply's text with what is needed to read it, since a filter is given nothing else."""
+    """A reply's text with its answer, which depends on more than a filter is told."""
 
-    thinking: Thinking
-    swap: Swap
+    answer: Answer
 
     def __reduce__(self) -> tuple[type[str], tuple[str]]:
         return str, (str(self),)  # other ranks and copies of the results need only the text
@@ -32,9 +30,7 @@ class CanonicalFilter(Filter):  # type: ignore[misc]
         return [answers[0] if len(answers) == 1 else answers for answers in read]
 
     def _read(self, reply: str) -> Answer:
-        if isinstance(reply, Reply):
-            return self._scorer.read(str(reply), reply.thinking, reply.swap)
-        return self._scorer.read(reply)
+        return reply.answer if isinstance(reply, Reply) else self._scorer.read(reply)
 
 
 def answers_in(filtered: Answer | list[Answer]) -> list[Answer]:

@@ -27,7 +27,7 @@ from mc2_tasks.core.query import make_query
 from mc2_tasks.core.signature import SELECTION_VERSION
 from mc2_tasks.harness.filters import Reply
 from mc2_tasks.harness.sampler import Document
-from mc2_tasks.pipeline.source import SplitSource
+from mc2_tasks.pipeline.source import SplitSource, Steps
 from mc2_tasks.prompting.format import Messages
 from mc2_tasks.prompting.relabelling import Relabelling
 from mc2_tasks.scoring.thinking import Thinking
@@ -97,6 +97,7 @@ class TaskSource(_ThroughTask):
         self.rule: PrimitiveRule = find_primitives
         self.options_read: set[str] = set()
         self.caution = ""
+        self.steps: Steps | None = None
         self.relabelling: Relabelling | None = None
         self.tested: Mapping[str, str] = {
             "version": f"{SELECTION_VERSION}+{task.VERSION}",
@@ -165,9 +166,8 @@ class SiblingSource(_ThroughTask, SplitSource):
         return {**super().describe(budget), "layout": self._layout}
 
     def reply(self, item: Item, text: str, thinking: Thinking | None = None) -> str:
-        end = self._options.thinking_end
         reply = Reply(text)
-        reply.thinking, reply.swap = thinking or Thinking(bool(end), end), self.swap(item)
+        reply.answer = self.read(item, text, thinking)
         return reply
 
     def documents(self) -> list[Document]:

@@ -40,30 +40,14 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         config = {"num_fewshot": 1, **config}
         config.pop("class", None)
         input_field = config.pop("mc2_input_field", "input")
-        parameters = config.pop("mc2_parameters", None) or {}
-        if not isinstance(parameters, dict):
-            raise UserError(f"{config['task']}: mc2_parameters must map names to values.")
-        method = find_method(config.pop("mc2_method", "mc2"), parameters)
-        chunker, matcher = (
-            config.pop(key) if callable(config.get(key)) else None
-            for key in ("mc2_chunker", "mc2_matcher")
-        )
-        if misplaced := [key for key in config if key.startswith(METADATA_PREFIX)]:
-            raise UserError(
-                f"{config['task']}: {misplaced[0]} is not mc2_input_field, mc2_method, "
-                "mc2_parameters, mc2_split or a !function for mc2_chunker or mc2_matcher. "
-                "Options go under `metadata`."
-            )
-        self._options = options_from_metadata(config.get("metadata") or {})
-        self._strategy = Strategy(method, self._options, chunker, matcher)
+        self._strategy = _take_strategy(config)
+        self._options = self._strategy.options
         self._is_likelihood = self._options.mode == "likelihood"
         if self._is_likelihood:
             config = likelihood.likelihood_config(config)
         config["fewshot_config"] = {**config.get("fewshot_config", {}), "sampler": SelectionSampler}
         super().__init__(config=config)
         self._source = self._make_source(input_field)
-        if self._options.relabel != "none" and not self._source.relabelling:
-            raise UserError(f"{config['task']} cannot be relabelled: only our own splits can.")
         self._source.filters = self._filters
         self._plans: dict[tuple[Budget, int | None], Plan] = {}
         self._tested: list[Item] | None = None
@@ -182,7 +166,31 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         return chat.without_system_role(template)
 
     def _make_source(self, input_field: str) -> TaskSource | SiblingSource:
+        if self._options.relabel != "none":
+            raise UserError(f"{self.config.task} cannot be relabelled: only our own splits can.")
+        if self._options.prompt != "plain":
+            raise UserError(f"{self.config.task} has no grammar to give steps for mc2_prompt.")
         return TaskSource(self, input_field)
+
+
+def _take_strategy(config: dict[str, Any]) -> Strategy:
+    """Removes our keys from the configuration, since lm-eval would refuse them."""
+    parameters = config.pop("mc2_parameters", None) or {}
+    if not isinstance(parameters, dict):
+        raise UserError(f"{config['task']}: mc2_parameters must map names to values.")
+    method = find_method(config.pop("mc2_method", "mc2"), parameters)
+    chunker, matcher = (
+        config.pop(key) if callable(config.get(key)) else None
+        for key in ("mc2_chunker", "mc2_matcher")
+    )
+    if misplaced := [key for key in config if key.startswith(METADATA_PREFIX)]:
+        raise UserError(
+            f"{config['task']}: {misplaced[0]} is not mc2_input_field, mc2_method, "
+            "mc2_parameters, mc2_split or a !function for mc2_chunker or mc2_matcher. "
+            "Options go under `metadata`."
+        )
+    options = options_from_metadata(config.get("metadata") or {})
+    return Strategy(method, options, chunker, matcher)
 
 
 def name_in_config(value: object) -> str:

@@ -8,7 +8,7 @@ from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import warn_once
 from mc2_tasks.core.examples import Example, Item, fingerprint, in_standard_order
 from mc2_tasks.core.hashing import digest
-from mc2_tasks.core.options import METADATA_PREFIX
+from mc2_tasks.core.options import METADATA_PREFIX, Role, options_with_role
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.pipeline.engine import Engine, Selection
 from mc2_tasks.pipeline.notices import tell_of_prompts
@@ -16,11 +16,12 @@ from mc2_tasks.pipeline.replay import Replay
 from mc2_tasks.pipeline.selection_file import PromptedItem
 from mc2_tasks.pipeline.source import Source
 from mc2_tasks.pipeline.strategy import Strategy
-from mc2_tasks.prompting.format import Messages, instruction_in_user_turn
+from mc2_tasks.prompting.format import Messages, instruction_in_user_turn, worked
 from mc2_tasks.prompting.limit import PromptLimit, Render
+from mc2_tasks.prompting.relabelling import Renaming
 
 # They take effect after selection, so one selection file serves all their values.
-_AFTER_SELECTION = {"max_prompt_tokens", "tokenizer", "thinking_end", "instruction_role", "mode"}
+_AFTER_SELECTION = {"mode", *options_with_role(Role.PROMPT)} - {"instruction"}
 
 
 class Plan:
@@ -54,9 +55,7 @@ class Plan:
         render = render or self.source.prompt
         (selection,) = self._selections_for([item.example.input])
         renaming = self.source.relabelling.of(item) if self.source.relabelling else None
-        query, *chosen = (
-            renaming(one) if renaming else one for one in (item.example, *selection.examples)
-        )
+        query, chosen = self._to_show(item, selection.examples, renaming)
         dropped = self.limit.excess(chosen, query, render)
         return PromptedItem(item, selection, render(chosen[dropped:], query), dropped, renaming)
 
@@ -84,6 +83,7 @@ class Plan:
             **{name: value for name, value in chosen.items() if name not in _AFTER_SELECTION},
             **({} if self._replay else self.source.describe(self.budget)),
             **self.limit.describe(),
+            "prompt": self.options.prompt if self.source.steps else None,
             "thinking_end": thinking_end and digest(thinking_end)[:8],
             **of_the_run,
         }
@@ -94,6 +94,19 @@ class Plan:
         is_moved = chat and self.options.instruction_role == "user"
         return self.signature(items, instruction_role="user" if is_moved else None)
 
+    def _to_show(
+        self, item: Item, examples: Sequence[Example], renaming: Renaming | None
+    ) -> tuple[Example, list[Example]]:
+        """The query and the demonstrations, after any relabelling and with any worked steps."""
+
+        def renamed(example: Example) -> Example:
+            return renaming(example) if renaming else example
+
+        if steps := self.source.steps:
+            shown = [worked(list(map(renamed, steps(one.input)))) for one in examples]
+            return renamed(item.example), shown
+        return renamed(item.example), list(map(renamed, examples))
+
     def _chat_prompt(self, item: Item) -> PromptedItem:
         def render(demonstrations: Sequence[Example], query: Example) -> Messages:
             messages = self.source.messages(demonstrations, query)
@@ -101,8 +114,8 @@ class Plan:
             return instruction_in_user_turn(messages) if is_moved else messages
 
         chat = self.prompt(item, render)
-        text = self.source.prompt(list(map(chat.as_shown, chat.shown)), chat.as_shown(item.example))
-        return replace(chat, prompt=text, messages=chat.prompt)
+        query, shown = self._to_show(item, chat.shown, chat.renaming)
+        return replace(chat, prompt=self.source.prompt(shown, query), messages=chat.prompt)
 
     @functools.cached_property
     def _engine(self) -> Engine:

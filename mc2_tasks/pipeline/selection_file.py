@@ -47,8 +47,10 @@ class PromptedItem:
 
     def notes(self) -> dict[str, Any]:
         """What a sample log records of the prompt."""
+        gold = "".join(self.item.example.target.split())
+        is_shown = any("".join(one.target.split()) == gold for one in self.shown)
         taught = {"taught": self.is_taught} if self.renaming else {}
-        return {"shots": len(self.shown), "dropped": self.dropped, **taught}
+        return {"shots": len(self.shown), "dropped": self.dropped, "gold_shown": is_shown, **taught}
 
 
 def write_selections(path: Path, prompted: Sequence[PromptedItem], signature: Signature) -> None:

@@ -1,7 +1,8 @@
 """Where a plan gets its data, its prompts' layout and its scoring."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Protocol
 
@@ -16,11 +17,19 @@ from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import PrimitiveRule, find_characters
 from mc2_tasks.core.signature import TASK_VERSION
 from mc2_tasks.pipeline.scorers import find_scorer
-from mc2_tasks.prompting.format import LABELS, Messages, PromptFormat
+from mc2_tasks.prompting.format import (
+    LABELS,
+    STEPS_INSTRUCTION,
+    STEPS_ROOM_FACTOR,
+    Messages,
+    PromptFormat,
+)
 from mc2_tasks.prompting.relabelling import ROOM_FACTOR, Relabelling
 from mc2_tasks.scoring.scorer import Answer, Swap
 from mc2_tasks.scoring.syntax import MAX_ANSWER_CHARACTERS
 from mc2_tasks.scoring.thinking import Thinking
+
+Steps = Callable[[str], Sequence[Example]]
 
 
 class Source(Protocol):
@@ -30,6 +39,7 @@ class Source(Protocol):
     tested: Mapping[str, str]  # its fields in that half of the signature
     options_read: set[str]
     relabelling: Relabelling | None
+    steps: Steps | None  # if demonstrations are to show them
     caution: str  # for whoever writes its items to a file
 
     @property
@@ -67,14 +77,23 @@ class SplitSource:
         if options.augment != "none":
             from mc2_tasks.augment.augment import augmented_split
 
-            self._split = augmented_split(self._plain_split)
+            self._split = augmented_split(self._plain_split, options.augment)
         benchmark = self._split.benchmark
         self.relabelling: Relabelling | None = None
         if options.relabel != "none":
             self.relabelling = Relabelling(self._plain_split, options.relabel, options.relabel_seed)
         room = benchmark.answer_tokens * (ROOM_FACTOR if self.relabelling else 1)
-        self.format = PromptFormat(options.instruction, room)
-        self.scorer = find_scorer(benchmark.name)
+        self.steps: Steps | None = None
+        instruction = options.instruction
+        if options.prompt == "steps":
+            if options.augment == "geca":
+                raise UserError(
+                    "prompt=steps cannot go with augment=geca, whose rows may be wrong."
+                )
+            self.steps, room = self.require_steps("prompt=steps"), room * STEPS_ROOM_FACTOR
+            instruction = STEPS_INSTRUCTION if instruction == Options.instruction else instruction
+        self.format = PromptFormat(instruction, room)
+        self.scorer = replace(find_scorer(benchmark.name), has_steps=bool(self.steps))
         self.rule = benchmark.primitives
         self.tested: Mapping[str, str] = {
             "version": str(TASK_VERSION),
@@ -125,14 +144,28 @@ class SplitSource:
     def room(self, *, chat: bool) -> int:
         return self.format.room(chat=chat)
 
+    def require_steps(self, feature: str) -> Steps:
+        """The benchmark's way to break an input into parts, for a `feature` that needs one."""
+        if (steps := self._split.benchmark.steps) is None:
+            able = dict.fromkeys(
+                s.benchmark.title for s in all_splits().values() if s.benchmark.steps
+            )
+            raise UserError(
+                f"{feature} needs a grammar that gives an input's parts, which {self._split.name} "
+                f"lacks. It works on {', '.join(able)}."
+            )
+        if self._options.mode == "likelihood":
+            raise UserError(f"{feature} needs the model to write its steps: leave mode out.")
+        return steps
+
     def swap(self, item: Item) -> Swap:
         """What turns the symbols of a reply to this item back into the benchmark's own."""
         return self.relabelling.of(item).swap if self.relabelling else str
 
-    def read(self, item: Item, reply: str | None) -> Answer:
-        """The answer in a reply that was made elsewhere."""
+    def read(self, item: Item, reply: str | None, thinking: Thinking | None = None) -> Answer:
+        """The answer in a reply to an item. `thinking` is for a caller that has seen the prompt."""
         end = self._options.thinking_end
-        return self.scorer.read(reply, Thinking(bool(end), end), self.swap(item))
+        return self.scorer.read(reply, thinking or Thinking(bool(end), end), self.swap(item))
 
     def score(self, items: Sequence[Item], replies: Sequence[str | None]) -> dict[str, float]:
         answers = list(map(self.read, items, replies))

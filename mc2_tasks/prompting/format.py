@@ -18,6 +18,10 @@ STOP = f"\n{LABELS.input}:"  # where a base model starts to make up another exam
 # The end of the turn stops a chat model, and the stop above may well come up in its thinking. Some
 # servers refuse an empty list of stops, so this one is given, which no reply holds.
 CHAT_STOP = "<|endoftext|>"
+STEPS_INSTRUCTION = (
+    "Convert each input to its output. Work through its parts, then give the final answer."
+)
+STEPS_ROOM_FACTOR = 4
 CHAT_EXTRA_TOKENS = 512  # room for some prose round the answer
 
 
@@ -62,6 +66,13 @@ def question(example: Example) -> str:
     context = getattr(example, "context", "")
     context_line = f"Context: {context}\n" if context else ""
     return f"{LABELS.input}: {example.input}\n{context_line}{LABELS.output}:"
+
+
+def worked(steps: Sequence[Example]) -> Example:
+    """The last of `steps`, with a target that goes through the others and then declares its own."""
+    *parts, whole = steps
+    lines = [*(f"{part.input}: {part.target}" for part in parts), f"Final answer: {whole.target}"]
+    return Example(whole.input, "\n".join(lines))
 
 
 def count_demonstrations(prompt: str) -> int:

@@ -19,7 +19,13 @@ Fields = tuple[tuple[str, str], ...]
 TRAINED_FIELDS = ("gamma", "weights")  # what training gave a SeqZero model
 OWN_FIELDS = ("code", "parameters")  # of a method of the user's
 # What defines a method's variant. Runs are compared across these, but never across the others.
-_SELECTION_FIELDS = {*options_with_role(Role.SELECTION), "seed", *OWN_FIELDS, *TRAINED_FIELDS}
+_SELECTION_FIELDS = {
+    *options_with_role(Role.SELECTION),
+    "seed",
+    "prompt",
+    *OWN_FIELDS,
+    *TRAINED_FIELDS,
+}
 _ONLY_IF_THEY_VARY = ("backend", "template", "code")
 _USUAL = {name: str(option.values.default).lower() for name, option in OPTIONS.items()}
 _USUAL |= {**Budget().describe(), "seed": str(DEFAULT_SEED)}
@@ -111,6 +117,11 @@ def _general_notes(runs: Sequence[Run], columns: Sequence[Column]) -> Iterator[s
             f"{rescored} of {len(runs)} cells are from an earlier task version. Their logged "
             f"replies were rescored under the rules of version {TASK_VERSION}."
         )
+    if prompts := sorted({run.signature.how.get("prompt", "") for run in runs} - {""}):
+        yield (
+            f"Runs with prompt={' or '.join(prompts)} use the benchmark's grammar. Their steps can "
+            "show what a split holds out, so they lie outside the dataset-agnostic setting."
+        )
     if unlogged := sum(run.log is None for run in runs):
         yield (
             f"{unlogged} of {len(runs)} cells have no sample log, and so no paired test, shots, "
@@ -162,7 +173,9 @@ def find_rivals(board: Board, methods: Sequence[str]) -> dict[tuple[Row, Column]
         for row, other in itertools.permutations(rows, 2):
             # Where each is a baseline of the other, the later in the table is the one on trial.
             is_on_trial = row.method not in methods or _row_order(row) > _row_order(other)
-            if other.method in methods and is_on_trial:
+            without_prompt = tuple(field for field in row.details if field[0] != "prompt")
+            is_its_plain_run = other == Row(row.model, row.method, without_prompt)
+            if is_its_plain_run or (other.method in methods and is_on_trial):
                 rivals[row, column].append(other)
     return rivals
 

@@ -18,7 +18,7 @@ from mc2_tasks.report.metrics import (
 from mc2_tasks.report.ranking import Ranking, rank_models
 from mc2_tasks.report.relabelled import Relabelled, compare_with_plain
 from mc2_tasks.report.runs import Run
-from mc2_tasks.report.scores import bounds_of, right_items
+from mc2_tasks.report.scores import bounds_of, right_items, score_where_gold_is_unseen
 from mc2_tasks.scoring.extraction import Rule
 
 REPORT_FORMAT = 1
@@ -77,6 +77,8 @@ class Cell:
     no_answer: float | None
     metrics: dict[str, Score]  # all of them, the headline first
     relabelled: Relabelled | None
+    gold_shown: int | None  # the items whose gold is the target of one of their demonstrations
+    on_the_rest: float | None  # the headline metric on the others
 
     def score(self, metric: Metric) -> Score | None:
         """None if the cell lacks this metric. Plain and relabelled bits count as two."""
@@ -131,6 +133,8 @@ def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run], plain: 
         no_answer=log.share(Rule.NO_ANSWER) if log else None,
         metrics=scores,
         relabelled=compare_with_plain(run, plain),
+        gold_shown=int(log.gold_shown.sum()) if log and log.gold_shown is not None else None,
+        on_the_rest=score_where_gold_is_unseen(run),
     )
 
 

@@ -45,6 +45,7 @@ class _Sample(NamedTuple):
     rules: tuple[str, ...]
     shots: int | None
     is_taught: bool | None
+    is_gold_shown: bool | None
     prompt_characters: int
     scores: list[Any]
 
@@ -62,6 +63,7 @@ class Log:
     shots: float | None
     prompt_characters: float
     taught: NDArray[np.bool_] | None  # of a relabelled run: the items that could be answered
+    gold_shown: NDArray[np.bool_] | None  # the items whose gold a demonstration has
 
     def share(self, *wanted: str) -> float | None:
         """Of all replies, those of which one of these rules is recorded."""
@@ -82,7 +84,9 @@ def read_log(
     samples = sorted(_samples(path, filter_name, metrics, amend), key=lambda one: one.item.key)
     if not samples:
         raise UserError(f"{path} has no samples.")
-    items, replies, spans, rules, shots, taught, characters, scores = zip(*samples, strict=True)
+    items, replies, spans, rules, shots, taught, gold_shown, characters, scores = zip(
+        *samples, strict=True
+    )
     columns = dict(zip(metrics, zip(*scores, strict=True), strict=True))
     return Log(
         path,
@@ -98,6 +102,7 @@ def read_log(
         None if None in shots else fmean(shots),
         fmean(characters),
         None if None in taught else np.array(taught),
+        None if None in gold_shown else np.array(gold_shown),
     )
 
 
@@ -140,6 +145,7 @@ def _sample(record: Record, metrics: Sequence[str]) -> _Sample:
         _shared(tuple([answer["rule"] for answer in answers or ()])),
         notes.get("shots"),
         notes.get("taught"),
+        notes.get("gold_shown"),
         len(prompt),
         [record.get(name) for name in metrics],
     )

@@ -26,3 +26,16 @@ def right_items(log: Log) -> list[bool]:
     """Whether each item counts as right: by majority vote, exact match or greedy match."""
     name = next((name for name in _RIGHT_OR_WRONG if name in log.scores), None)
     return [] if name is None else list((log.scores[name] == 1).tolist())
+
+
+def score_where_gold_is_unseen(run: Run) -> float | None:
+    """The headline metric on the items whose gold no demonstration shows."""
+    log, metric = run.log, next(iter(run.scores))
+    if (
+        log is None
+        or log.gold_shown is None
+        or log.gold_shown.all()
+        or metric.name not in log.scores
+    ):
+        return None
+    return float(log.scores[metric.name][~log.gold_shown].mean())

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.report.figures import Cell, Figures
-from mc2_tasks.report.metrics import EDIT_SIMILARITY, EXACT_MATCH, WELL_FORMED, Metric
+from mc2_tasks.report.metrics import EDIT_SIMILARITY, EXACT_MATCH, KNOWN, WELL_FORMED, Metric
 from mc2_tasks.report.ranking import Estimate, Ranking
 
 Line = Sequence[str]
@@ -35,6 +35,7 @@ def tables(figures: Figures, only: str | None = None) -> list[Table]:
         _details(figures),
         *(_comparisons(figures, metric) for metric in tested),
         _relabelled(figures),
+        _gold_shown(figures),
         *_breakdowns(figures),
     ]
     return [table for table in made if table.rows]
@@ -136,6 +137,18 @@ def _relabelled(figures: Figures) -> Table:
             taught = (f"{found.taught_items}/{cell.items}", plain_on_taught, show(found.on_taught))
             lines.append([*_place(cell), found.metric, *scores, *taught])
     return Table("Relabelled against plain, % (95% interval)", header, lines, 4)
+
+
+def _gold_shown(figures: Figures) -> Table:
+    lines = []
+    for cell in _by_split(figures):
+        name, score = next(iter(cell.metrics.items()))
+        # In a classification task nearly every item's label is shown, and that is no leak.
+        if cell.gold_shown and name in KNOWN:
+            scores = map(KNOWN[name].show, (score.value, cell.on_the_rest))
+            lines.append([*_place(cell), name, f"{cell.gold_shown}/{cell.items}", *scores])
+    header = ["model", "setting", "split", "metric", "gold shown", "all items", "the others"]
+    return Table("Items whose gold is the target of a demonstration", header, lines, 4)
 
 
 def _breakdowns(figures: Figures) -> list[Table]:

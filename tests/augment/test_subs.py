@@ -110,7 +110,7 @@ def test_the_cap_takes_a_seeded_sample_whatever_the_order_of_the_file(run, capsy
 
 
 def test_geoquery_against_the_authors_rows(shared):
-    made = augment(all_splits()["geoquery_funql"])
+    made = augment(all_splits()["geoquery_funql"], "subs")
     ours = {(one.input, one.target.replace("'", "")) for one in (*made.train, *made.new)}
     with gzip.open(shared / "reference/subs_geoquery_template.tsv.gz", "rt") as file:
         theirs = {tuple(line.rstrip("\n").split("\t")) for line in file}
@@ -121,7 +121,7 @@ def test_geoquery_against_the_authors_rows(shared):
 
 
 def test_scan_rows_are_right_by_the_published_grammar(shared):
-    made = augment(all_splits()["scan_right"])
+    made = augment(all_splits()["scan_right"], "subs")
     assert len(made.train) + len(made.new) == 20_460
     with gzip.open(shared / "reference/scan_all.txt.gz", "rt") as file:
         actions = dict(line[4:].replace("I_TURN_", "").split(" OUT: ") for line in file)
@@ -133,7 +133,7 @@ def test_scan_rows_are_right_by_the_published_grammar(shared):
 @pytest.mark.parametrize(("name", "dropped"), [("scan_right", 4188), ("geoquery_funql", 92)])
 def test_the_pool_gains_no_test_input(name, dropped, shared, caplog):
     split = all_splits()[name]
-    pool = augmented_split(split).pool()
+    pool = augmented_split(split, "subs").pool()
     assert set(split.pool().examples) < set(pool.examples)
     added = set(pool.inputs) - set(split.pool().inputs)
     tested = {pool.primitives_of(item.input) for item in split.test_examples()}

@@ -54,3 +54,9 @@ def test_replay_takes_the_runs_limit_or_else_the_files(exported, replayed, meant
     )
     assert prompts(replay, TASK) == prompts(live, TASK)
     assert signature(replay, TASK) == signature(live, TASK)
+
+
+def test_explain_draws_only_what_the_prompt_shows(capsys):
+    main(["explain", TASK, "walk left twice and look around right thrice", *flags(LIMIT)])
+    printed = capsys.readouterr().out
+    assert 0 < printed.count("  #") == printed.count("Input:") - 1 < 7

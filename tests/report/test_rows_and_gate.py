@@ -13,7 +13,10 @@ def run(folder, right, **arguments):
     return record(folder, TASK, right, model_args={"pretrained": "m", **arguments}, num_fewshot=0)
 
 
-@pytest.mark.parametrize("name", ["subfolder", "lora_local_path", "new_argument", "base_url"])
+@pytest.mark.parametrize(
+    "name",
+    ["subfolder", "lora_local_path", "new_argument", "num_key_value_heads", "seed", "base_url"],
+)
 def test_an_argument_that_may_change_a_reply_makes_a_row(name, tmp_path):
     for right in (1, 2):
         run(tmp_path, right, **{name: f"http://host/{right}"})

@@ -6,7 +6,7 @@ from hypothesis import given
 from mc2_tasks import Example, Selector
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.selection import cover
-from mc2_tasks.selection.features import KINDS, FeatureIndex
+from mc2_tasks.selection.features import FeatureIndex
 from tests.selection.contract import pools, sentences
 
 NOUNS, VERBS = ["cat", "dog", "fox", "hen", "pig"], ["saw", "fed", "met", "hid"]
@@ -27,8 +27,8 @@ def test_a_new_phrase_beats_a_second_copy_and_the_best_row_comes_last():
 def test_a_word_seen_only_alone_takes_the_class_that_its_place_calls_for():
     passive = [f"the {noun} was {verb}" for noun in NOUNS for verb in VERBS]
     pool = Pool(Example(text, "") for text in (*ACTIVE, *passive, "owl"))
-    features, _ = FeatureIndex(pool).features_of("the owl saw the yak")
-    (same_shape,) = (feature.positions for feature in features if feature.kind is KINDS[-1])
+    wanted, _ = FeatureIndex(pool).features_of("the owl saw the yak")
+    same_shape = wanted.postings.holders(wanted.features[-1])  # the whole input comes last
     assert sorted(pool.inputs[at] for at in same_shape) == sorted(ACTIVE)
 
 
@@ -40,14 +40,17 @@ def test_the_index_lists_the_rows_that_a_plain_search_finds(pool, query):
 
     inputs = (pool := Pool(pool)).inputs
     expected = [[r for r, text in enumerate(inputs) if g in ngrams(text)] for g in ngrams(query)]
-    features, _ = FeatureIndex(pool).features_of(query)
-    found = [feature.positions.tolist() for feature in features if feature.kind is KINDS[0]]
-    assert sorted(found) == sorted(filter(None, expected))
+    expected = sorted(filter(None, expected))
+    wanted, _ = FeatureIndex(pool).features_of(query)
+    runs_of_words = wanted.features[: len(expected)]  # they come first
+    assert sorted(wanted.postings.holders(one).tolist() for one in runs_of_words) == expected
+    has = wanted.postings.membership(np.arange(len(pool)), runs_of_words)
+    assert sorted(np.flatnonzero(column).tolist() for column in has.T) == expected
 
 
 def test_a_primitive_outside_the_shortlist_is_still_covered(monkeypatch):
     monkeypatch.setattr(cover, "SHORTLIST", 1)
-    monkeypatch.setattr(cover, "_rough_overlap", lambda features, weights, size: np.zeros(size))
+    monkeypatch.setattr("mc2_tasks.selection.features.SHORTLIST_POSTINGS", 0)
     rare = ["a very long row that has an owl in it", "another with a yak"]
     rows = shown([*ACTIVE, *rare], "owl saw yak")
     assert len(set(rows)) == 3

@@ -1,10 +1,12 @@
 """Top-k, MMR and Set-BSR against other people's code and output."""
 
+import itertools
+
 import numpy as np
 from langchain_core.vectorstores.utils import maximal_marginal_relevance
 from sentence_transformers import SentenceTransformer, util
 
-from mc2_tasks import Selector
+from mc2_tasks import Example, Selector
 from mc2_tasks.cli import main
 from mc2_tasks.matchers import token_encoder, tokens
 from tests.support import SMALL_ENCODER, TOKEN_MODEL, read_jsonl, scan_rows
@@ -59,3 +61,22 @@ def test_set_bsr_does_not_depend_on_noise_blocks_or_memory(monkeypatch, tmp_path
 def test_a_token_model_without_a_published_layer_needs_one(capsys):
     assert main(["explain", "mc2_scan_length_setbsr", "jump", "--token_model", SMALL_ENCODER]) == 2
     assert "needs an mc2_token_layer" in capsys.readouterr().err
+
+
+def test_a_full_stop_makes_few_close_calls(monkeypatch):
+    """Its vector is nearly the same in every sentence, and each close call is encoded alone."""
+    chance, alone = np.random.default_rng(0), []
+    words = dict(zip("<>.abcdefghij", chance.normal(size=(13, 64)), strict=True))
+
+    class Encoder:
+        def encode(self, texts):
+            alone.extend(texts if len(texts) == 1 else ())
+            vectors = [np.array([words[word] for word in f"<{text}>"]) for text in texts]
+            for one, text in zip(vectors, texts, strict=True):
+                one[-2] += np.random.default_rng(list(text.encode())).normal(0, 0.002, 64)
+            return [(v / np.linalg.norm(v, axis=1, keepdims=True)).astype("f4") for v in vectors]
+
+    monkeypatch.setattr(tokens.TokenMatcher, "_encoder", Encoder())
+    pool = [Example("".join(one) + ".", "") for one in itertools.permutations("abcdefghij", 3)]
+    Selector(pool, "setbsr", k=4, token_model=SMALL_ENCODER, token_layer=1).select("ab.")
+    assert len(alone) < len(pool) / 5

@@ -66,6 +66,7 @@ def test_parquet(tmp_path):
         ("a.csv", "question,target\nx,y\n", "row 1: there is no column 'input' among 'question, t"),
         ("a.csv", "My data\n" + CSV, "row 1: .* no title above"),
         ("a.csv", CSV + "\nx, \n", "row 6: the 'target' cell is empty"),
+        ("a.tsv", 'My data\ninput\ttarget\n"x, y"\tz\n', "row 1: .* no title above"),
         ("a.csv", CSV + "x\n", "row 5: the 'target' cell is empty"),
         ("a.csv", CSV + "x, y,z\n", "row 5: there are more cells"),
         ("a.csv", CSV + CSV, "row 5: the header is repeated"),

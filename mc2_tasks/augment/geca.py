@@ -1,0 +1,156 @@
+"""GECA (Andreas, 2020): fragments that fill the same template are put in each other's others.
+
+A fragment is one or two spans of an example's tokens, and its template is the example with every
+occurrence of them made a slot. Each token is coded as one character, so that all these are strings.
+"""
+
+import bisect
+import itertools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from mc2_tasks.augment.swaps import Swaps
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.examples import Example
+
+Fragment = tuple[str, ...]
+
+MAX_OCCURRENCES = 50  # of a span, where spans may be several tokens long
+MAX_TOKENS, MAX_FRAGMENTS, MAX_PAIRS = 1_000_000, 4_000_000, 4_000_000
+
+_TOKEN = re.compile(r"\w+|\S")
+_JOIN, _SLOTS, _FIRST_CODE = "\0", "\1\2", 0x10000
+
+
+class _Corpus:
+    """The examples in code, each with its spans in the order in which they first occur."""
+
+    def __init__(self, examples: Sequence[Example], span_tokens: int) -> None:
+        _require(
+            sum(len(e.input.split()) + len(e.target.split()) for e in examples), MAX_TOKENS, "words"
+        )
+        self.examples, codes = (
+            examples,
+            defaultdict[str, int](itertools.count(_FIRST_CODE).__next__),
+        )
+        self.coded = [
+            _JOIN.join(
+                "".join(chr(codes[token]) for token in _TOKEN.findall(side))
+                for side in (one.input, one.target)
+            )
+            for one in examples
+        ]
+        found = [list(_spans(coded, span_tokens)) for coded in self.coded]
+        counts = Counter(itertools.chain.from_iterable(found))
+        self.spans = [
+            [
+                span
+                for span in dict.fromkeys(own)
+                if span_tokens == 1 or counts[span] <= MAX_OCCURRENCES
+            ]
+            for own in found
+        ]
+        _require(
+            sum(len(own) * (len(own) + 1) // 2 for own in self.spans), MAX_FRAGMENTS, "fragments"
+        )
+        self.holders: dict[str, list[int]] = defaultdict(list)
+        for position, own in enumerate(self.spans):
+            for span in own:
+                self.holders[span].append(position)
+
+    def exchanged(self, position: int, old: Fragment, new: Fragment) -> Example:
+        """The example with each span of `old` replaced, and its own spacing kept round them."""
+        example, texts = (
+            self.examples[position],
+            dict(zip(old, map(self._text_of, new), strict=True)),
+        )
+        sides = []
+        for text, coded in zip(
+            (example.input, example.target), self.coded[position].split(_JOIN), strict=True
+        ):
+            tokens = list(_TOKEN.finditer(text))
+            for found in reversed(list(re.finditer("|".join(old), coded))):
+                start, end = tokens[found.start()].start(), tokens[found.end() - 1].end()
+                text = text[:start] + texts[found[0]] + text[end:]
+            sides.append(text)
+        return replace(example, input=sides[0], target=sides[1])
+
+    def _text_of(self, span: str) -> str:
+        position = self.holders[span][0]
+        example, (coded_input, coded_target) = (
+            self.examples[position],
+            self.coded[position].split(_JOIN),
+        )
+        text, coded = (
+            (example.input, coded_input) if span in coded_input else (example.target, coded_target)
+        )
+        tokens, at = list(_TOKEN.finditer(text)), coded.index(span)
+        return text[tokens[at].start() : tokens[at + len(span) - 1].end()]
+
+
+def geca_swaps(examples: Sequence[Example], span_tokens: int) -> Swaps:
+    """Every exchange. One makes nothing unless both its input and its target are new."""
+    corpus = _Corpus(examples, span_tokens)
+    blocks = []
+    for old, partners in sorted(_partners(corpus).items()):
+        hosts = sorted(set.intersection(*(set(corpus.holders[span]) for span in old)))
+        blocks.append((old, sorted(partners), hosts))
+    firsts = [0, *itertools.accumulate(len(partners) * len(hosts) for _, partners, hosts in blocks)]
+    seen = [{coded.split(_JOIN)[side] for coded in corpus.coded} for side in (0, 1)]
+
+    def make(number: int) -> Example | None:
+        at = bisect.bisect_right(firsts, number) - 1
+        old, partners, hosts = blocks[at]
+        host, partner = divmod(number - firsts[at], len(partners))
+        coded = _template(corpus.coded[hosts[host]], old)
+        for slot, span in zip(_SLOTS, partners[partner], strict=False):
+            coded = coded.replace(slot, span)
+        if any(side in known for side, known in zip(coded.split(_JOIN), seen, strict=True)):
+            return None
+        return corpus.exchanged(hosts[host], old, partners[partner])
+
+    return Swaps(firsts[-1], make)
+
+
+def _partners(corpus: _Corpus) -> dict[Fragment, set[Fragment]]:
+    """For each fragment, those that fill one of its templates too."""
+    fillers: dict[str, list[Fragment]] = defaultdict(list)
+    for coded, spans in zip(corpus.coded, corpus.spans, strict=True):
+        pairs = (
+            pair for pair in itertools.combinations(spans, 2) if set(pair[0]).isdisjoint(pair[1])
+        )
+        for fragment in (*zip(spans), *pairs):
+            fillers[_template(coded, fragment)].append(fragment)
+    groups = {frozenset(group) for group in fillers.values() if len(group) > 1}
+    _require(
+        sum(len(group) ** 2 for group in groups), MAX_PAIRS, "pairs of interchangeable fragments"
+    )
+
+    partners = defaultdict(set)
+    for group in groups:
+        for one, other in itertools.permutations(group, 2):
+            partners[one].add(other)
+    return partners
+
+
+def _spans(coded: str, longest: int) -> Iterator[str]:
+    for side in coded.split(_JOIN):
+        for start in range(len(side)):
+            yield from (
+                side[start:end] for end in range(start + 1, min(start + longest, len(side)) + 1)
+            )
+
+
+def _template(coded: str, fragment: Fragment) -> str:
+    for slot, span in zip(_SLOTS, fragment, strict=False):
+        coded = coded.replace(span, slot)
+    return coded
+
+
+def _require(size: int, limit: int, unit: str) -> None:
+    if size > limit:
+        raise UserError(
+            f"this training set is too large for GECA: {size:,} {unit}; the limit is {limit:,}."
+        )

@@ -1,0 +1,64 @@
+"""Least-to-most prompting (Zhou et al., 2022): list a query's parts, then answer them in turn."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from mc2_tasks.core.examples import Example
+from mc2_tasks.pipeline.source import SplitSource
+from mc2_tasks.prompting.format import LABELS, PromptFormat
+
+MAX_PARTS = 8  # SCAN's commands have up to 6, so an item takes at most 10 calls
+LISTING_INSTRUCTION = "List the parts of each input, from small to large. Reply with the list only."
+
+Question = tuple[Sequence[Example], Example]  # demonstrations, and a query
+# What a model meant to show in its reply to each question. It gets a whole stage at once.
+Ask = Callable[[PromptFormat, Sequence[Question]], list[str]]
+
+
+@dataclass
+class _Progress:
+    """One item's: what its prompts show, and what is left to ask."""
+
+    shown: list[Example]
+    to_ask: list[str]
+    reply: str = ""  # to the whole query; it stays empty if a stage goes wrong
+
+
+def least_to_most(source: SplitSource, questions: Sequence[Question], ask: Ask) -> list[str]:
+    """Each question's last reply. A bad list of parts or a malformed step leaves it empty."""
+    steps = source.require_steps("least-to-most")
+
+    def listed(example: Example) -> Example:
+        return Example(example.input, ", ".join(part.input for part in steps(example.input)))
+
+    listing = replace(source.format, instruction=LISTING_INSTRUCTION)
+    lists = ask(listing, [(list(map(listed, shown)), query) for shown, query in questions])
+    items = [
+        _Progress(
+            list(dict.fromkeys(s for one in shown for s in steps(one.input))),
+            _parts_in(text, query.input),
+        )
+        for (shown, query), text in zip(questions, lists, strict=True)
+    ]
+    while active := [item for item in items if item.to_ask]:
+        replies = ask(source.format, [(item.shown, Example(item.to_ask[0], "")) for item in active])
+        for item, reply in zip(active, replies, strict=True):
+            part, answer = item.to_ask.pop(0), source.scorer.read(reply)
+            if not item.to_ask:
+                item.reply = reply
+            elif answer.well_formed:
+                item.shown.append(Example(part, answer.found.span))
+            else:
+                item.to_ask.clear()
+    return [item.reply for item in items]
+
+
+def _parts_in(reply: str, query: str) -> list[str]:
+    """The listed parts and then the query, or nothing if they are not made of its words."""
+    own = LABELS.input_line().split(reply, maxsplit=1)[0].strip().removeprefix(f"{LABELS.output}:")
+    pieces = (" ".join(re.findall(r"[^\W\d_]+", piece)) for piece in re.split("[,;\n]", own))
+    listed = list(dict.fromkeys(filter(None, pieces)))
+    parts = [part for part in listed if part != query]
+    is_sound = listed and set(" ".join(listed).split()) <= set(query.split())
+    return [*parts, query] if is_sound and len(parts) <= MAX_PARTS else []
