@@ -95,9 +95,6 @@ def _count(default: int | None, no_limit: str) -> Values:
 class Options:
     """The options of one task or `Selector`, checked and with the defaults filled in."""
 
-    k: int | None = _option(
-        Role.SELECTION, "a fixed number of demonstrations for each item", _count(None, "none")
-    )
     chunker: str = _option(Role.SELECTION, "how an input becomes a tree", _one_of("ppl", "benepar"))
     matcher: str = _option(Role.SELECTION, "how similarity is measured", _one_of("vector", "bm25"))
     ppl_model: str = _option(
@@ -126,6 +123,9 @@ class Options:
     )
     diversity: bool = _option(
         Role.SELECTION, "global matching prefers examples unlike those chosen", _flag()
+    )
+    k: int | None = _option(
+        Role.SELECTION, "a fixed number of demonstrations for each item", _count(None, "none")
     )
     precision: str = _option(
         Role.SELECTION, "precision of the helper models", _one_of("float32", "bfloat16")

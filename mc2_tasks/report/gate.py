@@ -58,8 +58,9 @@ def check_drops(board: Board, baseline: Board, min_drop: float, metric_name: str
         name = baseline.name(row, column)
         renamed = replace(row, model=min(new)) if len(old) == len(new) == 1 else row
         candidates = later[_place(renamed, column, before)]
-        # A lone checkpoint is compared with every one here, so that a new one cannot hide.
+        # A lone checkpoint is compared with its successor, even if its own run stands beside that.
         is_sole = len(earlier[_place(row, column, before)]) == 1
+        is_sole &= len(candidates) == 1 or renamed in candidates
         successors = {r: run for r, run in candidates.items() if is_sole or r == renamed}
         if not successors:
             alike = any((r.method, c.split) == (row.method, column.split) for r, c in board.cells)

@@ -42,6 +42,7 @@ class Statements:
             # The end, but only out of brackets.
             rf"|(?P<prose>(?:\.\s| \(){_TWO_WORDS}|,\s(?![^\n`]{{0,400}}\s(?i:from|where)\s)"
             rf"{_TWO_WORDS}(?!\s{{0,20}}(?:{_CLAUSE}))|\.\s[A-Z][a-z])"
+            r"|(?P<select>(?i:(?<!union)(?<!all)(?<!except)(?<!intersect)\nselect\b))"
             rf"|(?P<semicolon>;(?! ?\n?(?!--)(?:{_MORE})))"
         )
 
@@ -59,6 +60,8 @@ class Statements:
         depth, limit = opening[0].count("("), opening.start() + 2 * MAX_ANSWER_CHARACTERS
         for landmark in self._landmark.finditer(text, opening.end(), limit):
             kind = landmark.lastgroup
+            if kind == "select" and not opening[0].lower().startswith("select"):
+                continue  # the body of a WITH or an INSERT, and not another statement
             if kind == "end" or (kind and depth <= 0):
                 return landmark.end() if kind == "semicolon" else landmark.start()
             depth += landmark[0].lstrip().startswith("(") - (landmark[0] == ")")

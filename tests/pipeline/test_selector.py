@@ -57,7 +57,7 @@ def test_own_primitives_set_the_budget_and_are_never_cached():
     [
         ({"method": "best"}, "Use random, global, cm, mc2"),
         ({"matcher": "tfidf"}, "use vector or bm25"),
-        ({"test_size": 5}, "test_size is not an option. The options are: k, "),
+        ({"test_size": 5}, "test_size is not an option. The options are: chunker, "),
         ({"num_fewshot": -1}, "num_fewshot=-1"),
         ({"method": lambda *_: [[1, 1]]}, "an example twice"),
         ({"method": lambda *_: [[-1]]}, "outside the pool"),

@@ -98,7 +98,7 @@ def test_line_breaks_inside_do_not_matter(scorer):
         *(("cfq", damage) for damage in ("@ . M0 edited M1", "@ ?x0 a film", "@ @")),
         *(("slog", damage) for damage in ("@ )", "@ , agent = Zed", "ccomp = @", "@ and @")),
         *(("geoquery_funql", damage) for damage in ("@ @", "@ and city ( all )")),
-        *(("geoquery_sql", damage) for damage in ("@; @", "@\n@", "@ ; LIMIT 1")),
+        *(("geoquery_sql", damage) for damage in ("@; @", "@ ; LIMIT 1")),
         *(("scan", damage) for damage in ("[@] * 2", "2 * (@)", "@ I_HOP", "@ ()", "@ * 0")),
         *(("cogs", damage) for damage in ("@ ccomp", "@)", "say (@)", "say (bob, none) ccomp @")),
         *(("cogs", damage) for damage in ("@ on (cake, table)", "@ and run (cat, none, none)")),

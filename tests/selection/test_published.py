@@ -73,7 +73,9 @@ def test_a_full_stop_makes_few_close_calls(monkeypatch):
             alone.extend(texts if len(texts) == 1 else ())
             vectors = [np.array([words[word] for word in f"<{text}>"]) for text in texts]
             for one, text in zip(vectors, texts, strict=True):
-                one[-2] += np.random.default_rng(list(text.encode())).normal(0, 0.002, 64)
+                context = np.random.default_rng(list(text.encode())).normal(0, 0.3, one.shape)
+                context[-2] /= 100
+                one += context
             return [(v / np.linalg.norm(v, axis=1, keepdims=True)).astype("f4") for v in vectors]
 
     monkeypatch.setattr(tokens.TokenMatcher, "_encoder", Encoder())
