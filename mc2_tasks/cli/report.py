@@ -153,7 +153,11 @@ def _gate(board: "Board", broken: list[str], args: Namespace) -> int:
             warn_once(
                 f"{args.baseline} is both results and baseline, so it is compared with itself"
             )
-        before = load_runs([args.baseline], apart_from=args.folders)
+        before = load_runs([args.baseline])
+        # If the results lie inside the baseline, they must not count there as its newest runs.
+        own = {one.source.resolve() for one in board.cells.values()}
+        dated = [replace(r, date=0) if r.source.resolve() in own else r for r in before.runs]
+        before = replace(before, runs=dated)
         # The baseline's model may be an earlier checkpoint, under another name.
         has_model = any(one.model in (args.models or ()) for one in before.runs)
         before = _narrowed(before, args, NARROWING if has_model else NARROWING[1:])
