@@ -8,7 +8,7 @@ from mc2_tasks.cli.arguments import Commands, add_command, at_least
 from mc2_tasks.cli.output import print_table
 from mc2_tasks.core.options import DEFAULT_SEED
 from mc2_tasks.pipeline.catalogue import split_of
-from mc2_tasks.seqzero.clauses import PROBLEMS
+from mc2_tasks.seqzero.formats import BENCHMARKS
 
 
 def learning_rate(text: str) -> float:
@@ -23,7 +23,7 @@ def add_commands(commands: Commands) -> None:
     steps = group.add_subparsers(required=True, metavar="STEP")
 
     train = add_command(steps, "train", run_train)
-    train.add_argument("benchmark", type=split_of, choices=list(PROBLEMS))
+    train.add_argument("benchmark", type=split_of, choices=BENCHMARKS)
     train.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     default = "default: %(default)s"
     train.add_argument("--model", default="facebook/bart-large", metavar="NAME", help=default)
@@ -45,9 +45,15 @@ def add_commands(commands: Commands) -> None:
         "-o", "--output", "--output_path", type=Path, required=True, metavar="RESULTS"
     )
     evaluate.add_argument("--limit", type=at_least(1), metavar="N", help="the first N items only")
-    evaluate.add_argument(
-        "--no-zero", dest="mixed", action="store_false", help="ablation: the tuned model alone"
-    )
+    ablations = evaluate.add_mutually_exclusive_group()
+    for name, meaning in (
+        ("no_zero", "ablation: the tuned model alone"),
+        ("trie_only", "ablation: the tuned model, kept to the schema's allowed strings"),
+    ):
+        flag = f"--{name.replace('_', '-')}"
+        ablations.add_argument(
+            flag, dest="ablation", action="store_const", const=name, help=meaning
+        )
 
 
 def run_train(args: Namespace) -> None:
@@ -70,6 +76,6 @@ def run_eval(args: Namespace) -> None:
     from mc2_tasks.scoring.scorer import METRICS
     from mc2_tasks.seqzero.evaluation import evaluate
 
-    scores = evaluate(args.folder, args.output, args.limit, mixed=args.mixed)
+    scores = evaluate(args.folder, args.output, args.limit, args.ablation)
     figures = (f"{scores[f'{metric},canonical']:.4f}" for metric in METRICS)
     print_table(("task", *METRICS), [(scores["alias"], *figures)])

@@ -25,6 +25,7 @@ from mc2_tasks.prompting.format import PromptFormat
 from mc2_tasks.report import settings
 from mc2_tasks.scoring.thinking import text_of, visible_part
 from mc2_tasks.storage.folders import task_configs_dir
+from mc2_tasks.storage.results import save_run
 
 
 class LeastToMost(LM):  # type: ignore[misc]
@@ -142,12 +143,7 @@ def evaluate(plan: Plan, output: Path, flags: Mapping[str, Any]) -> dict[str, An
     signature = plan.signature(
         source.items[: flags["limit"]], prompt="least_to_most", instruction_role=role
     )
-    results["configs"][plan.name]["metadata"]["mc2_signature"] = signature.to_json()
-    samples = results.pop("samples")
-    tracker.save_results_aggregated(results, samples)
-    tracker.save_results_samples(plan.name, samples[plan.name])
-    if not any(output.rglob(f"*_{tracker.date_id}.json")):  # lm-eval only logs a failure to save
-        raise UserError(f"the results could not be written to {output}.")
+    save_run(tracker, results, plan.name, signature)
     cached.dbdict.close()
     replies.unlink()
     return dict(results["results"][plan.name])

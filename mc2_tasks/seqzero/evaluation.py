@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import lm_eval
 from lm_eval.api.instance import Instance
@@ -13,22 +13,26 @@ from lm_eval.tasks import TaskManager
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.hashing import folder_digest
 from mc2_tasks.core.signature import Signature
-from mc2_tasks.seqzero.clauses import PROBLEMS
 from mc2_tasks.seqzero.folder import TUNED, UNTUNED, read_record
+from mc2_tasks.seqzero.mixing import Mix
 from mc2_tasks.seqzero.parser import Parser
 from mc2_tasks.seqzero.writer import Writer
 from mc2_tasks.storage.folders import task_configs_dir
+from mc2_tasks.storage.results import save_run
+
+# Without the untuned model: the tuned one alone, or kept to the allowed strings.
+Ablation = Literal["no_zero", "trie_only"]
 
 
 class SeqZero(LM):  # type: ignore[misc]
     """Reads each document's question. It has no use for a prompt."""
 
-    def __init__(self, parser: Parser, gamma: float) -> None:
+    def __init__(self, parser: Parser, mix: Mix) -> None:
         super().__init__()
-        self._parser, self._gamma = parser, gamma
+        self._parser, self._mix = parser, mix
 
     def generate_until(self, requests: Sequence[Instance]) -> list[str]:
-        return self._parser.parse([one.doc["input"] for one in requests], [self._gamma])[0]
+        return self._parser.parse([one.doc["input"] for one in requests], [self._mix])[0]
 
     def loglikelihood(self, requests: Sequence[Instance]) -> Any:
         raise NotImplementedError("SeqZero only generates")
@@ -36,19 +40,21 @@ class SeqZero(LM):  # type: ignore[misc]
     loglikelihood_rolling = loglikelihood
 
 
-def evaluate(folder: Path, output: Path, limit: int | None, *, mixed: bool) -> dict[str, Any]:
+def evaluate(
+    folder: Path, output: Path, limit: int | None, ablation: Ablation | None = None
+) -> dict[str, Any]:
     """Writes what `lm_eval --output_path --log_samples` would, and returns the task's scores."""
     record = read_record(folder)
     if not record.development:
         raise UserError(f"{folder} is not fully trained. Repeat its `mc2 seqzero train` to resume.")
-    recipe, gamma = record.recipe, record.gamma if mixed else 1.0
-    layout = PROBLEMS[recipe.benchmark].layout(sequenced=recipe.sequenced)
-    parser = Parser(layout, Writer(folder / TUNED), Writer(folder / UNTUNED) if mixed else None)
+    recipe, mix = record.recipe, record.mix(record.gamma)
+    untuned = None if ablation else Writer(folder / UNTUNED)
+    parser = Parser(record.layout, Writer(folder / TUNED), untuned, uses_trie=ablation != "no_zero")
     output.mkdir(parents=True, exist_ok=True)
 
     task, tracker = f"mc2_{recipe.benchmark}", EvaluationTracker(str(output))
     results = lm_eval.simple_evaluate(
-        model=SeqZero(parser, gamma),
+        model=SeqZero(parser, mix),
         model_args={"pretrained": recipe.model},
         tasks=[task],
         task_manager=TaskManager(
@@ -61,18 +67,12 @@ def evaluate(folder: Path, output: Path, limit: int | None, *, mixed: bool) -> d
         evaluation_tracker=tracker,
     )
 
-    metadata = results["configs"][task]["metadata"]
+    method = ("seqzero", None if recipe.sequenced else "no_seq", ablation)
     how = {
-        "method": "seqzero" + "_no_seq" * (not recipe.sequenced) + "_no_zero" * (not mixed),
-        **({"gamma": str(gamma)} if mixed else {}),
+        "method": "_".join(filter(None, method)),
+        **({} if ablation else {"gamma": str(mix.gamma)}),
         "weights": folder_digest(folder / TUNED)[:8],
     }
-    tested = Signature.from_json(metadata["mc2_signature"]).tested
-    metadata["mc2_signature"] = Signature(tested, how).to_json()
-    samples = results.pop("samples")
-    tracker.save_results_aggregated(results, samples)
-    tracker.save_results_samples(task, samples[task])
-    # lm-eval only logs a failure to save.
-    if not any(output.rglob(f"*_{tracker.date_id}.json")):
-        raise UserError(f"the results could not be written to {output}.")
+    tested = Signature.from_json(results["configs"][task]["metadata"]["mc2_signature"]).tested
+    save_run(tracker, results, task, Signature(tested, how))
     return dict(results["results"][task])

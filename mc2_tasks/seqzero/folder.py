@@ -6,9 +6,11 @@ from pathlib import Path
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.signature import require_format
+from mc2_tasks.seqzero.formats import BENCHMARKS, FORMATS, NEWEST_FORMAT
+from mc2_tasks.seqzero.layout import Layout
+from mc2_tasks.seqzero.mixing import Mix
 from mc2_tasks.storage.files import read_json_values, write_whole
 
-MODEL_FORMAT = 1
 RECORD = "seqzero.json"
 TUNED, UNTUNED, CHECKPOINTS = "tuned", "untuned", "checkpoints"
 
@@ -34,6 +36,15 @@ class Record:
 
     recipe: Recipe
     development: dict[str, float]  # exact match under each gamma; empty until training is over
+    format: int = NEWEST_FORMAT
+
+    @property
+    def layout(self) -> Layout:
+        return FORMATS[self.format].layout(self.recipe.benchmark, sequenced=self.recipe.sequenced)
+
+    def mix(self, gamma: float) -> Mix:
+        """The ensemble at `gamma`, by this format's rule."""
+        return Mix(gamma, FORMATS[self.format].mixes_logarithm)
 
     @property
     def gamma(self) -> float:
@@ -42,7 +53,7 @@ class Record:
 
 
 def write_record(folder: Path, record: Record) -> None:
-    stored = {"format": MODEL_FORMAT, **asdict(record)}
+    stored = {"format": record.format, **asdict(record)}
     write_whole(folder / RECORD, json.dumps(stored, indent=2) + "\n")
 
 
@@ -54,9 +65,13 @@ def read_record(folder: Path) -> Record:
     values = [value for _, value in read_json_values(path)]
     try:
         (stored,) = values
-        require_format(stored["format"], MODEL_FORMAT)
+        if stored["format"] not in FORMATS:
+            require_format(stored["format"], NEWEST_FORMAT)
         scores = {str(float(g)): float(score) for g, score in stored["development"].items()}
-        return Record(Recipe(**stored["recipe"]), scores)
+        recipe = Recipe(**stored["recipe"])
+        if recipe.benchmark not in BENCHMARKS:
+            raise ValueError(f"no benchmark is called {recipe.benchmark}")
+        return Record(recipe, scores, stored["format"])
     except UserError as error:
         raise UserError(f"{path} cannot be read: {error}.") from None
     except (KeyError, TypeError, ValueError, AttributeError) as error:

@@ -1,7 +1,8 @@
-"""The ensemble of the tuned model and the untuned one."""
+"""How the next token of an allowed string is chosen from the two models' logits."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import torch
 
@@ -24,8 +25,22 @@ def rescale(logits: torch.Tensor, permitted: Sequence[int]) -> torch.Tensor:
     return rescaled
 
 
-def mix(
-    tuned: torch.Tensor, untuned: torch.Tensor, permitted: Sequence[int], gamma: float
-) -> torch.Tensor:
-    """The next token's distribution, from the two models' logits."""
-    return gamma * tuned.softmax(-1) + (1 - gamma) * rescale(untuned, permitted)
+def best_of(scores: torch.Tensor, permitted: Sequence[int]) -> int:
+    return permitted[int(scores[list(permitted)].argmax())]
+
+
+@dataclass(frozen=True)
+class Mix:
+    """The ensemble, in which the tuned model has the weight gamma."""
+
+    gamma: float
+    # The authors add the tuned model's log-probability to the untuned model's probability. That
+    # can lift a distant runner-up of a confident tuned model, which adding probabilities cannot.
+    logarithm: bool
+
+    def scores(
+        self, tuned: torch.Tensor, untuned: torch.Tensor, permitted: Sequence[int]
+    ) -> torch.Tensor:
+        """A score for each token, from the two models' logits."""
+        ours = tuned.log_softmax(-1) if self.logarithm else tuned.softmax(-1)
+        return self.gamma * ours + (1 - self.gamma) * rescale(untuned, permitted)

@@ -4,17 +4,29 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from mc2_tasks.seqzero.clauses import Layout
-from mc2_tasks.seqzero.mixing import Tokens, build_trie, mix
+from mc2_tasks.seqzero.layout import Layout, Slot
+from mc2_tasks.seqzero.mixing import Mix, Tokens, best_of, build_trie
 from mc2_tasks.seqzero.writer import Prompt, Writer
+
+TUNED_ONLY = Mix(gamma=1.0, logarithm=True)
 
 
 @dataclass(eq=False)
 class _Parse:
     prompt: Prompt  # up to the cue of the slot being filled
-    gamma: float
+    mix: Mix
     slot: Tokens = ()  # finished once it has the end token
     filled: list[str] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class _Walk:
+    """A parse on its way through the trie of allowed strings."""
+
+    parse: _Parse
+    lead: Tokens  # the slot's tokens before the allowed string
+    trie: dict[Tokens, list[int]]
+    path: Tokens = ()
 
 
 @dataclass(frozen=True)
@@ -23,20 +35,27 @@ class Parser:
 
     layout: Layout
     tuned: Writer
-    untuned: Writer | None  # None for the tuned model alone
+    untuned: Writer | None = None
+    # The two ablations without an untuned model: the tuned one is kept to the allowed strings,
+    # or it is left alone.
+    uses_trie: bool = True
 
-    def parse(self, questions: Sequence[str], gammas: Sequence[float]) -> list[list[str]]:
-        """The queries under each of `gammas`. Where those agree, the work is done once."""
+    def parse(
+        self, questions: Sequence[str], mixes: Sequence[Mix] = (TUNED_ONLY,)
+    ) -> list[list[str]]:
+        """The queries under each of `mixes`. Where those agree, the work is done once."""
         tuned = self.tuned
-        table = [[_Parse(Prompt(text, tuned.start), g) for text in questions] for g in gammas]
+        starts = [Prompt(self.layout.question(text), tuned.start) for text in questions]
+        table = [[_Parse(start, mix) for start in starts] for mix in mixes]
         parses = [parse for row in table for parse in row]
         for slot in self.layout.slots:
             cue = tuned.tokens(slot.cue)
             for parse in parses:
-                parse.prompt, parse.slot = parse.prompt.then(*cue), ()
+                before = tuned.start if slot.alone else parse.prompt.written
+                parse.prompt, parse.slot = Prompt(parse.prompt.question, before + cue), ()
             self._finish_slots(parses)
-            if self.untuned and slot.mix_after is not None:
-                self._revise(parses, slot.mix_after, self.untuned)
+            if self.uses_trie and slot.allowed:
+                self._revise(parses, slot)
                 self._finish_slots(parses)
             for parse in parses:
                 parse.filled.append(tuned.text(parse.slot))
@@ -49,22 +68,32 @@ class Parser:
         for parse, prompt in prompts.items():
             parse.slot += (*endings[prompt], self.tuned.end)
 
-    def _revise(self, parses: Sequence[_Parse], mix_after: str, untuned: Writer) -> None:
-        """Write the allowed string with both models, and cut each draft that went another way."""
-        trie = build_trie(map(self.tuned.tokens, self.layout.allowed))
-        leads = {p: lead for p in parses if (lead := self._lead(p.slot, mix_after)) is not None}
-        paths: dict[_Parse, Tokens] = dict.fromkeys(leads, ())
-        while walking := [parse for parse, path in paths.items() if path in trie]:
-            prompts = [parse.prompt.then(*leads[parse], *paths[parse]) for parse in walking]
-            ours = self.tuned.next_logits(prompts)
-            theirs = untuned.next_logits(map(self._as_prose, prompts))
-            for parse, prompt in zip(walking, prompts, strict=True):
-                permitted = trie[paths[parse]]
-                mixed = mix(ours[prompt], theirs[self._as_prose(prompt)], permitted, parse.gamma)
-                paths[parse] += (int(mixed.argmax()),)
-        for parse, path in paths.items():
-            if parse.slot[: len(revised := leads[parse] + path)] != revised:
-                parse.slot = revised
+    def _revise(self, parses: Sequence[_Parse], slot: Slot) -> None:
+        """Choose the allowed string afresh, and cut each draft that went another way."""
+        ending = (self.tuned.end,) if slot.closed else ()
+        walks = []
+        for pattern, strings in slot.allowed.items():
+            trie = build_trie(self.tuned.tokens(one) + ending for one in strings)
+            leads = ((parse, self._lead(parse.slot, pattern)) for parse in parses)
+            walks += [_Walk(parse, lead, trie) for parse, lead in leads if lead is not None]
+        while walking := [walk for walk in walks if walk.path in walk.trie]:
+            self._take_step(walking, closed=slot.closed)
+        for walk in walks:
+            revised = walk.lead + walk.path
+            if walk.parse.slot[: len(revised)] != revised:
+                walk.parse.slot = revised
+
+    def _take_step(self, walks: Sequence[_Walk], *, closed: bool) -> None:
+        prompts = [walk.parse.prompt.then(*walk.lead, *walk.path) for walk in walks]
+        ours = self.tuned.next_logits(prompts)
+        theirs = self.untuned.next_logits(map(self._as_prose, prompts)) if self.untuned else {}
+        for walk, prompt in zip(walks, prompts, strict=True):
+            permitted, scores = walk.trie[walk.path], ours[prompt]
+            if self.untuned:
+                scores = walk.parse.mix.scores(scores, theirs[self._as_prose(prompt)], permitted)
+            # In an open slot, the mix only favours the allowed strings.
+            strict = closed or not self.untuned
+            walk.path += (best_of(scores, permitted) if strict else int(scores.argmax()),)
 
     def _lead(self, draft: Tokens, pattern: str) -> Tokens | None:
         """The shortest start of the draft that matches."""

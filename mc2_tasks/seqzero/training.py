@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -12,10 +13,10 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import Trainer, TrainingArguments
 
+from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import Example, in_standard_order
 from mc2_tasks.pipeline.scorers import is_correct
-from mc2_tasks.seqzero.clauses import PROBLEMS, Layout
 from mc2_tasks.seqzero.folder import (
     CHECKPOINTS,
     RECORD,
@@ -26,49 +27,49 @@ from mc2_tasks.seqzero.folder import (
     read_record,
     write_record,
 )
+from mc2_tasks.seqzero.formats import FORMATS
+from mc2_tasks.seqzero.layout import Layout
 from mc2_tasks.seqzero.parser import Parser
 from mc2_tasks.seqzero.writer import Writer
 from mc2_tasks.storage.files import replacing
 
-GAMMAS = tuple(tenths / 10 for tenths in range(11))
 NO_LOSS = -100
 
 
 def train(recipe: Recipe, folder: Path) -> Record:
-    """Goes on from wherever an earlier call with the same recipe stopped."""
-    if (record := _earlier_record(recipe, folder)) and record.development:
+    """Goes on from wherever an earlier call with the same recipe stopped, in that call's format."""
+    record = _earlier_record(recipe, folder) or Record(recipe, {})
+    if record.development:
         return record
-    problem = PROBLEMS[recipe.benchmark]
-    layout = problem.layout(sequenced=recipe.sequenced)
-    assert problem.parts.dev
-    examples, dev = (
-        in_standard_order(read())[: recipe.limit]
-        for read in (problem.parts.train, problem.parts.dev)
-    )
+    examples, dev = train_and_dev(recipe)
 
     if not (folder / UNTUNED).exists():
         base = Writer(recipe.model)
-        _teach_characters(base, [*layout.allowed, *(example.target for example in examples)])
-        write_record(folder, Record(recipe, {}))
+        _teach_characters(base, [*record.layout.allowed, *(one.target for one in examples)])
+        write_record(folder, record)
         _save(base, folder / UNTUNED)
     if not (folder / TUNED).exists():
-        _save(
-            _fine_tune(Writer(folder / UNTUNED), layout, examples, recipe, folder), folder / TUNED
-        )
+        _save(_fine_tune(Writer(folder / UNTUNED), examples, record, folder), folder / TUNED)
     shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
 
-    parser = Parser(layout, Writer(folder / TUNED), Writer(folder / UNTUNED))
+    mixes = [record.mix(gamma) for gamma in FORMATS[record.format].gammas]
+    parser = Parser(record.layout, Writer(folder / TUNED), Writer(folder / UNTUNED))
     scores = {
-        str(gamma): fmean(
+        str(mix.gamma): fmean(
             is_correct(recipe.benchmark, sql, example.target)
             for sql, example in zip(sqls, dev, strict=True)
         )
-        for gamma, sqls in zip(
-            GAMMAS, parser.parse([example.input for example in dev], GAMMAS), strict=True
-        )
+        for mix, sqls in zip(mixes, parser.parse([one.input for one in dev], mixes), strict=True)
     }
-    write_record(folder, record := Record(recipe, scores))
+    write_record(folder, record := replace(record, development=scores))
     return record
+
+
+def train_and_dev(recipe: Recipe) -> tuple[Sequence[Example], Sequence[Example]]:
+    parts = all_splits()[recipe.benchmark].parts
+    assert parts.dev
+    train, dev = (in_standard_order(read())[: recipe.limit] for read in (parts.train, parts.dev))
+    return train, dev
 
 
 def _earlier_record(recipe: Recipe, folder: Path) -> Record | None:
@@ -106,15 +107,21 @@ def _save(writer: Writer, path: Path) -> None:
         writer.tokenizer.save_pretrained(scratch)
 
 
-def features(writer: Writer, layout: Layout, example: Example) -> dict[str, Any]:
-    """All of an example's prompts at once: each is a prefix of the next."""
-    written, labels = [*writer.start], [NO_LOSS] * len(writer.start)
+def features(writer: Writer, layout: Layout, example: Example) -> list[dict[str, Any]]:
+    """Slots that see the earlier ones share one sequence, as each prompt starts the next."""
+    sequences: list[tuple[list[int], list[int]]] = []
     for slot, text in zip(layout.slots, layout.split(example.target), strict=True):
+        if slot.alone or not sequences:
+            sequences.append(([*writer.start], [NO_LOSS] * len(writer.start)))
+        written, labels = sequences[-1]
         cue, filling = writer.tokens(slot.cue), (*writer.tokens(text), writer.end)
         written += [*cue, *filling]
         labels += [*[NO_LOSS] * len(cue), *filling]
-    question = writer.tokenizer(example.input)
-    return {**question, "decoder_input_ids": written[:-1], "labels": labels[1:]}
+    question = writer.tokenizer(layout.question(example.input))
+    return [
+        {**question, "decoder_input_ids": written[:-1], "labels": labels[1:]}
+        for written, labels in sequences
+    ]
 
 
 def _pad(batch: Sequence[Mapping[str, Any]]) -> dict[str, torch.Tensor]:
@@ -125,16 +132,17 @@ def _pad(batch: Sequence[Mapping[str, Any]]) -> dict[str, torch.Tensor]:
     }
 
 
-def _fine_tune(
-    writer: Writer, layout: Layout, examples: Sequence[Example], recipe: Recipe, folder: Path
-) -> Writer:
-    encoded = [features(writer, layout, example) for example in examples]
+def _fine_tune(writer: Writer, examples: Sequence[Example], record: Record, folder: Path) -> Writer:
+    recipe, form = record.recipe, FORMATS[record.format]
+    encoded = [one for example in examples for one in features(writer, record.layout, example)]
     arguments = TrainingArguments(
         output_dir=str(folder / CHECKPOINTS),
         num_train_epochs=recipe.epochs,
         per_device_train_batch_size=recipe.batch_size,
         learning_rate=recipe.learning_rate,
         warmup_steps=0.06,
+        label_smoothing_factor=form.label_smoothing,
+        max_grad_norm=form.max_grad_norm,
         bf16=recipe.precision == "bfloat16",
         use_cpu=not torch.cuda.is_available(),
         seed=recipe.seed,

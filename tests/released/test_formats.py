@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from mc2_tasks.cli import main
-from mc2_tasks.seqzero.clauses import PROBLEMS
 from mc2_tasks.seqzero.folder import read_record
 from mc2_tasks.seqzero.parser import Parser
 from mc2_tasks.seqzero.writer import Writer
@@ -82,7 +81,6 @@ def test_a_seqzero_folder_gives_the_answers_it_gave():
     folder = V1 / "seqzero"
     stored = read_record(folder)
     assert (stored.recipe.benchmark, stored.gamma) == ("ecommerce", 1)
-    layout = PROBLEMS["ecommerce"].layout(sequenced=stored.recipe.sequenced)
-    parser = Parser(layout, Writer(folder / "tuned"), Writer(folder / "untuned"))
+    parser = Parser(stored.layout, Writer(folder / "tuned"), Writer(folder / "untuned"))
     for gamma, answers in json.loads((V1 / "seqzero_answers.json").read_text()).items():
-        assert parser.parse(list(answers), [float(gamma)]) == [list(answers.values())]
+        assert parser.parse(list(answers), [stored.mix(float(gamma))]) == [list(answers.values())]

@@ -11,14 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer, BartConfig, BartForConditionalGeneration, Trainer
 
-from mc2_tasks.benchmarks.benchmark import Parts
 from mc2_tasks.cli import main
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example
 from mc2_tasks.seqzero import training
-from mc2_tasks.seqzero.clauses import CONDITIONS, PROBLEMS
-from mc2_tasks.seqzero.folder import Recipe, Record, read_record
-from mc2_tasks.seqzero.mixing import build_trie, mix, rescale
+from mc2_tasks.seqzero.folder import Recipe, Record, read_record, write_record
+from mc2_tasks.seqzero.formats import FORMATS
+from mc2_tasks.seqzero.layout import Layout, Slot
+from mc2_tasks.seqzero.mixing import Mix, build_trie, rescale
 from mc2_tasks.seqzero.parser import Parser
 from mc2_tasks.seqzero.writer import Writer
 from tests.lm import evaluate
@@ -32,7 +32,8 @@ ROWS = [
     Example("xl", f"{SEARCH}() and size = xl"),
 ]
 QUESTIONS, GOLDS = [row.input for row in ROWS], [row.target for row in ROWS]
-SMALL = replace(PROBLEMS["ecommerce"], parts=Parts(*[lambda: ROWS] * 3))
+LAYOUT = FORMATS[2].sequenced["ecommerce"]
+CONDITIONS = FORMATS[1].sequenced["ecommerce"].allowed
 
 
 @pytest.fixture(scope="module")
@@ -47,11 +48,11 @@ def recipe(tmp_path_factory):
     config = BartConfig(vocab_size=len(tokenizer), d_model=48, dropout=0.0, **sizes)
     BartForConditionalGeneration(config).save_pretrained(base)
     tokenizer.save_pretrained(base)
-    return Recipe("ecommerce", str(base), True, 80, 2, 5e-3, "float32", 0, None)
+    return Recipe("ecommerce", str(base), True, 80, 4, 5e-3, "float32", 0, None)
 
 
 def train(recipe, folder):
-    with mock.patch.dict(PROBLEMS, ecommerce=SMALL):
+    with mock.patch.object(training, "train_and_dev", return_value=(ROWS, ROWS)):
         return training.train(recipe, folder)
 
 
@@ -63,7 +64,7 @@ def trained(recipe, tmp_path_factory):
 
 @pytest.fixture
 def parser(trained):
-    return Parser(SMALL.sequenced, Writer(trained / "tuned"), Writer(trained / "untuned"))
+    return Parser(LAYOUT, Writer(trained / "tuned"), Writer(trained / "untuned"))
 
 
 logits = st.lists(st.floats(-200, 200), min_size=8, max_size=8).map(torch.tensor)
@@ -73,45 +74,111 @@ logits = st.lists(st.floats(-200, 200), min_size=8, max_size=8).map(torch.tensor
 def test_distributions_sum_to_one(tuned, untuned, permitted, gamma):
     rescaled = rescale(untuned, permitted)
     assert float(rescaled[permitted].sum()) == pytest.approx(1) == float(rescaled.sum())
-    assert float(mix(tuned, untuned, permitted, gamma).sum()) == pytest.approx(1, abs=1e-5)
-    assert torch.equal(mix(tuned, untuned, permitted, 1), tuned.softmax(-1))
+    mixed = Mix(gamma, logarithm=False).scores(tuned, untuned, permitted)
+    assert float(mixed.sum()) == pytest.approx(1, abs=1e-5)
+    assert torch.equal(
+        Mix(1, logarithm=True).scores(tuned, untuned, permitted), tuned.log_softmax(-1)
+    )
 
 
 def test_the_mix_by_hand():
     tuned, untuned = torch.tensor([[0.5, 0.4, 0.1], [0.8, 0.05, 0.15]]).log()
-    assert mix(tuned, untuned, [1, 2], 0.6).tolist() == pytest.approx([0.3, 0.34, 0.36])
+    plain, logged = (Mix(0.6, one).scores(tuned, untuned, [1, 2]) for one in (False, True))
+    assert plain.tolist() == pytest.approx([0.3, 0.34, 0.36])
+    assert logged.tolist() == pytest.approx([-0.4159, -0.4498, -1.0816], abs=1e-4)
     assert build_trie([(1, 2), (1, 3), (4,)]) == {(): [1, 4], (1,): [2, 3]}
 
 
 def test_a_few_rows_are_learnt(trained):
     record = read_record(trained)
     assert (record.development["1.0"], record.gamma) == (1, 1)
-    assert record.development["0.0"] < 1
+    assert record.format == 2
     assert {path.name for path in trained.iterdir()} == {"seqzero.json", "tuned", "untuned"}
 
 
 def test_without_sequencing_too(recipe, tmp_path):
-    scores = train(replace(recipe, sequenced=False), tmp_path).development
-    assert scores["0.0"] < scores["1.0"] == 1
+    assert train(replace(recipe, sequenced=False, batch_size=2), tmp_path).development["1.0"] == 1
+    parser = Parser(
+        read_record(tmp_path).layout, Writer(tmp_path / "tuned"), Writer(tmp_path / "untuned")
+    )
+    prefer(parser.untuned, ">")
+    assert parser.parse(QUESTIONS[:1], [Mix(0.01, True)])[0][0].startswith(
+        f"{SEARCH}(hat) and price >"
+    )
+
+
+def prefer(writer, text):
+    """Makes `writer` sure of the tokens of `text`. Returns the list of prompts that it gets."""
+    liked, asked = writer.tokens(text), []
+    logits = torch.tensor([50.0 * (token in liked) for token in range(len(writer.tokenizer))])
+
+    def next_logits(prompts):
+        asked.extend(prompts)
+        return dict.fromkeys(asked, logits)
+
+    writer.next_logits = next_logits
+    return asked
 
 
 def test_gamma_one_is_the_tuned_model(parser):
     questions = [*QUESTIONS, "lamp over 5", "best red hat"]
-    assert parser.parse(questions, [1.0]) == replace(parser, untuned=None).parse(questions, [0.0])
+    alone = replace(parser, untuned=None, uses_trie=False)
+    assert parser.parse(questions, [Mix(1.0, True)]) == alone.parse(questions)
 
 
-def test_the_untuned_model_can_choose_a_condition_that_train_lacks(parser, monkeypatch):
-    liked = {*parser.tuned.tokens("subscribe =")}
-
-    def vote(prompts):
-        size = len(parser.tuned.tokenizer)
-        return dict.fromkeys(prompts, torch.tensor([50.0 * (t in liked) for t in range(size)]))
-
-    monkeypatch.setattr(parser.untuned, "next_logits", vote)
-    low, high = parser.parse(QUESTIONS, [0.3, 0.9])
+def test_the_untuned_model_can_choose_an_operator_that_train_lacks(parser):
+    asked = prefer(parser.untuned, ">")
+    low, high = parser.parse(
+        [text.upper() for text in QUESTIONS], [Mix(0.01, True), Mix(0.9, True)]
+    )
     assert high == GOLDS
-    assert low[0].startswith(f"{SEARCH}(hat) and subscribe =")
+    assert low[0].startswith(f"{SEARCH}(hat) and price >")
     assert low[2] == GOLDS[2]  # no condition, so the trie permits nothing
+    # It is asked only after the attribute, and sees no match text.
+    seen = {(one.question, parser.tuned.text(one.written)) for one in asked}
+    assert ("hat under 5", "the condition is : price") in seen
+    assert {text for _, text in seen} == {"the condition is : price", "the condition is : size"}
+
+
+def test_the_trie_alone_keeps_the_tuned_model_to_the_allowed_strings(parser):
+    slots = (LAYOUT.slots[0], replace(LAYOUT.slots[1], allowed={"price": ["="], "size": "=>"}))
+    bound = Parser(replace(LAYOUT, slots=slots), parser.tuned)
+    (queries,) = bound.parse(QUESTIONS)
+    assert queries[0].startswith(f"{SEARCH}(hat) and price =")
+    assert queries[1:] == GOLDS[1:]
+    assert replace(bound, uses_trie=False).parse(QUESTIONS) == [GOLDS]
+
+
+@pytest.mark.parametrize("gamma", [0.0, 0.2, 1.0])
+def test_a_closed_slot_is_exactly_one_allowed_string(gamma, parser):
+    slot = Slot(LAYOUT.slots[0].cue, {"": ["red", "lamp"]}, closed=True)
+    closed = replace(parser, layout=Layout([slot], list, "".join))
+    (filled,) = closed.parse(QUESTIONS, [Mix(gamma, True)])
+    assert set(filled) <= {"red", "lamp"}
+    assert gamma < 1 or filled[1:3] == ["red", "lamp"]  # left open, the first is `red bag`
+
+
+def test_each_slot_is_trained_on_the_prompt_that_it_is_asked_with(parser):
+    sequences = training.features(parser.tuned, LAYOUT, Example("Hat under 5", GOLDS[0]))
+    text = parser.tuned.text
+    assert [text(one["decoder_input_ids"]) for one in sequences] == [
+        "matching algorithm ( hat",
+        "the condition is : price < 5",
+    ]
+    learnt = [[token for token in one["labels"] if token >= 0] for one in sequences]
+    assert list(map(text, learnt)) == ["hat", "price < 5"]
+    assert {text(one["input_ids"]) for one in sequences} == {"hat under 5"}
+
+
+def test_a_run_started_in_format_1_ends_in_it(recipe, tmp_path):
+    recipe = replace(recipe, epochs=1)
+    write_record(tmp_path, Record(recipe, {}, format=1))
+    with mock.patch.object(Parser, "parse", autospec=True, return_value=[GOLDS] * 11) as parse:
+        train(recipe, tmp_path)
+    parser, _, mixes = parse.call_args.args
+    assert parser.layout is FORMATS[1].sequenced["ecommerce"]
+    assert mixes == [Mix(tenths / 10, logarithm=False) for tenths in range(11)]
+    assert read_record(tmp_path).format == 1
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(recipe, tmp_path):
@@ -123,7 +190,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(recipe, tmp_path):
             raise KeyboardInterrupt
         return step(*arguments)
 
-    with mock.patch.object(Parser, "parse", lambda _, __, gammas: [GOLDS] * len(gammas)):
+    with mock.patch.object(Parser, "parse", lambda _, __, mixes: [GOLDS] * len(mixes)):
         train(recipe, tmp_path / "whole")
         with mock.patch.object(Trainer, "training_step", stop_once):
             with pytest.raises(KeyboardInterrupt):
@@ -156,7 +223,7 @@ def test_t5_is_taught_the_characters_that_it_cannot_write(caplog):
 
 
 def test_the_report_shows_it_beside_a_prompted_model(trained, shared, tmp_path, capsys):
-    for ablation in ([], ["--no-zero"]):
+    for ablation in ([], ["--no-zero"], ["--trie-only"]):
         assert (
             main(["seqzero", "eval", str(trained), f"-o={tmp_path}", "--limit=4", *ablation]) == 0
         )
@@ -169,7 +236,7 @@ def test_the_report_shows_it_beside_a_prompted_model(trained, shared, tmp_path, 
     figures = json.loads(report.read_text())
     assert figures["splits"] == ["ecommerce"]
     cells = {cell["setting"].split()[0]: cell for cell in figures["cells"]}
-    assert cells.keys() == {"seqzero", "seqzero_no_zero", "random"}
+    assert cells.keys() == {"seqzero", "seqzero_no_zero", "seqzero_trie_only", "random"}
     assert cells["seqzero"]["well_formed"] > 0
     assert cells["seqzero_no_zero"]["against"][0]["setting"].startswith("seqzero gamma=1.0")
 
@@ -192,7 +259,7 @@ def test_a_retrained_model_can_be_gated(trained, shared, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("file", "text", "message"),
     [
-        ("seqzero.json", '{"format": 2}', "upgrade mc2-tasks"),
+        ("seqzero.json", '{"format": 3}', "upgrade mc2-tasks"),
         ("seqzero.json", '{"format": 1}', "is damaged"),
         ("tuned/model.safetensors", "cut", "cannot be loaded"),
     ],
@@ -206,11 +273,3 @@ def test_a_damaged_or_newer_folder_is_refused(file, text, message, trained, tmp_
 
 def test_of_equally_good_gammas_the_greatest_is_chosen(recipe):
     assert Record(recipe, {"0.0": 0.25, "0.4": 0.5, "0.5": 0.5, "1.0": 0.4}).gamma == 0.5
-
-
-def test_format_1_is_read_as_it_was_trained():
-    assert SMALL.sequenced.split(GOLDS[0]) == ["hat", "that price < 5"]
-    assert ["|".join(slot.cue for slot in one.sequenced.slots) for one in PROBLEMS.values()] == [
-        "the sentence talks about|, asks for|, requires|, groups by|, sorts by",
-        "the sentence searches for|, and requires",
-    ]

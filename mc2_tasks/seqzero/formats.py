@@ -1,0 +1,50 @@
+"""What each format of a model's folder fixes. A trained model depends on all of it.
+
+So a released format never changes: a new slot, cue or rule needs a new one.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from mc2_tasks.seqzero import ecommerce, geoquery
+from mc2_tasks.seqzero.layout import Layout
+
+BENCHMARKS = ("geoquery_sql", "ecommerce")
+
+
+@dataclass(frozen=True)
+class Format:
+    """How models of one format are trained and decoded."""
+
+    sequenced: Mapping[str, Layout]  # by benchmark
+    whole: Mapping[str, Layout]  # for the ablation without sequencing
+    mixes_logarithm: bool  # the tuned model's log-probability, in place of its probability
+    gammas: Sequence[float]  # those tried on the development set
+    label_smoothing: float
+    max_grad_norm: float
+
+    def layout(self, benchmark: str, *, sequenced: bool) -> Layout:
+        return (self.sequenced if sequenced else self.whole)[benchmark]
+
+
+FORMATS = {
+    # After the authors' slides.
+    1: Format(
+        {"geoquery_sql": geoquery.SEQUENCED_1, "ecommerce": ecommerce.SEQUENCED_1},
+        {"geoquery_sql": geoquery.WHOLE_1, "ecommerce": ecommerce.WHOLE_1},
+        mixes_logarithm=False,
+        gammas=[tenths / 10 for tenths in range(11)],
+        label_smoothing=0.0,
+        max_grad_norm=1.0,
+    ),
+    # After the authors' code.
+    2: Format(
+        {"geoquery_sql": geoquery.SEQUENCED, "ecommerce": ecommerce.SEQUENCED},
+        {"geoquery_sql": geoquery.WHOLE, "ecommerce": ecommerce.WHOLE},
+        mixes_logarithm=True,
+        gammas=[0.0, 0.01, 0.02, 0.03, 0.04, 0.06, 0.08, 0.1, 0.15, 0.2, 0.3, 0.5, 1.0],
+        label_smoothing=0.1,
+        max_grad_norm=0.1,
+    ),
+}
+NEWEST_FORMAT = max(FORMATS)

@@ -1,0 +1,43 @@
+"""How a benchmark's SQL is cut into slots for a model to fill."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One part of a query, which the model writes after an English cue."""
+
+    cue: str
+    # Where the untuned model has a say. Once the slot's text so far matches a key, which is a
+    # regular expression, it helps to choose among that key's strings. They come from the schema.
+    allowed: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    closed: bool = False  # the slot is exactly one of the allowed strings
+    alone: bool = False  # the decoder starts afresh, and does not see the earlier slots
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The slots of a benchmark's queries, with the conversions in both directions."""
+
+    slots: Sequence[Slot]
+    split: Callable[[str], list[str]]
+    join: Callable[[Sequence[str]], str]
+    lower_case: bool = False  # the questions
+
+    def question(self, text: str) -> str:
+        """As the encoder reads it."""
+        return text.lower() if self.lower_case else text
+
+    @property
+    def allowed(self) -> list[str]:
+        return [one for slot in self.slots for group in slot.allowed.values() for one in group]
+
+    def respelt(self, spell: Callable[[str], str], undo: Callable[[str], str]) -> "Layout":
+        """The same slots, whose texts the model sees as `spell` writes them."""
+        return Layout(
+            self.slots,
+            lambda sql: [spell(text) for text in self.split(sql)],
+            lambda texts: self.join([undo(text) for text in texts]),
+            self.lower_case,
+        )

@@ -1,0 +1,89 @@
+"""`python -m perf.seqzero DIR`: which parts of SeqZero's decoding matter, on the development set.
+
+DIR is a sequenced model of the newest format. Each variant changes one thing, at its best gamma.
+"""
+
+import argparse
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mc2_tasks.pipeline.scorers import is_correct
+from mc2_tasks.seqzero.ecommerce import CONDITIONS
+from mc2_tasks.seqzero.folder import TUNED, UNTUNED, Record, read_record
+from mc2_tasks.seqzero.formats import FORMATS
+from mc2_tasks.seqzero.mixing import Mix
+from mc2_tasks.seqzero.parser import TUNED_ONLY, Parser
+from mc2_tasks.seqzero.training import train_and_dev
+from mc2_tasks.seqzero.writer import Prompt, Writer
+
+Ask = Callable[[Iterable[Prompt]], dict[Prompt, Any]]
+
+
+def _remembering(ask: Ask) -> Ask:
+    """The variants share most of their prompts."""
+    known: dict[Prompt, Any] = {}
+
+    def ask_once(prompts: Iterable[Prompt]) -> dict[Prompt, Any]:
+        known.update(ask(set(prompts) - known.keys()))
+        return known
+
+    return ask_once
+
+
+def _load(path: Path) -> Writer:
+    writer: Any = Writer(path)
+    writer.fill, writer.next_logits = _remembering(writer.fill), _remembering(writer.next_logits)
+    return writer  # type: ignore[no-any-return]
+
+
+def _with_slot(parser: Parser, **changes: Any) -> Parser:
+    """Changes the slot where the models are mixed."""
+    slots = [replace(one, **changes) if one.allowed else one for one in parser.layout.slots]
+    return replace(parser, layout=replace(parser.layout, slots=slots))
+
+
+def variants(record: Record, parser: Parser) -> Iterator[tuple[str, Parser, Sequence[Mix]]]:
+    mixes = [Mix(gamma, logarithm=True) for gamma in FORMATS[record.format].gammas]
+    yield "the default", parser, mixes
+    yield "the tuned model alone", replace(parser, untuned=None, uses_trie=False), [TUNED_ONLY]
+    yield "the trie, with no untuned model", replace(parser, untuned=None), [TUNED_ONLY]
+    gammas = sorted({gamma for form in FORMATS.values() for gamma in form.gammas})
+    yield "probabilities are mixed", parser, [Mix(gamma, logarithm=False) for gamma in gammas]
+    if record.recipe.benchmark == "geoquery_sql":
+        yield "FROM may go on after its first table", _with_slot(parser, closed=False), mixes
+        return
+    nine = [f"{name} {rest}" for name, rests in CONDITIONS.items() for rest in rests]
+    yield "the mix starts at the attribute", _with_slot(parser, allowed={"": nine}), mixes
+    any_operator = dict.fromkeys(CONDITIONS, ("=", "<", ">", "in"))
+    yield "any operator is allowed", _with_slot(parser, allowed=any_operator), mixes
+
+
+def main(folder: Path, *, errors: bool) -> None:
+    record = read_record(folder)
+    parser = Parser(record.layout, _load(folder / TUNED), _load(folder / UNTUNED))
+    dev = train_and_dev(record.recipe)[1]
+    print("| Decoding | Exact match | Gamma |\n|---|---:|---:|")
+    for name, variant, mixes in variants(record, parser):
+        wrong = [
+            [
+                (one, sql)
+                for one, sql in zip(dev, sqls, strict=True)
+                if not is_correct(record.recipe.benchmark, sql, one.target)
+            ]
+            for sqls in variant.parse([one.input for one in dev], mixes)
+        ]
+        missed, mix = min(zip(wrong, mixes, strict=True), key=lambda x: (len(x[0]), -x[1].gamma))
+        gamma = mix.gamma if variant.untuned else ""
+        print(f"| {name} | {100 - 100 * len(missed) / len(dev):.1f} | {gamma} |", flush=True)
+        if errors and variant is parser and mix.logarithm:
+            for one, sql in missed:
+                print(f"    {one.input}\n      gold: {one.target}\n      ours: {sql}")
+
+
+if __name__ == "__main__":
+    arguments = argparse.ArgumentParser("python -m perf.seqzero", description=__doc__)
+    arguments.add_argument("folder", type=Path, metavar="DIR")
+    arguments.add_argument("--errors", action="store_true", help="list the default's wrong answers")
+    main(**vars(arguments.parse_args()))
