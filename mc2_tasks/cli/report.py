@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 EXIT_GATE_FAILED = 1
 EXIT_UNDECIDED = 3
-FORMATS = ("markdown", "latex", "csv", "json")
+FORMATS = ("markdown", "latex", "csv", "json", "html")
 NARROWING = ("model", "method", "split")
 DEFAULT_BASELINES = ["random", "global", "mc2"]
 
@@ -55,7 +55,7 @@ def add_commands(commands: Commands) -> None:
         parser.add_argument(
             f"--{name}s", type=names, metavar="NAME,...", help=f"only these {name}s"
         )
-    for name in (*FORMATS, "html"):
+    for name in FORMATS:
         parser.add_argument(f"--{name}", type=Path, metavar="FILE", help="also write this format")
     parser.add_argument("--plots", type=Path, metavar="DIR", help="save the plots as SVG and PDF")
     gate = parser.add_argument_group("a gate for CI")
@@ -98,9 +98,14 @@ def run(args: Namespace) -> int:
         print_table(table.header, table.rows, table.labels)
     for note in figures.notes:
         print(f"\n{printable(note)}")
-    for name in FORMATS:
-        if path := getattr(args, name):
-            write_whole(path, printable(getattr(formats, f"as_{name}")(figures, made)))
+    for path, render in (
+        (args.markdown, formats.as_markdown),
+        (args.latex, formats.as_latex),
+        (args.csv, formats.as_csv),
+        (args.json, formats.as_json),
+    ):
+        if path:
+            write_whole(path, printable(render(figures, made)))
     if args.html:
         _write_page(board, figures, args)
     if args.plots:
@@ -143,8 +148,7 @@ def _write_plots(board: "Board", figures: "Figures", args: Namespace) -> None:
 
 def _gate(board: "Board", broken: list[str], args: Namespace) -> int:
     from mc2_tasks.report.board import arrange
-    from mc2_tasks.report.gate import check_bounds, check_drops
-    from mc2_tasks.report.runs import load_runs
+    from mc2_tasks.report.gate import check_bounds, check_drops, load_baseline
 
     failures = check_bounds(board, args.fail_under, args.fail_over, args.metric)
     undecided = list(broken)
@@ -153,11 +157,7 @@ def _gate(board: "Board", broken: list[str], args: Namespace) -> int:
             warn_once(
                 f"{args.baseline} is both results and baseline, so it is compared with itself"
             )
-        before = load_runs([args.baseline])
-        # If the results lie inside the baseline, they must not count there as its newest runs.
-        own = {one.source.resolve() for one in board.cells.values()}
-        dated = [replace(r, date=0) if r.source.resolve() in own else r for r in before.runs]
-        before = replace(before, runs=dated)
+        before = load_baseline(args.baseline, board)
         # The baseline's model may be an earlier checkpoint, under another name.
         has_model = any(one.model in (args.models or ()) for one in before.runs)
         before = _narrowed(before, args, NARROWING if has_model else NARROWING[1:])

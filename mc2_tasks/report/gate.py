@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.report.board import TRAINED_FIELDS, Board, Column, Fields, Row, pair
-from mc2_tasks.report.runs import Run
+from mc2_tasks.report.runs import Loaded, Run, load_runs
 from mc2_tasks.report.statistics import ALPHA, holm
 
 # What names a checkpoint of a model, and so may differ between a baseline and its successor.
@@ -44,6 +45,14 @@ def check_bounds(
         if score < bound if metric.higher_is_better else score > bound:
             failures.append(f"{board.name(row, column)}: {score:.4g} is {side} {bound:g}.")
     return failures
+
+
+def load_baseline(folder: Path, board: Board) -> Loaded:
+    """The runs in `folder`. If the board's own lie inside it, they count there as the oldest."""
+    loaded = load_runs([folder])
+    own = {run.source.resolve() for run in board.cells.values()}
+    runs = [replace(run, date=0) if run.source.resolve() in own else run for run in loaded.runs]
+    return replace(loaded, runs=runs)
 
 
 def check_drops(board: Board, baseline: Board, min_drop: float, metric_name: str | None) -> Verdict:
