@@ -12,9 +12,10 @@ from mc2_tasks.core.hashing import folder_digest
 from mc2_tasks.core.options import Options
 from mc2_tasks.helper_models.devices import find_device, full_precision, means_cpu
 
-# The defaults are pinned, so that a push to the Hub cannot change anyone's prompts.
+# The defaults and the paper's chunker are pinned, so a push to the Hub cannot change any prompt.
 PINNED_REVISIONS = {
     "openai-community/gpt2": "607a30d783dfa663caf39e06633721c8d4cfcd7e",
+    "openai-community/gpt2-large": "32b71b12589c2f8d625668d2335a01cac3249519",
     "sentence-transformers/all-mpnet-base-v2": "e8c3b32edf5434bc2275fc9bab85f82640a19130",
 }
 
