@@ -36,7 +36,9 @@ def at_least(least: int) -> Callable[[str], int]:
 
 def add_options(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
     """A flag for each of these options, spelt with underscores or hyphens."""
-    group = parser.add_argument_group("options (to lm_eval: --metadata mc2_NAME=VALUE)")
+    group = parser.add_argument_group(
+        "task options (give them to lm_eval as --metadata mc2_NAME=VALUE)"
+    )
     for name in names:
         about, values = OPTIONS[name].about, OPTIONS[name].values
         bare: dict[str, Any] = (

@@ -33,9 +33,11 @@ def add_commands(commands: Commands) -> None:
         "--max-rows",
         type=at_least(1),
         metavar="N",
-        help="new rows; beyond this they are sampled (default: 100000)",
+        help="the most new rows to write; more are sampled down (default: 100000)",
     )
-    parser.add_argument("--seed", type=int, default=DEFAULT_SEED, help="for that sample")
+    parser.add_argument(
+        "--seed", type=int, default=DEFAULT_SEED, help="for sampling beyond --max-rows"
+    )
     parser.add_argument(
         "--drop-test-inputs", action="store_true", help="leave out new rows that repeat a test item"
     )

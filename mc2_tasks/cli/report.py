@@ -56,13 +56,24 @@ def add_commands(commands: Commands) -> None:
             f"--{name}s", type=names, metavar="NAME,...", help=f"only these {name}s"
         )
     for name in FORMATS:
-        parser.add_argument(f"--{name}", type=Path, metavar="FILE", help="also write this format")
+        parser.add_argument(
+            f"--{name}", type=Path, metavar="FILE", help=f"also write the report as {name}"
+        )
     parser.add_argument("--plots", type=Path, metavar="DIR", help="save the plots as SVG and PDF")
     gate = parser.add_argument_group("a gate for CI")
-    gate.add_argument("--baseline", type=Path, metavar="DIR", help="fail on a significant drop")
-    gate.add_argument("--min-drop", type=fraction, metavar="X", help="of at least this much")
+    gate.add_argument(
+        "--baseline", type=Path, metavar="DIR", help="fail on a significant drop from these results"
+    )
+    gate.add_argument(
+        "--min-drop", type=fraction, metavar="X", help="let drops smaller than X pass"
+    )
     gate.add_argument("--fail-under", type=fraction, metavar="X", help="fail on a score below X")
-    gate.add_argument("--fail-over", type=float, metavar="X", help="or above X, if lower is better")
+    gate.add_argument(
+        "--fail-over",
+        type=float,
+        metavar="X",
+        help="fail on a score above X, where lower is better",
+    )
 
 
 def run(args: Namespace) -> int:

@@ -42,7 +42,10 @@ def add_commands(commands: Commands) -> None:
         "--openai-batch", metavar="MODEL", help=f"also write DIR/{BATCH_FILE} for the Batch API"
     )
     parser.add_argument(
-        "--max_gen_toks", type=at_least(1), metavar="N", help="the room to answer in that batch"
+        "--max_gen_toks",
+        type=at_least(1),
+        metavar="N",
+        help="the most tokens that a reply in that batch may have",
     )
     add_selection_arguments(parser)
 

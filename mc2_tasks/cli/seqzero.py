@@ -34,9 +34,17 @@ def add_commands(commands: Commands) -> None:
     )
     train.add_argument("--precision", choices=("float32", "bfloat16"), default="float32")
     train.add_argument("--seed", type=at_least(0), default=DEFAULT_SEED, help=default)
-    train.add_argument("--limit", type=at_least(1), metavar="N", help="rows of train and of dev")
     train.add_argument(
-        "--no-seq", dest="sequenced", action="store_false", help="ablation: one slot for the query"
+        "--limit",
+        type=at_least(1),
+        metavar="N",
+        help="use only N training and N development examples",
+    )
+    train.add_argument(
+        "--no-seq",
+        dest="sequenced",
+        action="store_false",
+        help="ablation: write the query in one go, not clause by clause",
     )
 
     evaluate = add_command(steps, "eval", run_eval)

@@ -95,30 +95,42 @@ def _count(default: int | None, no_limit: str) -> Values:
 class Options:
     """The options of one task or `Selector`, checked and with the defaults filled in."""
 
-    chunker: str = _option(Role.SELECTION, "how an input becomes a tree", _one_of("ppl", "benepar"))
+    chunker: str = _option(
+        Role.SELECTION, "how MC2 cuts an input into a tree of phrases", _one_of("ppl", "benepar")
+    )
     matcher: str = _option(Role.SELECTION, "how similarity is measured", _one_of("vector", "bm25"))
     ppl_model: str = _option(
-        Role.SELECTION, "language model for ppl", _text("openai-community/gpt2")
+        Role.SELECTION, "the language model of the ppl chunker", _text("openai-community/gpt2")
     )
-    parser_model: str = _option(Role.SELECTION, "parser for benepar", _text("benepar_en3_large"))
+    parser_model: str = _option(
+        Role.SELECTION, "the parser of the benepar chunker", _text("benepar_en3_large")
+    )
     embedding_model: str = _option(
-        Role.SELECTION, "encoder for vector", _text("sentence-transformers/all-mpnet-base-v2")
+        Role.SELECTION,
+        "the sentence encoder of the vector matcher",
+        _text("sentence-transformers/all-mpnet-base-v2"),
     )
     token_model: str = _option(
-        Role.SELECTION, "encoder for setbsr", _text("microsoft/deberta-large-mnli")
+        Role.SELECTION,
+        "the token encoder of the setbsr method",
+        _text("microsoft/deberta-large-mnli"),
     )
     token_layer: int | None = _option(
-        Role.SELECTION, "the layer of it that setbsr reads", _count(None, "published")
+        Role.SELECTION, "which layer of the token encoder setbsr reads", _count(None, "published")
     )
     visit: str = _option(
-        Role.SELECTION, "order in which the tree is visited", _one_of("bfs", "dfs")
+        Role.SELECTION,
+        "whether MC2 visits its tree breadth-first or depth-first",
+        _one_of("bfs", "dfs"),
     )
     degree: str = _option(
-        Role.SELECTION, "how slots are shared among inner nodes", _one_of("spread", "root")
+        Role.SELECTION,
+        "which phrases get the extra demonstrations of a parse tree",
+        _one_of("spread", "root"),
     )
     coverage: str = _option(
         Role.SELECTION,
-        "when a demonstration must cover its primitive",
+        "when a demonstration must contain the primitive that it is chosen for",
         _one_of("always", "if_needed"),
     )
     diversity: bool = _option(
@@ -128,13 +140,19 @@ class Options:
         Role.SELECTION, "a fixed number of demonstrations for each item", _count(None, "none")
     )
     precision: str = _option(
-        Role.SELECTION, "precision of the helper models", _one_of("float32", "bfloat16")
+        Role.SELECTION,
+        "number format of the chunker's and the matcher's models",
+        _one_of("float32", "bfloat16"),
     )
     primitives: str = _option(
-        Role.SELECTION, "custom: what an input is made of", _one_of("words", "characters")
+        Role.SELECTION,
+        "custom: the units that demonstrations must cover",
+        _one_of("words", "characters"),
     )
     augment: str = _option(
-        Role.SELECTION, "how new examples are added to the pool", _one_of("none", "subs", "geca")
+        Role.SELECTION,
+        "how to add made-up examples to the training set",
+        _one_of("none", "subs", "geca"),
     )
 
     instruction: str = _option(
@@ -147,18 +165,22 @@ class Options:
         Role.PROMPT, "whether demonstrations show worked steps", _one_of("plain", "steps")
     )
     instruction_role: str = _option(
-        Role.PROMPT, "under a chat template, whose message holds it", _one_of("system", "user")
+        Role.PROMPT, "which chat message holds the instruction", _one_of("system", "user")
     )
     max_prompt_tokens: int | None = _option(
-        Role.PROMPT, "drop demonstrations until the prompt is no longer", _count(None, "none")
+        Role.PROMPT,
+        "drop demonstrations until the prompt has at most this many tokens",
+        _count(None, "none"),
     )
     tokenizer: str = _option(
         Role.PROMPT,
-        "counts a prompt's tokens: a Hub name or folder",
+        "the tokenizer that counts a prompt's tokens: a Hub name or folder",
         _text("openai-community/gpt2"),
     )
     thinking_end: str | None = _option(
-        Role.PROMPT, "every reply starts inside thinking, which ends with this text", _text()
+        Role.PROMPT,
+        "for a model whose prompt opens its thinking: the text that ends it, such as </think>",
+        _text(),
     )
 
     mode: str = _option(
@@ -169,11 +191,11 @@ class Options:
     part: str = _option(Role.TESTED, "the test set or the development set", _one_of("test", "dev"))
     relabel: str = _option(
         Role.TESTED,
-        "made-up words in targets, or in inputs too",
+        "replace the words of the targets, or of the inputs too, with made-up ones",
         _one_of("none", "outputs", "both"),
     )
-    relabel_seed: int = _option(Role.TESTED, "chooses those words", _whole_number(0))
-    test_size: int | None = _option(Role.TESTED, "test items", _count(1000, "all"))
+    relabel_seed: int = _option(Role.TESTED, "the seed for the made-up words", _whole_number(0))
+    test_size: int | None = _option(Role.TESTED, "how many test items to use", _count(1000, "all"))
     train: str | None = _option(Role.TESTED, "custom: the training file", _text())
     test: str | None = _option(Role.TESTED, "custom: the test file", _text())
     input_column: str = _option(Role.TESTED, "custom: the column of inputs", _text("input"))
@@ -191,8 +213,12 @@ class Options:
         Role.TESTED, "custom: how replies are compared (text, sql or a benchmark)", _text("text")
     )
 
-    device: str = _option(Role.RUNTIME, "torch device for the helper models", _text("auto"))
-    selections: str | None = _option(Role.RUNTIME, "a folder from `mc2 select`, to replay", _text())
+    device: str = _option(
+        Role.RUNTIME, "torch device for the chunker's and the matcher's models", _text("auto")
+    )
+    selections: str | None = _option(
+        Role.RUNTIME, "use the demonstrations saved in this folder by `mc2 select`", _text()
+    )
 
     given: Mapping[str, Any] = field(default_factory=dict)  # the ones that the user set
 
