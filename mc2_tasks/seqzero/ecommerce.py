@@ -34,6 +34,11 @@ def _join(slots: Sequence[str]) -> str:
     return f"{_HEAD}{match_text}) {joint}{rest}".rstrip()
 
 
+def _question(text: str) -> str:
+    """Without the space, the first word has other tokens than in a slot, and is copied wrongly."""
+    return f" {text.lower()}"
+
+
 def _space_out(text: str) -> str:
     """So that a match text inside a slot has the tokens that it has in the question."""
     return text.replace("matchingalgorithm(", "matchingalgorithm ( ")
@@ -47,13 +52,13 @@ SEQUENCED = Layout(
     (Slot("matching algorithm ("), Slot("the condition is :", CONDITIONS, alone=True)),
     _split,
     _join,
-    lower_case=True,
+    question=_question,
 ).respelt(_space_out, _close_up)
 WHOLE = Layout(
     (Slot("", {f"{_BEFORE_CONDITION} {name}": rest for name, rest in CONDITIONS.items()}),),
     lambda sql: [sql],
     "".join,
-    lower_case=True,
+    question=_question,
 ).respelt(_space_out, _close_up)
 
 

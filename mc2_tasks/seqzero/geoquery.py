@@ -77,6 +77,6 @@ WHOLE_1 = Layout(
 )
 
 SEQUENCED = Layout(
-    (replace(_FROM, closed=True), *_OTHERS), _split_clauses, _join_clauses, lower_case=True
+    (replace(_FROM, closed=True), *_OTHERS), _split_clauses, _join_clauses, question=str.lower
 ).respelt(_space_out, _close_up)
-WHOLE = replace(WHOLE_1, lower_case=True).respelt(_space_out, _close_up)
+WHOLE = replace(WHOLE_1, question=str.lower).respelt(_space_out, _close_up)

@@ -23,11 +23,7 @@ class Layout:
     slots: Sequence[Slot]
     split: Callable[[str], list[str]]
     join: Callable[[Sequence[str]], str]
-    lower_case: bool = False  # the questions
-
-    def question(self, text: str) -> str:
-        """As the encoder reads it."""
-        return text.lower() if self.lower_case else text
+    question: Callable[[str], str] = str  # how the encoder gets to see it
 
     @property
     def allowed(self) -> list[str]:
@@ -39,5 +35,5 @@ class Layout:
             self.slots,
             lambda sql: [spell(text) for text in self.split(sql)],
             lambda texts: self.join([undo(text) for text in texts]),
-            self.lower_case,
+            self.question,
         )

@@ -101,7 +101,7 @@ class Parser:
         return next((one for one in starts if re.fullmatch(pattern, self.tuned.text(one))), None)
 
     def _as_prose(self, prompt: Prompt) -> Prompt:
-        """Less the marks between slots, which to the untuned model would end the text."""
+        """As in pretraining: with no leading space, and no end marks between the slots."""
         start = self.tuned.start
         rest = (token for token in prompt.written[len(start) :] if token != self.tuned.end)
-        return Prompt(prompt.question, (*start, *rest))
+        return Prompt(prompt.question.lstrip(), (*start, *rest))

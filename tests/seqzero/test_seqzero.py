@@ -167,7 +167,8 @@ def test_each_slot_is_trained_on_the_prompt_that_it_is_asked_with(parser):
     ]
     learnt = [[token for token in one["labels"] if token >= 0] for one in sequences]
     assert list(map(text, learnt)) == ["hat", "price < 5"]
-    assert {text(one["input_ids"]) for one in sequences} == {"hat under 5"}
+    for one in sequences:  # lower-cased, and with `hat` as the token that the slot copies
+        assert tuple(one["input_ids"][1:-1]) == parser.tuned.tokens("hat under 5")
 
 
 def test_a_run_started_in_format_1_ends_in_it(recipe, tmp_path):
