@@ -13,7 +13,7 @@ from perf.results.studies import BITS, SETTINGS, SIZES, SPLITS, Study, settings
 
 
 def table(study: Study, store: Store) -> str:
-    """Rows with no finished run are left out. Empty if that is all of them."""
+    """Rows with no two runs to compare are left out. Empty if that is all of them."""
     columns = list(dict.fromkeys(name for row in study.rows.values() for name in row))
     lines = [
         f"| {label} | {' | '.join(cells.get(name, '') for name in columns)} |"
@@ -31,7 +31,7 @@ def _cells(study: Study, row: Mapping[str, Run], store: Store) -> dict[str, str]
         cells[name] = format(np.mean(scores), ".3f" if study.metric == BITS else ".0%")
         if name != study.reference and study.reference in made:
             cells[name] += f" (p = {Paired.of(scores, made[study.reference]).p_value():.2g})"
-    return dict.fromkeys(row, "not run") | cells if made else {}
+    return dict.fromkeys(row, "not run") | cells if len(made) > 1 else {}
 
 
 def plot_sizes(store: Store, path: Path) -> None:

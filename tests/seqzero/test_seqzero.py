@@ -17,7 +17,7 @@ from mc2_tasks.core.examples import Example
 from mc2_tasks.seqzero import training
 from mc2_tasks.seqzero.folder import Recipe, Record, read_record, write_record
 from mc2_tasks.seqzero.formats import FORMATS
-from mc2_tasks.seqzero.layout import Layout, Slot
+from mc2_tasks.seqzero.layout import Slot
 from mc2_tasks.seqzero.mixing import Mix, build_trie, rescale
 from mc2_tasks.seqzero.parser import Parser
 from mc2_tasks.seqzero.writer import Writer
@@ -152,7 +152,7 @@ def test_the_trie_alone_keeps_the_tuned_model_to_the_allowed_strings(parser):
 @pytest.mark.parametrize("gamma", [0.0, 0.2, 1.0])
 def test_a_closed_slot_is_exactly_one_allowed_string(gamma, parser):
     slot = Slot(LAYOUT.slots[0].cue, {"": ["red", "lamp"]}, closed=True)
-    closed = replace(parser, layout=Layout([slot], list, "".join))
+    closed = replace(parser, layout=replace(LAYOUT, slots=[slot], join="".join))
     (filled,) = closed.parse(QUESTIONS, [Mix(gamma, True)])
     assert set(filled) <= {"red", "lamp"}
     assert gamma < 1 or filled[1:3] == ["red", "lamp"]  # left open, the first is `red bag`
