@@ -45,9 +45,9 @@ def _with_slot(parser: Parser, **changes: Any) -> Parser:
 
 
 def variants(record: Record, parser: Parser) -> Iterator[tuple[str, Parser, Sequence[Mix]]]:
-    mixes = [Mix(gamma, logarithm=True) for gamma in FORMATS[record.format].gammas]
+    mixes = FORMATS[record.format].mixes
     yield "the default", parser, mixes
-    yield "the tuned model alone", replace(parser, untuned=None, uses_trie=False), [TUNED_ONLY]
+    yield "the tuned model alone", Parser(parser.layout.unconstrained(), parser.tuned), [TUNED_ONLY]
     yield "the trie, with no untuned model", replace(parser, untuned=None), [TUNED_ONLY]
     gammas = sorted({gamma for form in FORMATS.values() for gamma in form.gammas})
     yield "probabilities are mixed", parser, [Mix(gamma, logarithm=False) for gamma in gammas]

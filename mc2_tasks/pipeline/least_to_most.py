@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from mc2_tasks.core.errors import warn_once
 from mc2_tasks.core.examples import Example
 from mc2_tasks.pipeline.source import SplitSource
 from mc2_tasks.prompting.format import LABELS, PromptFormat
@@ -41,6 +42,7 @@ def least_to_most(source: SplitSource, questions: Sequence[Question], ask: Ask) 
         )
         for (shown, query), text in zip(questions, lists, strict=True)
     ]
+    unlisted, derailed = sum(not item.to_ask for item in items), 0
     while active := [item for item in items if item.to_ask]:
         replies = ask(source.format, [(item.shown, Example(item.to_ask[0], "")) for item in active])
         for item, reply in zip(active, replies, strict=True):
@@ -51,6 +53,13 @@ def least_to_most(source: SplitSource, questions: Sequence[Question], ask: Ask) 
                 item.shown.append(Example(part, answer.found.span))
             else:
                 item.to_ask.clear()
+                derailed += 1
+    if unlisted or derailed:
+        warn_once(
+            f"least-to-most: {unlisted + derailed} of {len(items)} items never reached their last "
+            f"call, and so have no answer. For {unlisted} the model gave no usable list of parts, "
+            f"and for {derailed} its answer to a part was not well formed."
+        )
     return [item.reply for item in items]
 
 

@@ -20,8 +20,8 @@ _REMEDIES = {
         "not one we know: add think_end_token to --model_args"
     ),
     Rule.NO_ANSWER: (
-        "hold no answer, and score 0. Read some with --log_samples. A chat model needs "
-        "--apply_chat_template, and one whose server hides its thinking may need more room, as "
+        "hold no answer, and score 0. Read some with --log_samples. Two common causes are a chat "
+        "model run without --apply_chat_template, and hidden thinking that needs more room, as "
         "with --gen_kwargs max_gen_toks=8192"
     ),
 }

@@ -49,7 +49,8 @@ def evaluate(
         raise UserError(f"{folder} is not fully trained. Repeat its `mc2 seqzero train` to resume.")
     recipe, mix = record.recipe, record.mix(record.gamma)
     untuned = None if ablation else Writer(folder / UNTUNED)
-    parser = Parser(record.layout, Writer(folder / TUNED), untuned, uses_trie=ablation != "no_zero")
+    layout = record.layout.unconstrained() if ablation == "no_zero" else record.layout
+    parser = Parser(layout, Writer(folder / TUNED), untuned)
     output.mkdir(parents=True, exist_ok=True)
 
     task, tracker = f"mc2_{recipe.benchmark}", EvaluationTracker(str(output))

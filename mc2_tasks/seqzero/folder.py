@@ -53,8 +53,7 @@ class Record:
 
 
 def write_record(folder: Path, record: Record) -> None:
-    stored = {"format": record.format, **asdict(record)}
-    write_whole(folder / RECORD, json.dumps(stored, indent=2) + "\n")
+    write_whole(folder / RECORD, json.dumps(asdict(record), indent=2) + "\n")
 
 
 def read_record(folder: Path) -> Record:

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 
 from mc2_tasks.seqzero import ecommerce, geoquery
 from mc2_tasks.seqzero.layout import Layout
-
-BENCHMARKS = ("geoquery_sql", "ecommerce")
+from mc2_tasks.seqzero.mixing import Mix
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,11 @@ class Format:
 
     def layout(self, benchmark: str, *, sequenced: bool) -> Layout:
         return (self.sequenced if sequenced else self.whole)[benchmark]
+
+    @property
+    def mixes(self) -> list[Mix]:
+        """The candidates that the development set chooses among."""
+        return [Mix(gamma, self.mixes_logarithm) for gamma in self.gammas]
 
 
 FORMATS = {
@@ -48,3 +52,4 @@ FORMATS = {
     ),
 }
 NEWEST_FORMAT = max(FORMATS)
+BENCHMARKS = tuple(FORMATS[NEWEST_FORMAT].sequenced)

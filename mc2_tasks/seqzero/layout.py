@@ -1,7 +1,7 @@
 """How a benchmark's SQL is cut into slots for a model to fill."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,12 @@ class Layout:
 
     def respelt(self, spell: Callable[[str], str], undo: Callable[[str], str]) -> "Layout":
         """The same slots, whose texts the model sees as `spell` writes them."""
-        return Layout(
-            self.slots,
-            lambda sql: [spell(text) for text in self.split(sql)],
-            lambda texts: self.join([undo(text) for text in texts]),
-            self.question,
+        return replace(
+            self,
+            split=lambda sql: [spell(text) for text in self.split(sql)],
+            join=lambda texts: self.join([undo(text) for text in texts]),
         )
+
+    def unconstrained(self) -> "Layout":
+        """With no allowed strings, so that the tuned model writes everything on its own."""
+        return replace(self, slots=[replace(slot, allowed={}) for slot in self.slots])

@@ -35,10 +35,7 @@ class Parser:
 
     layout: Layout
     tuned: Writer
-    untuned: Writer | None = None
-    # The two ablations without an untuned model: the tuned one is kept to the allowed strings,
-    # or it is left alone.
-    uses_trie: bool = True
+    untuned: Writer | None = None  # without it, the tuned model is held to the allowed strings
 
     def parse(
         self, questions: Sequence[str], mixes: Sequence[Mix] = (TUNED_ONLY,)
@@ -54,7 +51,7 @@ class Parser:
                 before = tuned.start if slot.alone else parse.prompt.written
                 parse.prompt, parse.slot = Prompt(parse.prompt.question, before + cue), ()
             self._finish_slots(parses)
-            if self.uses_trie and slot.allowed:
+            if slot.allowed:
                 self._revise(parses, slot)
                 self._finish_slots(parses)
             for parse in parses:

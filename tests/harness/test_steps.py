@@ -51,9 +51,9 @@ class OneStep(ScriptedModel):
 
     stages, stop_at = [], None
 
-    def __init__(self, listing=None, **_arguments):
+    def __init__(self, listing=None, step=None, **_arguments):
         super().__init__()
-        self.listing = listing
+        self.listing, self.step = listing, step
 
     def generate_until(self, requests):
         if len(self.stages) == self.stop_at:
@@ -66,7 +66,7 @@ class OneStep(ScriptedModel):
         if prompt.startswith("List"):
             return self.listing or ", ".join(one.input for one in (*parts, whole))
         known = all(f"Input: {one.input}\nOutput: {one.target}\n" in prompt for one in parts)
-        return whole.target if known else "WALK"
+        return self.step or (whole.target if known else "WALK")
 
 
 def least_to_most(folder, arguments=""):
@@ -93,9 +93,19 @@ def test_least_to_most_resumes_and_pairs_with_the_plain_run(tmp_path, monkeypatc
     assert "use the benchmark's grammar" in "".join(figures["notes"])
 
 
-@pytest.mark.parametrize("listing", ["no idea", "?"])
-def test_a_bad_decomposition_is_a_wrong_item(listing, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize(
+    ("fault", "calls", "told"),
+    [
+        ("listing=no idea", [20], "For 20 the model gave no usable list of parts, and for 0 "),
+        ("listing=?", [20], "For 20 the model gave no usable list of parts, and for 0 "),
+        ("step=WALK (", [20, 20], "for 20 its answer to a part was not well formed"),
+    ],
+)
+def test_a_bad_list_or_step_is_a_wrong_item(
+    fault, calls, told, tmp_path, monkeypatch, capsys, caplog
+):
     monkeypatch.setattr("lm_eval.evaluator.add_env_info", lambda results: None)
     monkeypatch.setattr(OneStep, "stages", stages := [])
-    assert least_to_most(tmp_path, f",listing={listing}") == 0
-    assert (stages, capsys.readouterr().out.split()[-3]) == ([20], "0.0000")
+    assert least_to_most(tmp_path, f",{fault}") == 0
+    assert (stages, capsys.readouterr().out.split()[-3]) == (calls, "0.0000")
+    assert told in caplog.text

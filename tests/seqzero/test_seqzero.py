@@ -15,6 +15,7 @@ from mc2_tasks.cli import main
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example
 from mc2_tasks.seqzero import training
+from mc2_tasks.seqzero.fine_tuning import encode
 from mc2_tasks.seqzero.folder import Recipe, Record, read_record, write_record
 from mc2_tasks.seqzero.formats import FORMATS
 from mc2_tasks.seqzero.layout import Slot
@@ -122,7 +123,7 @@ def prefer(writer, text):
 
 def test_gamma_one_is_the_tuned_model(parser):
     questions = [*QUESTIONS, "lamp over 5", "best red hat"]
-    alone = replace(parser, untuned=None, uses_trie=False)
+    alone = Parser(LAYOUT.unconstrained(), parser.tuned)
     assert parser.parse(questions, [Mix(1.0, True)]) == alone.parse(questions)
 
 
@@ -146,7 +147,7 @@ def test_the_trie_alone_keeps_the_tuned_model_to_the_allowed_strings(parser):
     (queries,) = bound.parse(QUESTIONS)
     assert queries[0].startswith(f"{SEARCH}(hat) and price =")
     assert queries[1:] == GOLDS[1:]
-    assert replace(bound, uses_trie=False).parse(QUESTIONS) == [GOLDS]
+    assert replace(bound, layout=bound.layout.unconstrained()).parse(QUESTIONS) == [GOLDS]
 
 
 @pytest.mark.parametrize("gamma", [0.0, 0.2, 1.0])
@@ -159,7 +160,7 @@ def test_a_closed_slot_is_exactly_one_allowed_string(gamma, parser):
 
 
 def test_each_slot_is_trained_on_the_prompt_that_it_is_asked_with(parser):
-    sequences = training.features(parser.tuned, LAYOUT, Example("Hat under 5", GOLDS[0]))
+    sequences = encode(parser.tuned, LAYOUT, [Example("Hat under 5", GOLDS[0])])
     text = parser.tuned.text
     assert [text(one["decoder_input_ids"]) for one in sequences] == [
         "matching algorithm ( hat",
