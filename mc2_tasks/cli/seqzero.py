@@ -46,6 +46,11 @@ def add_commands(commands: Commands) -> None:
         action="store_false",
         help="ablation: write the query in one go, not clause by clause",
     )
+    train.add_argument(
+        "--prose-cues",
+        action="store_true",
+        help="ecommerce only: cue the slots as one English sentence, which suits BART-base better",
+    )
 
     evaluate = add_command(steps, "eval", run_eval)
     evaluate.add_argument("folder", type=Path, metavar="DIR", help="from `mc2 seqzero train`")

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mc2_tasks.seqzero.layout import Layout, Slot
 
@@ -54,6 +55,11 @@ SEQUENCED = Layout(
     _join,
     question=_question,
 ).respelt(_space_out, _close_up)
+# One sentence, in which the condition follows the text to match. With BART-base, the untuned
+# model helps much more after these cues than after the authors'.
+IN_PROSE = replace(
+    SEQUENCED, slots=(Slot("the sentence searches for"), Slot(", and requires that", CONDITIONS))
+)
 WHOLE = Layout(
     (Slot("", {f"{_BEFORE_CONDITION} {name}": rest for name, rest in CONDITIONS.items()}),),
     lambda sql: [sql],

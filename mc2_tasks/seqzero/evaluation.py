@@ -71,6 +71,7 @@ def evaluate(
     method = ("seqzero", None if recipe.sequenced else "no_seq", ablation)
     how = {
         "method": "_".join(filter(None, method)),
+        **({"cues": "prose"} if recipe.prose_cues else {}),
         **({} if ablation else {"gamma": str(mix.gamma)}),
         "weights": folder_digest(folder / TUNED)[:8],
     }

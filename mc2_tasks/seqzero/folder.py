@@ -28,6 +28,7 @@ class Recipe:
     precision: str
     seed: int
     limit: int | None
+    prose_cues: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,12 @@ class Record:
 
     @property
     def layout(self) -> Layout:
-        return FORMATS[self.format].layout(self.recipe.benchmark, sequenced=self.recipe.sequenced)
+        form, recipe = FORMATS[self.format], self.recipe
+        if not recipe.prose_cues:
+            return form.layout(recipe.benchmark, sequenced=recipe.sequenced)
+        if not recipe.sequenced or recipe.benchmark not in form.in_prose:
+            raise UserError("--prose-cues is for ecommerce only, and not with --no-seq.")
+        return form.in_prose[recipe.benchmark]
 
     def mix(self, gamma: float) -> Mix:
         """The ensemble at `gamma`, by this format's rule."""

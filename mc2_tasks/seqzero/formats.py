@@ -17,6 +17,7 @@ class Format:
 
     sequenced: Mapping[str, Layout]  # by benchmark
     whole: Mapping[str, Layout]  # for the ablation without sequencing
+    in_prose: Mapping[str, Layout]  # sequenced, with other cues than the authors'
     mixes_logarithm: bool  # the tuned model's log-probability, in place of its probability
     gammas: Sequence[float]  # those tried on the development set
     label_smoothing: float
@@ -36,6 +37,7 @@ FORMATS = {
     1: Format(
         {"geoquery_sql": geoquery.SEQUENCED_1, "ecommerce": ecommerce.SEQUENCED_1},
         {"geoquery_sql": geoquery.WHOLE_1, "ecommerce": ecommerce.WHOLE_1},
+        {},
         mixes_logarithm=False,
         gammas=[tenths / 10 for tenths in range(11)],
         label_smoothing=0.0,
@@ -45,6 +47,7 @@ FORMATS = {
     2: Format(
         {"geoquery_sql": geoquery.SEQUENCED, "ecommerce": ecommerce.SEQUENCED},
         {"geoquery_sql": geoquery.WHOLE, "ecommerce": ecommerce.WHOLE},
+        {"ecommerce": ecommerce.IN_PROSE},
         mixes_logarithm=True,
         gammas=[0.0, 0.01, 0.02, 0.03, 0.04, 0.06, 0.08, 0.1, 0.15, 0.2, 0.3, 0.5, 1.0],
         label_smoothing=0.1,

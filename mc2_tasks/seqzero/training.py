@@ -33,20 +33,21 @@ def train(recipe: Recipe, folder: Path) -> Record:
     record = _earlier_record(recipe, folder) or Record(recipe, {})
     if record.development:
         return record
-    form, (examples, dev) = FORMATS[record.format], train_and_dev(recipe)
+    form, layout = FORMATS[record.format], record.layout
+    examples, dev = train_and_dev(recipe)
 
     if not (folder / UNTUNED).exists():
         base = Writer(recipe.model)
-        _teach_characters(base, [*record.layout.allowed, *(one.target for one in examples)])
+        _teach_characters(base, [*layout.allowed, *(one.target for one in examples)])
         write_record(folder, record)
         _save(base, folder / UNTUNED)
     if not (folder / TUNED).exists():
         tuned = Writer(folder / UNTUNED)
-        fine_tune(tuned, encode(tuned, record.layout, examples), recipe, form, folder / CHECKPOINTS)
+        fine_tune(tuned, encode(tuned, layout, examples), recipe, form, folder / CHECKPOINTS)
         _save(tuned, folder / TUNED)
     shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
 
-    parser = Parser(record.layout, Writer(folder / TUNED), Writer(folder / UNTUNED))
+    parser = Parser(layout, Writer(folder / TUNED), Writer(folder / UNTUNED))
     scores = exact_match_by_gamma(parser, form.mixes, recipe.benchmark, dev)
     write_record(folder, record := replace(record, development=scores))
     return record

@@ -172,6 +172,20 @@ def test_each_slot_is_trained_on_the_prompt_that_it_is_asked_with(parser):
         assert tuple(one["input_ids"][1:-1]) == parser.tuned.tokens("hat under 5")
 
 
+def test_prose_cues_make_one_sentence_and_stay_with_the_folder(recipe, parser, tmp_path):
+    write_record(tmp_path, Record(replace(recipe, prose_cues=True), {}))
+    (sequence,) = encode(parser.tuned, read_record(tmp_path).layout, ROWS[:1])
+    written = parser.tuned.text(sequence["decoder_input_ids"])
+    assert written == "the sentence searches for hat , and requires that price < 5"
+
+
+@pytest.mark.parametrize("arguments", [["geoquery_sql"], ["ecommerce", "--no-seq"]])
+def test_prose_cues_are_refused_where_there_are_none(arguments, tmp_path, capsys):
+    assert main(["seqzero", "train", *arguments, "--prose-cues", f"-o={tmp_path}"]) == 2
+    assert "--prose-cues is for ecommerce only" in capsys.readouterr().err
+    assert not any(tmp_path.iterdir())
+
+
 def test_a_run_started_in_format_1_ends_in_it(recipe, tmp_path):
     recipe = replace(recipe, epochs=1)
     write_record(tmp_path, Record(recipe, {}, format=1))
@@ -241,6 +255,14 @@ def test_the_report_shows_it_beside_a_prompted_model(trained, shared, tmp_path, 
     assert cells.keys() == {"seqzero", "seqzero_no_zero", "seqzero_trie_only", "random"}
     assert cells["seqzero"]["well_formed"] > 0
     assert cells["seqzero_no_zero"]["against"][0]["setting"].startswith("seqzero gamma=1.0")
+
+
+def test_the_report_names_prose_cues(recipe, trained, shared, tmp_path, capsys):
+    folder = shutil.copytree(trained, tmp_path / "prose")
+    write_record(folder, Record(replace(recipe, prose_cues=True), {"1.0": 0}))
+    assert main(["seqzero", "eval", str(folder), f"-o={tmp_path}/results", "--limit=1"]) == 0
+    assert main(["report", f"{tmp_path}/results"]) == 0
+    assert "seqzero cues=prose " in capsys.readouterr().out
 
 
 def test_a_retrained_model_can_be_gated(trained, shared, tmp_path, capsys):
