@@ -22,14 +22,16 @@ class Run:
     options: tuple[str, ...] = ()  # as in `k=8`
     chat: bool = False
     include_path: str = "task_configs"
+    bfloat16: bool = False  # several times quicker, but only on a processor that supports it
 
     @property
     def name(self) -> str:
-        words = [self.task, *self.options, *["chat"] * self.chat]
+        words = [self.task, *self.options, *["chat"] * self.chat, *["bf16"] * self.bfloat16]
         return f"{self.size}/{'-'.join(words).replace('/', '__')}"
 
     def command(self, output: Path) -> list[str]:
-        model = f"pretrained=HuggingFaceTB/SmolLM2-{self.size}-Instruct,dtype=float32"
+        dtype = "bfloat16,softmax_dtype=float32" if self.bfloat16 else "float32"
+        model = f"pretrained=HuggingFaceTB/SmolLM2-{self.size}-Instruct,dtype={dtype}"
         metadata = ",".join(f"mc2_{option}" for option in self.options)
         batch_size = 1 if "mode=likelihood" in self.options else 8
         return [

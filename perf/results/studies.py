@@ -1,7 +1,7 @@
 """The tables of docs/results.md, each with the runs that fill it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
 from perf.results.runs import Run
 
@@ -34,13 +34,31 @@ class Study:
         return [run for row in self.rows.values() for run in row.values()]
 
 
-def settings(size: str, split: str, options: tuple[str, ...] = _LIKELIHOOD) -> dict[str, Run]:
-    """The paper's four settings and `cover`."""
-    return {name: Run(size, f"mc2_{split}{end}", options) for name, end in SETTINGS.items()}
+def settings(size: str, split: str) -> dict[str, Run]:
+    """The paper's four settings and `cover`, in likelihood mode."""
+    slow_in_float32 = (size, split) == ("1.7B", "cogs")
+    return {
+        name: Run(size, f"mc2_{split}{suffix}", _LIKELIHOOD, bfloat16=slow_in_float32)
+        for name, suffix in SETTINGS.items()
+    }
 
 
 def _arena(split: str) -> dict[str, Run]:
-    return {name: Run("360M", f"mc2_{split}_{name}", _ARENA_OPTIONS) for name in _ARENA_METHODS}
+    return {
+        name: Run("360M", f"mc2_{split}_{name}", _ARENA_OPTIONS, bfloat16=True)
+        for name in _ARENA_METHODS
+    }
+
+
+def _generated(size: str, split: str, names: Iterable[str], *, chat: bool) -> dict[str, Run]:
+    return {
+        name: Run(size, f"mc2_{split}{SETTINGS[name]}", chat=chat, bfloat16=True) for name in names
+    }
+
+
+def _precisions(size: str, split: str) -> dict[str, Run]:
+    run = settings(size, split)["MC²"]
+    return {"float32": run, "bfloat16": replace(run, bfloat16=True)}
 
 
 def _chunkers(size: str) -> dict[str, Run]:
@@ -59,10 +77,6 @@ def _relabellings(size: str, split: str) -> dict[str, Run]:
     return {name: Run(size, f"mc2_{split}", _LIKELIHOOD + more) for name, more in options.items()}
 
 
-_CHAT = {
-    name: Run("1.7B", f"mc2_scan_mcd1{SETTINGS[name]}", chat=True) for name in ("random", "MC²")
-}
-
 STUDIES = {
     "sizes": Study(
         BITS,
@@ -75,7 +89,10 @@ STUDIES = {
     "exact": Study(
         "exact_match",
         "MC²",
-        {"COGS, 360M": settings("360M", "cogs", ()), "SCAN MCD1, 1.7B, chat": _CHAT},
+        {
+            "COGS, 360M": _generated("360M", "cogs", SETTINGS, chat=False),
+            "SCAN MCD1, 1.7B, chat": _generated("1.7B", "scan_mcd1", ("random", "MC²"), chat=True),
+        },
     ),
     "trees": Study(BITS, "GPT-2", {"SCAN MCD1, 360M": _chunkers("360M")}),
     # Renaming changes the gold's length, so its bits a byte cannot be compared.
@@ -83,5 +100,13 @@ STUDIES = {
         "greedy_match",
         "plain",
         {f"{name}, 360M": _relabellings("360M", split) for name, split in SPLITS.items()},
+    ),
+    "precision": Study(
+        BITS,
+        "float32",
+        {
+            "SCAN MCD1, 1.7B": _precisions("1.7B", "scan_mcd1"),
+            "COGS, 360M": _precisions("360M", "cogs"),
+        },
     ),
 }
