@@ -11,6 +11,8 @@ SETTINGS = {"random": "_random", "global": "_global", "C+M": "_cm", "MC²": "", 
 BITS = "gold_bits_per_byte"
 
 _LIKELIHOOD = ("mode=likelihood",)
+# To save time. Every other published score is of a model in float32.
+_IN_BFLOAT16 = {("1.7B", "cogs"): ("random", "global", "C+M", "MC²")}
 _ARENA_SPLITS = {
     "GeoQuery TMCD2": "geoquery_tmcd2",
     "SCAN MCD2": "scan_mcd2",
@@ -36,24 +38,19 @@ class Study:
 
 def settings(size: str, split: str) -> dict[str, Run]:
     """The paper's four settings and `cover`, in likelihood mode."""
-    slow_in_float32 = (size, split) == ("1.7B", "cogs")
+    in_bfloat16 = _IN_BFLOAT16.get((size, split), ())
     return {
-        name: Run(size, f"mc2_{split}{suffix}", _LIKELIHOOD, bfloat16=slow_in_float32)
+        name: Run(size, f"mc2_{split}{suffix}", _LIKELIHOOD, bfloat16=name in in_bfloat16)
         for name, suffix in SETTINGS.items()
     }
 
 
 def _arena(split: str) -> dict[str, Run]:
-    return {
-        name: Run("360M", f"mc2_{split}_{name}", _ARENA_OPTIONS, bfloat16=True)
-        for name in _ARENA_METHODS
-    }
+    return {name: Run("360M", f"mc2_{split}_{name}", _ARENA_OPTIONS) for name in _ARENA_METHODS}
 
 
 def _generated(size: str, split: str, names: Iterable[str], *, chat: bool) -> dict[str, Run]:
-    return {
-        name: Run(size, f"mc2_{split}{SETTINGS[name]}", chat=chat, bfloat16=True) for name in names
-    }
+    return {name: Run(size, f"mc2_{split}{SETTINGS[name]}", chat=chat) for name in names}
 
 
 def _precisions(size: str, split: str) -> dict[str, Run]:
@@ -101,12 +98,5 @@ STUDIES = {
         "plain",
         {f"{name}, 360M": _relabellings("360M", split) for name, split in SPLITS.items()},
     ),
-    "precision": Study(
-        BITS,
-        "float32",
-        {
-            "SCAN MCD1, 1.7B": _precisions("1.7B", "scan_mcd1"),
-            "COGS, 360M": _precisions("360M", "cogs"),
-        },
-    ),
+    "precision": Study(BITS, "float32", {"COGS, 135M": _precisions("135M", "cogs")}),
 }
