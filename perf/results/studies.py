@@ -1,7 +1,7 @@
 """The tables of docs/results.md, each with the runs that fill it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from perf.results.runs import Run
 
@@ -53,11 +53,6 @@ def _generated(size: str, split: str, names: Iterable[str], *, chat: bool) -> di
     return {name: Run(size, f"mc2_{split}{SETTINGS[name]}", chat=chat) for name in names}
 
 
-def _precisions(size: str, split: str) -> dict[str, Run]:
-    run = settings(size, split)["MC²"]
-    return {"float32": run, "bfloat16": replace(run, bfloat16=True)}
-
-
 def _chunkers(size: str) -> dict[str, Run]:
     task = "mc2_scan_mcd1"
     return {
@@ -98,5 +93,4 @@ STUDIES = {
         "plain",
         {f"{name}, 360M": _relabellings("360M", split) for name, split in SPLITS.items()},
     ),
-    "precision": Study(BITS, "float32", {"COGS, 135M": _precisions("135M", "cogs")}),
 }
