@@ -1,10 +1,14 @@
 """How the next token of an allowed string is chosen from the two models' logits."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import torch
+if TYPE_CHECKING:  # `mc2 --help` imports this module, and torch takes seconds to load
+    import torch
 
 Tokens = tuple[int, ...]
 
@@ -20,7 +24,7 @@ def build_trie(allowed: Iterable[Tokens]) -> dict[Tokens, list[int]]:
 
 def rescale(logits: torch.Tensor, permitted: Sequence[int]) -> torch.Tensor:
     """The distribution, renormalised over the permitted tokens."""
-    rescaled = torch.zeros_like(logits)
+    rescaled = logits.new_zeros(logits.shape)
     rescaled[list(permitted)] = logits[list(permitted)].softmax(-1)
     return rescaled
 
