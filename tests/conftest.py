@@ -3,6 +3,7 @@ import os
 import re
 import sys
 
+import pyarrow.parquet
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -82,3 +83,19 @@ def documented(tmp_path, monkeypatch):
     monkeypatch.setattr(sys.modules["datasets"].config, "HF_DATASETS_CACHE", tmp_path / "hf")
     monkeypatch.setattr(sys.modules["datasets"].config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
     return tmp_path / "my_tasks"
+
+
+@pytest.fixture
+def all_data(shared, tmp_path, monkeypatch):
+    """The real data, and in place of CFQ MCD2 and MCD3 a few rows of MCD1, repeated."""
+    data = tmp_path / "all"
+    (data / "cfq").mkdir(parents=True)
+    for name in ("scan", "cogs", "cfq/mcd1", "slog", "geoquery", "geoquery880", "ecommercequery"):
+        (data / name).symlink_to(shared / "data" / name)
+    for file in (shared / "data/cfq/mcd1").iterdir():
+        table = pyarrow.parquet.read_table(file)
+        few = table.take([row % 30 for row in range(table.num_rows)])
+        for split in ("mcd2", "mcd3"):
+            (data / "cfq" / split).mkdir(exist_ok=True)
+            pyarrow.parquet.write_table(few, data / "cfq" / split / file.name)
+    monkeypatch.setenv("MC2_DATA_DIR", str(data))

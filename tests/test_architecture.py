@@ -122,17 +122,24 @@ def test_only_benchmarks_and_seqzero_name_a_benchmark():
             assert not names & {n.value for n in nodes if isinstance(n, ast.Constant)}, path
 
 
-def test_commands_on_our_own_splits_do_not_import_lm_eval(tmp_path):
+def test_commands_that_run_no_model_import_neither_torch_nor_lm_eval(tmp_path):
     task = "mc2_scan_length_cover"
     script = f"""
 import json, sys
 from mc2_tasks.cli import main
+assert main(["list"]) == main(["path"]) == 0
 assert main(["explain", "{task}", "jump twice"]) == 0
-assert main(["select", "{task}", "--limit=1", "-o", "."]) == 0
+assert main(["augment", "mc2_scan_right", "--max-rows=5", "-o", "more.jsonl"]) == 0
 item = json.load(open("{task}.jsonl"))
 json.dump({{"id": item["id"], "reply": item["target"]}}, open("replies.jsonl", "w"))
-assert main(["score", "{task}", "replies.jsonl", "--limit=1"]) == 0
-print(json.dumps(list(sys.modules)))
+assert main(["score", "{task}", "replies.jsonl", "--limit=1", "-o=out", "--model=m"]) == 0
+assert main(["report", "out", "--html=page.html"]) == 0
+without_tokenizer = list(sys.modules)
+assert main(["select", "{task}", "--limit=1", "-o", "."]) == 0
+print(json.dumps([without_tokenizer, list(sys.modules)]))
 """
+    assert main(["select", task, "--limit=1", f"-o={tmp_path}"]) == 0
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-    assert not {"lm_eval", "datasets"} & set(json.loads(printed.splitlines()[-1]))
+    without_tokenizer, with_tokenizer = map(set, json.loads(printed.splitlines()[-1]))
+    assert not {"torch", "transformers", "lm_eval", "datasets"} & without_tokenizer
+    assert not {"lm_eval", "datasets"} & with_tokenizer  # transformers itself imports torch

@@ -2,8 +2,6 @@
 
 import runpy
 
-import pyarrow
-import pyarrow.parquet
 import pytest
 
 from mc2_tasks.benchmarks import all_splits
@@ -12,22 +10,6 @@ from mc2_tasks.selection.methods import METHODS
 from mc2_tasks.storage.folders import task_configs_dir
 from tests.lm import ScriptedModel, evaluate, manager, metric, prompts
 from tests.support import REPLY_CASES, SMALL_ENCODER, SMALL_LM, forbid, write_jsonl
-
-
-@pytest.fixture
-def all_data(shared, tmp_path, monkeypatch):
-    """The real data, and in place of CFQ MCD2 and MCD3 a few rows of MCD1, repeated."""
-    data = tmp_path / "all"
-    (data / "cfq").mkdir(parents=True)
-    for name in ("scan", "cogs", "cfq/mcd1", "slog", "geoquery", "geoquery880", "ecommercequery"):
-        (data / name).symlink_to(shared / "data" / name)
-    for file in (shared / "data/cfq/mcd1").iterdir():
-        table = pyarrow.parquet.read_table(file)
-        few = table.take([row % 30 for row in range(table.num_rows)])
-        for split in ("mcd2", "mcd3"):
-            (data / "cfq" / split).mkdir(exist_ok=True)
-            pyarrow.parquet.write_table(few, data / "cfq" / split / file.name)
-    monkeypatch.setenv("MC2_DATA_DIR", str(data))
 
 
 def test_generated_configs_are_current():

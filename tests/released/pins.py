@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-V1 = Path(__file__).parent / "v1"  # files as the first release wrote them; never rewritten
+# Files as the releases of task versions 1 and 2 wrote them. They are never rewritten.
+V1, V2 = (Path(__file__).parent / name for name in ("v1", "v2"))
 
 
 def assert_pinned(name, text):

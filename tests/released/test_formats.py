@@ -1,6 +1,7 @@
-"""What users stored with a released version still opens. The files are in `v1/`."""
+"""What users stored with a released version still opens. The files are in `v1/` and `v2/`."""
 
 import json
+import pickle
 import shutil
 
 import pytest
@@ -10,7 +11,7 @@ from mc2_tasks.seqzero.folder import read_record
 from mc2_tasks.seqzero.parser import Parser
 from mc2_tasks.seqzero.writer import Writer
 from tests.lm import evaluate, prompts, signature
-from tests.released.pins import V1
+from tests.released.pins import V1, V2
 from tests.report.runs import record, report
 from tests.support import read_jsonl, write_jsonl
 
@@ -84,3 +85,38 @@ def test_a_seqzero_folder_gives_the_answers_it_gave():
     parser = Parser(stored.layout, Writer(folder / "tuned"), Writer(folder / "untuned"))
     for gamma, answers in json.loads((V1 / "seqzero_answers.json").read_text()).items():
         assert parser.parse(list(answers), [stored.mix(float(gamma))]) == [list(answers.values())]
+
+
+def test_a_seqzero_folder_of_format_2_gives_the_answers_it_gave(tmp_path):
+    """Its weights are those of the first folder, since only the record differs in form."""
+    folder = shutil.copytree(V1 / "seqzero", tmp_path / "seqzero")
+    shutil.copy(V2 / "seqzero.json", folder)
+    stored = read_record(folder)
+    parser = Parser(stored.layout, Writer(folder / "tuned"), Writer(folder / "untuned"))
+    answers = json.loads((V2 / "seqzero_answers.json").read_text())
+    assert parser.parse(list(answers), [stored.mix(stored.gamma)]) == [list(answers.values())]
+
+
+def test_pickled_selectors_choose_what_they_chose():
+    selector, adapter = pickle.loads((V2 / "selectors.pickle").read_bytes())
+    assert [one.target for one in selector.select("list the owls").examples] == ["DOGS"]
+    assert adapter.select_examples({"q": "how many owls"}) == [{"q": "how many cats", "a": "CATS"}]
+    adapter.add_example({"q": "how many old owls", "a": "OWLS"})
+    assert adapter.select_examples({"q": "how many owls"})[0]["a"] == "OWLS"
+
+
+@pytest.mark.parametrize("scorer", ["scan", "sql"])
+def test_the_output_of_a_released_batch_is_scored(scorer, tmp_path):
+    folder = V2 / f"batch_{scorer}"
+    files = [f"--{part}={folder / 'examples.jsonl'}" for part in ("train", "test")]
+    golds = [line["target"] for line in read_jsonl(folder / "mc2_custom_random.jsonl")]
+    lines = [
+        {**request, "response": {"body": {"choices": [{"message": {"content": gold}}]}}}
+        for request, gold in zip(read_jsonl(folder / "openai_batch.jsonl"), golds, strict=True)
+    ]
+    output = write_jsonl(
+        tmp_path / "output.jsonl", ({k: v for k, v in one.items() if k != "body"} for one in lines)
+    )
+    arguments = [output, *files, f"--scorer={scorer}", f"-o={tmp_path}", "--model=m"]
+    assert main(["score", "mc2_custom_random", *arguments]) == 0
+    assert [cell["exact_match"] for cell in report(tmp_path)["cells"]] == [1]

@@ -1,6 +1,10 @@
+import numpy as np
 import pytest
+from scipy import stats
 
 from mc2_tasks.cli import main
+from mc2_tasks.report.metrics import EXACT_MATCH
+from mc2_tasks.report.ranking import _test
 from tests.report.runs import record, record_bits, report
 
 TASK = "mc2_scan_length_random"
@@ -40,3 +44,14 @@ def test_seeds_are_pooled_and_add_no_items(tmp_path):
     (score,) = standings(tmp_path)[0]["standings"][0]["scores"].values()
     assert (score["value"], score["seeds"], score["spread"]) == pytest.approx((0.5, 3, 0.05))
     assert score["high"] - score["low"] > 0.4  # that of 20 items; 60 would give 0.25
+
+
+def test_the_stratified_t_test_on_a_worked_example():
+    """Gains of 1, 0, 0, 1 and of 0, 0, 1: means of 1/2 and 1/3, each with a variance of 1/3."""
+    ours = [np.array([1.0, 1, 0, 1]), np.array([0.0, 1, 1])]
+    theirs = [np.array([0.0, 1, 0, 0]), np.array([0.0, 1, 0])]
+    gain, p_value = _test(ours, theirs, EXACT_MATCH)
+    standard_error = (1 / 3 / 4 + 1 / 3 / 3) ** 0.5 / 2
+    assert gain == pytest.approx(5 / 12)
+    assert p_value == pytest.approx(2 * stats.t.sf(5 / 12 / standard_error, df=5))
+    assert p_value == pytest.approx(0.1174, abs=1e-4)
