@@ -1,7 +1,7 @@
 """Compositional generalisation tasks for lm-evaluation-harness, with MC² demonstrations."""
 
 from mc2_tasks.core.examples import Example
-from mc2_tasks.pipeline.scorers import is_correct
+from mc2_tasks.pipeline.grading import is_correct
 from mc2_tasks.pipeline.selector import Selector
 
 __all__ = ["Example", "Selector", "is_correct"]

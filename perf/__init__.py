@@ -1,1 +1,1 @@
-"""Speed benchmarks, and the plain code that they and the tests compare with."""
+"""Timings. `python -m perf` runs them."""

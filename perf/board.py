@@ -15,9 +15,8 @@ from statistics import fmean
 
 from playwright.sync_api import sync_playwright
 
-from mc2_tasks.core.budget import Budget
-from mc2_tasks.core.options import DEFAULT_SEED, parse_options
-from mc2_tasks.pipeline.catalogue import load_plans
+from mc2_tasks.core.options import parse_options
+from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
 from mc2_tasks.pipeline.reply_file import Replies
 from mc2_tasks.pipeline.results_file import write_results
 from mc2_tasks.scoring.scorer import FILTER, METRICS
@@ -32,10 +31,10 @@ SETTINGS = ("random", "topk", "cover")
 
 def _write_board(folder: Path) -> None:
     tasks = [f"mc2_{split}_{method}" for split in SPLITS for method in SETTINGS]
-    for plan in load_plans(tasks, parse_options({"matcher": "bm25"}), Budget(), DEFAULT_SEED):
-        golds: list[str | None] = [item.example.target for item in plan.source.items]
+    for plan in load_plans(Catalogue(parse_options({"matcher": "bm25"})), tasks):
+        golds: list[str | None] = [item.example.target for item in plan.items]
         replies = Replies(golds, [], [], [], [], set(), set())
-        write_results(folder, "perfect", plan, plan.source.items, replies, chat=False)
+        write_results(folder, "perfect", plan, plan.items, replies, chat=False)
         samples, results = sorted((folder / "perfect").iterdir(), reverse=True)
         for model in range(MODELS):
             _write_model(folder / f"{model:02}", model, plan.name, samples, results)

@@ -9,7 +9,7 @@ from mc2_tasks.core.options import parse_options
 from mc2_tasks.core.tree import Tree, leaves
 from mc2_tasks.helper_models.model import HelperModel
 from perf.common import BENCHMARKS, cold_cache, queries_of, timed
-from perf.plain import PlainChunker
+from tests.reference.plain import PlainChunker
 
 # A few long items take most of the plain version's time, so it is sampled by pass, not by item.
 PLAIN_PASSES = 100

@@ -9,12 +9,11 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 from unittest import mock
 
 from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.query import Query, make_query
-from mc2_tasks.storage.folders import task_configs_dir
 
 BENCHMARKS = ("scan_mcd1", "cogs", "cfq_mcd1")
 ITEMS = 200
@@ -39,26 +38,6 @@ def timed(work: Callable[[], Result]) -> tuple[float, Result]:
 def cold_cache() -> Iterator[None]:
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, MC2_CACHE_DIR=folder):
         yield
-
-
-def evaluate(model: str, task: str, items: int, **options: object) -> list[dict[str, Any]]:
-    """The samples of a run on lm-eval's `hf` backend, in float32 on the CPU."""
-    import lm_eval
-    from lm_eval.tasks import TaskManager
-
-    metadata = {f"mc2_{name}": value for name, value in options.items()}
-    tasks = TaskManager(include_path=task_configs_dir(), include_defaults=False, metadata=metadata)
-    results = lm_eval.simple_evaluate(
-        "dummy" if model == "dummy" else "hf",
-        {"pretrained": model, "dtype": "float32"},
-        tasks=[task],
-        task_manager=tasks,
-        limit=items,
-        device="cpu",
-        batch_size=1 if options.get("mode") == "likelihood" else 8,
-        bootstrap_iters=0,
-    )
-    return list(results["samples"][task])
 
 
 def in_new_process(work: Callable[..., str | None], *arguments: object) -> None:

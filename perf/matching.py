@@ -18,7 +18,7 @@ from mc2_tasks.matchers.vector import VectorMatcher, Vectors
 from mc2_tasks.selection import mc2
 from mc2_tasks.selection.job import Job
 from perf.common import BENCHMARKS, cold_cache, queries_of, timed
-from perf.plain import PlainMatcher
+from tests.reference.plain import PlainMatcher
 
 PLAIN_STRIDE = 8  # the plain version runs every eighth item, in order of length
 LANGCHAIN_QUERIES = 3

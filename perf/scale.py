@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 from mc2_tasks import Example, Selector
 from mc2_tasks.benchmarks import all_splits
-from mc2_tasks.core.budget import Budget
-from mc2_tasks.core.options import DEFAULT_SEED, Options
+from mc2_tasks.core.options import Options
 from mc2_tasks.core.tree import Nested
-from mc2_tasks.pipeline.catalogue import load_plans
+from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
 from mc2_tasks.storage.folders import cache_dir
 from perf.common import cold_cache, in_new_process, peak_memory, queries_of, timed
 
@@ -18,8 +17,8 @@ GROWTH_QUERIES = 20
 def _build_prompts(label: str, split: str, suffixes: Sequence[str], items: int) -> str:
     loading, _ = timed(lambda: (all_splits()[split].pool(), all_splits()[split].test_examples()))
     names = [f"mc2_{split}{suffix}" for suffix in suffixes]
-    plans = load_plans(names, Options(), Budget(), DEFAULT_SEED)
-    seconds, _ = timed(lambda: [plan.prompts(plan.source.items[:items]) for plan in plans])
+    plans = load_plans(Catalogue(Options()), names)
+    seconds, _ = timed(lambda: [plan.prompts(plan.items[:items]) for plan in plans])
     helpers = {"mc2_tasks.matchers.encoder", "mc2_tasks.chunkers.language_model"}
     return (
         f"{label}, {items} prompts for each of {', '.join(names)}: {seconds:.1f} s after "

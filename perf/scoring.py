@@ -3,7 +3,7 @@
 import time
 
 from mc2_tasks import is_correct
-from perf.hostile import hostile_replies
+from tests.reference.hostile import hostile_replies
 
 GOLDS = {
     "scan": "JUMP",

@@ -1,18 +1,22 @@
 """What docs/architecture.md promises: a benchmark or a method is defined in one place."""
 
 import ast
+import doctest
 import json
 import re
 import runpy
 import subprocess
 import sys
 
+import grimp
 import pytest
 
-from mc2_tasks import Example, Selector, benchmarks
+from mc2_tasks import Example, Selector, benchmarks, is_correct
 from mc2_tasks.benchmarks.benchmark import Benchmark, InMemory, Parts
 from mc2_tasks.cli import main
-from mc2_tasks.core.examples import AnnotatedExample
+from mc2_tasks.core.examples import AnnotatedExample, Item
+from mc2_tasks.core.options import Options
+from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
 from mc2_tasks.scoring.syntax import Syntax
 from mc2_tasks.selection.job import Choice, Draft, Pick
 from mc2_tasks.selection.methods import METHODS, Method
@@ -143,3 +147,23 @@ print(json.dumps([without_tokenizer, list(sys.modules)]))
     without_tokenizer, with_tokenizer = map(set, json.loads(printed.splitlines()[-1]))
     assert not {"torch", "transformers", "lm_eval", "datasets"} & without_tokenizer
     assert not {"lm_eval", "datasets"} & with_tokenizer  # transformers itself imports torch
+
+
+def test_no_two_modules_import_each_other():
+    graph = grimp.build_graph("mc2_tasks", cache_dir=None)
+    imports = {(a, b) for a in graph.modules for b in graph.find_modules_directly_imported_by(a)}
+    assert len(imports) > 100
+    assert not [(a, b) for a, b in imports if (b, a) in imports]
+
+
+@pytest.mark.parametrize("exported", [Selector, is_correct])
+def test_the_example_in_a_docstring_runs(exported):
+    (test,) = (one for one in doctest.DocTestFinder().find(exported) if one.examples)
+    assert doctest.DocTestRunner().run(test).failed == 0
+
+
+def test_an_item_keeps_its_own_demonstrations():
+    (plan,) = load_plans(Catalogue(Options()), ["mc2_scan_length_random"])
+    query = Example("jump twice", "(JUMP) * 2")
+    items = [Item(word, query, (Example(word, word.upper()),)) for word in ("walk", "run")]
+    assert [one.shown for one in plan.prompts(items)] == [list(i.demonstrations) for i in items]

@@ -1,4 +1,4 @@
-"""docs/results.md shows what `python -m perf.results` prints, from the runs' own scores."""
+"""docs/results.md shows what `python -m studies` prints, from the runs' own scores."""
 
 import json
 import shlex
@@ -8,13 +8,13 @@ import pytest
 from filelock import FileLock
 
 from mc2_tasks.core.signature import Signature
-from perf.results.output import plot_sizes, table
-from perf.results.runs import ITEMS, Run, Store
-from perf.results.studies import BITS, STUDIES, Study
-from perf.results.tasks.true_trees import by_grammar
+from studies.output import plot_sizes, table
+from studies.runs import ITEMS, Run, Store
+from studies.tables import BITS, STUDIES, Study
+from studies.tasks.true_trees import by_grammar
 from tests.support import ROOT, write_jsonl
 
-PUBLISHED = Store(ROOT / "perf/results/scores", ROOT / "results")
+PUBLISHED = Store(ROOT / "studies/scores", ROOT / "results")
 
 
 def test_the_page_has_every_table_as_printed():

@@ -1,1 +1,1 @@
-"""New training examples made from old ones: SUBS (Yang, Zhang and Yang, 2022)."""
+"""New training examples made from old ones, by SUBS or GECA."""

@@ -1,4 +1,4 @@
-"""A split's training set with its new rows."""
+"""A split's training set with the new examples made from it."""
 
 import json
 import random
@@ -18,7 +18,7 @@ from mc2_tasks.core.primitives import fold
 from mc2_tasks.storage.cache import Cache
 
 MAX_NEW_EXAMPLES = 100_000
-AUGMENT_VERSION = 1  # raise it when other rows are made, to leave old caches behind
+AUGMENT_VERSION = 1  # raise it when other examples are made, to leave old caches behind
 FAULTS_LOGGED = 10
 
 
@@ -29,7 +29,7 @@ class Augmented:
     train: Sequence[Example]
     new: Sequence[Example]
     is_sample: bool  # whether the cap left examples out
-    faults: Sequence[str]  # one for each row whose tree could not be used
+    faults: Sequence[str]  # one for each example whose tree could not be used
 
 
 def augment(
@@ -50,7 +50,7 @@ def augment(
 
 
 def without_test_inputs(examples: Sequence[Example], split: Split) -> list[Example]:
-    """Compares primitives with the whole test set's, so that `--limit` cannot change the pool."""
+    """Drop examples with the primitives of any test row, so `--limit` cannot change the pool."""
 
     def primitives(example: Example) -> tuple[str, ...]:
         return tuple(map(fold, split.benchmark.primitives(example.input)))
@@ -68,22 +68,21 @@ def augmented_split(split: Split, kind: str) -> Split:
     )
     cache = Cache("augmented", AUGMENT_VERSION, MAX_NEW_EXAMPLES, split.benchmark.name, sources)
     stored = cache.fetch([kind], lambda _: [{kind: json.dumps(_grow(split, kind)).encode()}])
-    rows, messages = json.loads(stored[kind])
+    added, messages = json.loads(stored[kind])
     for message in messages:
         warn_once(f"{split.name}: {message}")
-    train = (*split.pool().examples, *(AnnotatedExample(**row) for row in rows))
+    train = (*split.pool().examples, *(AnnotatedExample(**fields) for fields in added))
     return replace(split, parts=replace(split.parts, train=InMemory(train)))
 
 
 def _grow(split: Split, kind: str) -> tuple[list[dict[str, str]], list[str]]:
-    """The rows to add, and what the user should know about them."""
+    """The examples to add, and what the user should know about them."""
     made = augment(split, kind)
     kept = without_test_inputs(made.new, split)
     messages = [
         f"{kind.upper()} adds {len(kept)} rows to the pool's {len(made.train)}, leaving out "
         f"{len(made.new) - len(kept)} with the primitives of a test item"
-        + f", from a sample capped at {MAX_NEW_EXAMPLES}"
-        * made.is_sample
+        + (f", from a sample capped at {MAX_NEW_EXAMPLES}" if made.is_sample else "")
     ]
     if made.faults:
         messages.append(
@@ -99,8 +98,8 @@ def _swaps_of(split: Split, kind: str) -> tuple[Swaps, list[str]]:
     if swap := split.benchmark.swaps:
         return listed_swaps(new for old in split.pool().examples for new in swap(old)), []
     file = _trees_of(split)
-    trees = read_trees(file.fetch(), file.layout)
-    return subtree_swaps(trees.subtrees), trees.faults
+    subtrees, faults = read_trees(file.fetch(), file.layout)
+    return subtree_swaps(subtrees), faults
 
 
 def _trees_of(split: Split) -> TreeFile:

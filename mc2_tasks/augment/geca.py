@@ -1,4 +1,4 @@
-"""GECA (Andreas, 2020): fragments that fill the same template are put in each other's others.
+"""GECA (Andreas, 2020): fragments that share one context are swapped in their other contexts.
 
 A fragment is one or two spans of an example's tokens, and its template is the example with every
 occurrence of them made a slot. Each token is coded as one character, so that all these are strings.
@@ -28,13 +28,10 @@ class _Corpus:
     """The examples in code, each with its spans in the order in which they first occur."""
 
     def __init__(self, examples: Sequence[Example], span_tokens: int) -> None:
-        _require(
-            sum(len(e.input.split()) + len(e.target.split()) for e in examples), MAX_TOKENS, "words"
-        )
-        self.examples, codes = (
-            examples,
-            defaultdict[str, int](itertools.count(_FIRST_CODE).__next__),
-        )
+        words = sum(len(one.input.split()) + len(one.target.split()) for one in examples)
+        _require(words, MAX_TOKENS, "words")
+        self.examples = examples
+        codes = defaultdict[str, int](itertools.count(_FIRST_CODE).__next__)
         self.coded = [
             _JOIN.join(
                 "".join(chr(codes[token]) for token in _TOKEN.findall(side))
@@ -52,9 +49,8 @@ class _Corpus:
             ]
             for own in found
         ]
-        _require(
-            sum(len(own) * (len(own) + 1) // 2 for own in self.spans), MAX_FRAGMENTS, "fragments"
-        )
+        fragments = sum(len(own) * (len(own) + 1) // 2 for own in self.spans)
+        _require(fragments, MAX_FRAGMENTS, "fragments")
         self.holders: dict[str, list[int]] = defaultdict(list)
         for position, own in enumerate(self.spans):
             for span in own:
@@ -62,36 +58,28 @@ class _Corpus:
 
     def exchanged(self, position: int, old: Fragment, new: Fragment) -> Example:
         """The example with each span of `old` replaced, and its own spacing kept round them."""
-        example, texts = (
-            self.examples[position],
-            dict(zip(old, map(self._text_of, new), strict=True)),
-        )
-        sides = []
-        for text, coded in zip(
-            (example.input, example.target), self.coded[position].split(_JOIN), strict=True
-        ):
+        texts, sides = dict(zip(old, map(self._text_of, new), strict=True)), []
+        for text, coded in self._sides(position):
             tokens = list(_TOKEN.finditer(text))
             for found in reversed(list(re.finditer("|".join(old), coded))):
                 start, end = tokens[found.start()].start(), tokens[found.end() - 1].end()
                 text = text[:start] + texts[found[0]] + text[end:]
             sides.append(text)
-        return replace(example, input=sides[0], target=sides[1])
+        return replace(self.examples[position], input=sides[0], target=sides[1])
+
+    def _sides(self, position: int) -> Iterator[tuple[str, str]]:
+        """The example's input and then its target, each as text and in code."""
+        example = self.examples[position]
+        return zip((example.input, example.target), self.coded[position].split(_JOIN), strict=True)
 
     def _text_of(self, span: str) -> str:
-        position = self.holders[span][0]
-        example, (coded_input, coded_target) = (
-            self.examples[position],
-            self.coded[position].split(_JOIN),
-        )
-        text, coded = (
-            (example.input, coded_input) if span in coded_input else (example.target, coded_target)
-        )
+        text, coded = next(side for side in self._sides(self.holders[span][0]) if span in side[1])
         tokens, at = list(_TOKEN.finditer(text)), coded.index(span)
         return text[tokens[at].start() : tokens[at + len(span) - 1].end()]
 
 
 def geca_swaps(examples: Sequence[Example], span_tokens: int) -> Swaps:
-    """Every exchange. One makes nothing unless both its input and its target are new."""
+    """All swaps. A swap gives an example only if both its input and its target are new."""
     corpus = _Corpus(examples, span_tokens)
     blocks = []
     for old, partners in sorted(_partners(corpus).items()):
@@ -115,7 +103,7 @@ def geca_swaps(examples: Sequence[Example], span_tokens: int) -> Swaps:
 
 
 def _partners(corpus: _Corpus) -> dict[Fragment, set[Fragment]]:
-    """For each fragment, those that fill one of its templates too."""
+    """For each fragment, the other fragments that share one of its templates."""
     fillers: dict[str, list[Fragment]] = defaultdict(list)
     for coded, spans in zip(corpus.coded, corpus.spans, strict=True):
         pairs = (
@@ -138,9 +126,8 @@ def _partners(corpus: _Corpus) -> dict[Fragment, set[Fragment]]:
 def _spans(coded: str, longest: int) -> Iterator[str]:
     for side in coded.split(_JOIN):
         for start in range(len(side)):
-            yield from (
-                side[start:end] for end in range(start + 1, min(start + longest, len(side)) + 1)
-            )
+            for end in range(start + 1, min(start + longest, len(side)) + 1):
+                yield side[start:end]
 
 
 def _template(coded: str, fragment: Fragment) -> str:

@@ -10,7 +10,7 @@ _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|[^\s(),]+|\S""")
 
 
 class FaultyTreeError(Exception):
-    """Says why a row's tree cannot be trusted."""
+    """Says why an example's tree cannot be trusted."""
 
 
 @dataclass(frozen=True)

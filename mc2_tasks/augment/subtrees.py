@@ -26,7 +26,7 @@ class Span:
 
 @dataclass(frozen=True, order=True)
 class Argument:
-    """What a donor gives: its words on each side of the predicate's, and what they mean."""
+    """A predicate's argument: its words on each side of the predicate, and its sub-program."""
 
     left: tuple[str, ...]
     right: tuple[str, ...]
@@ -95,7 +95,7 @@ def _subtrees(example: Example, spans: Sequence[Span], program: Term) -> Iterato
 
 
 def _labels(term: Term) -> set[str]:
-    """The labels that could stand for it."""
+    """The span labels that could stand for this term."""
     return {term.name, *(f"{term.name}#{first.name}" for first in term.arguments[:1])}
 
 

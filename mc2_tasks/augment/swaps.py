@@ -31,7 +31,7 @@ def subtree_swaps(subtrees: Sequence[Subtree]) -> Swaps:
         fitting = (one for one in arguments[category] if has_left or not one.left)
         return sorted(one for one in fitting if has_right or not one.right)
 
-    # Hosts that differ only in what they give up would make the same examples.
+    # Subtrees that differ only in the argument that is replaced would make the same examples.
     blank = Argument(("\0",), ("\0",), "\0")
     hosts = list({(host.taking(blank), _fit(host)): host for host in subtrees}.values())
     firsts = [0, *itertools.accumulate(len(donors(*_fit(host))) for host in hosts)]

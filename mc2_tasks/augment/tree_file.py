@@ -1,7 +1,6 @@
 """Reads the span trees of a training file, in the format of Herzig and Berant's GeoQuery."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,23 +9,14 @@ from mc2_tasks.augment.subtrees import Span, Subtree, find_subtrees
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.examples import AnnotatedExample, content
 from mc2_tasks.core.primitives import collapse_whitespace
-from mc2_tasks.storage.columns import Layout
+from mc2_tasks.storage.columns import FileLayout
 from mc2_tasks.storage.tables import read_columns
 
 TREE_COLUMN = "gold_spans"
 
 
-@dataclass(frozen=True)
-class Trees:
-    """What a file's span trees gave."""
-
-    subtrees: list[Subtree]  # in an order that owes nothing to the file's
-    sound: int  # rows
-    faults: list[str]  # one for each row whose tree cannot be used
-
-
-def read_trees(path: Path, layout: Layout) -> Trees:
-    """The layout's columns are those of the input, the target and any context."""
+def read_trees(path: Path, layout: FileLayout) -> tuple[list[Subtree], list[str]]:
+    """The file's subtrees in a fixed order, and a message for each tree that cannot be used."""
     subtrees, sound, faults = [], 0, []
     for where, (text, *others, tree) in read_columns(path, layout, as_read=TREE_COLUMN):
         example = AnnotatedExample(collapse_whitespace(text), *others)
@@ -41,7 +31,7 @@ def read_trees(path: Path, layout: Layout) -> Trees:
     subtrees.sort(
         key=lambda one: (content(one.example), one.words.start, one.words.stop, one.head.start)
     )
-    return Trees(subtrees, sound, faults)
+    return subtrees, faults
 
 
 def _spans(cell: Any) -> list[Span]:

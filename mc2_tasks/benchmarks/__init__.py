@@ -1,9 +1,9 @@
 """The benchmarks. A new one is a module here, and an entry in `BENCHMARKS`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from mc2_tasks.benchmarks import cfq, cogs, ecommerce, geoquery, scan, slog
-from mc2_tasks.benchmarks.benchmark import Split
+from mc2_tasks.benchmarks.benchmark import Benchmark, Split
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.scoring import sql, text
 from mc2_tasks.scoring.syntax import Syntax
@@ -32,6 +32,11 @@ def all_splits() -> dict[str, Split]:
 def all_groups() -> dict[str, Sequence[str]]:
     """The splits that each benchmark's groups average."""
     return {name: splits for one in BENCHMARKS for name, splits in one.groups.items()}
+
+
+def titles_where(has_feature: Callable[[Benchmark], object]) -> str:
+    """The benchmarks that have a feature, as a message lists them."""
+    return ", ".join(one.title for one in BENCHMARKS if has_feature(one))
 
 
 def all_syntaxes() -> dict[str, Syntax]:

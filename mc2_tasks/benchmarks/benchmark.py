@@ -12,10 +12,11 @@ from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import PrimitiveRule, find_primitives
 from mc2_tasks.scoring.syntax import Syntax
-from mc2_tasks.storage.columns import Layout
+from mc2_tasks.storage.columns import FileLayout
 from mc2_tasks.storage.folders import data_dir
 
 Read = Callable[[], Iterable[Example]]
+Steps = Callable[[str], Sequence[Example]]  # an input's parts, small to large, itself last
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class TreeFile:
     """A training file with span trees, which align words with sub-programs for SUBS."""
 
     fetch: Callable[[], Path]
-    layout: Layout  # with the columns of the input, the target and any context
+    layout: FileLayout  # with the columns of the input, the target and any context
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,7 @@ class Benchmark:
     # For SUBS, where a grammar takes the place of trees: what one swap makes of an example.
     swaps: Callable[[Example], Iterable[Example]] | None = None
     fragment_tokens: int = 4  # for GECA, the longest span that it exchanges
-    # Where a grammar gives them: an input's parts with their targets, small to large, itself last.
-    steps: Callable[[str], Sequence[Example]] | None = None
+    steps: Steps | None = None  # where a grammar gives them
     renamable: Renamable | None = None
     caution: str = ""  # for whoever writes its test items to a file
 
@@ -107,7 +107,7 @@ class Split:
         return list(_load_in_order(self.parts.test, data_dir()))
 
     def on_development_set(self) -> "Split":
-        """With the published one in place of the test set, or else the test rows that go unused."""
+        """The split, tested on its published development set or else on its unused test rows."""
         if (dev := self.parts.dev) is None:
             dev = InMemory(tuple(self.test_examples()[Options.test_size :]))
             if not dev.examples:

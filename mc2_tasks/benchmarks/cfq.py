@@ -35,7 +35,7 @@ def _rename(clause: str) -> str:
 
 
 def _check(rows: int, path: Path) -> None:
-    """By content, because the same table has been published as different bytes."""
+    """Check the file's content, since the same table has been published as different bytes."""
     import pyarrow
     import pyarrow.parquet
 

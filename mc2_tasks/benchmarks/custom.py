@@ -8,24 +8,15 @@ from mc2_tasks.benchmarks import find_syntax
 from mc2_tasks.benchmarks.benchmark import Benchmark, InMemory, Parts, Split, TreeFile
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import AnnotatedExample, Example
+from mc2_tasks.core.options import OPTIONS as ALL_OPTIONS
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.primitives import RULES, warn_if_unspaced
 from mc2_tasks.core.query import make_query
-from mc2_tasks.storage.columns import Layout
+from mc2_tasks.storage.columns import FileLayout
 from mc2_tasks.storage.tables import read_columns
 
 NAME = "custom"
-OPTIONS = (
-    "train",
-    "test",
-    "input_column",
-    "target_column",
-    "context_column",
-    "header",
-    "quoting",
-    "scorer",
-    "primitives",
-)
+OPTIONS = [name for name, option in ALL_OPTIONS.items() if option.about.startswith("custom:")]
 SPARE_TOKENS = 16  # for the stop sequence
 
 
@@ -61,15 +52,15 @@ def _path(file: str) -> Path:
     return Path(file).expanduser()
 
 
-def _layout(options: Options) -> Layout:
+def _layout(options: Options) -> FileLayout:
     names = options.input_column, options.target_column
     if not options.header:
         names = options.given.get("input_column", "1"), options.given.get("target_column", "2")
     columns = [*names, *filter(None, [options.context_column])]
-    return Layout(columns, options.header, options.given.get("quoting"))
+    return FileLayout(columns, options.header, options.given.get("quoting"))
 
 
 def _read(file: str, options: Options) -> list[tuple[str, Example]]:
-    """Each example, after its place in the file."""
+    """Each example, with its place in the file for messages."""
     rows = read_columns(_path(file), _layout(options))
     return [(where, AnnotatedExample(*cells)) for where, cells in rows]

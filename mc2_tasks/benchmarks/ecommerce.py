@@ -45,11 +45,7 @@ def _canonical(answer: str) -> list[str]:
     return (_fold_keywords(head) + match_text + _fold_keywords(tail)).split()
 
 
-SYNTAX = Syntax(
-    Statements(_OPENING),
-    _canonical,
-    lambda answer: _tokens(_fold_keywords(answer)),
-)
+SYNTAX = Syntax(Statements(_OPENING), _canonical, lambda answer: _tokens(_fold_keywords(answer)))
 
 
 # Splits.

@@ -9,7 +9,7 @@ from pathlib import Path
 from mc2_tasks.benchmarks import funql, geoquery880, geoquery_sql
 from mc2_tasks.benchmarks.benchmark import Benchmark, Parts, Renamable, TreeFile, words_except
 from mc2_tasks.core.examples import Example
-from mc2_tasks.storage.columns import Layout
+from mc2_tasks.storage.columns import FileLayout
 from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
 from mc2_tasks.storage.files import read_json_values
 
@@ -55,7 +55,7 @@ _TEMPLATE_SPLIT = Parts(
     files=("geoquery/train_template.json", "geoquery/test_template.json"),
     trees=TreeFile(
         functools.partial(_fetch, _FUNQL_URL, "train_template_spans"),
-        Layout(("question", "program")),
+        FileLayout(("question", "program")),
     ),
 )
 _QUERY_SPLIT = Parts(

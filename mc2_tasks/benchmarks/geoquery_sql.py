@@ -59,7 +59,7 @@ def _check_grammar(tokens: list[str]) -> None:
 
 
 def _rename_aliases(tokens: list[str]) -> list[str]:
-    """By first appearance. A table or column is left alone though an alias shares its name."""
+    """Number the aliases by first appearance. A table or column of the same name is left alone."""
     padded = ["", "", *tokens, ""]
     windows = list(zip(padded, padded[1:], padded[2:], padded[3:], strict=False))
     aliased = {token: source for source, before, token, _ in windows if before == "AS"}

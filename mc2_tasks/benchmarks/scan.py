@@ -23,11 +23,8 @@ def scan_primitives(text: str) -> list[str]:
     """`opposite` or `around` makes one primitive with its direction."""
     primitives: list[str] = []
     for word in find_primitives(text):
-        if (
-            primitives
-            and fold(primitives[-1]) in ("opposite", "around")
-            and fold(word) in DIRECTIONS
-        ):
+        previous = fold(primitives[-1]) if primitives else ""
+        if previous in ("opposite", "around") and fold(word) in DIRECTIONS:
             primitives[-1] += f" {word}"
         else:
             primitives.append(word)
@@ -97,6 +94,7 @@ _STEPS = (
 _RUN = re.compile(
     rf"(?:(?<![^\W_])(?<![^\W_]_)(?:{_WORD}|\d+ ?\* ?(?=[(A-Z]))|{_OPEN})(?:{'|'.join(_STEPS)})*"
 )
+_COUNT = re.compile(r"[1-9]\d?\d?")
 _HAS_ACTION = re.compile(rf"\b{_ACTION}")
 _TOKEN = re.compile(r"\w+|\S")
 
@@ -124,11 +122,7 @@ def expand(answer: str) -> list[str]:
             open_groups.append(len(actions))
         elif token == ")" and open_groups and open_groups[-1] < len(actions):
             unit = open_groups.pop()
-        elif (
-            token == "*"
-            and unit is not None
-            and re.fullmatch(r"[1-9]\d?\d?", n := next(tokens, ""))
-        ):
+        elif token == "*" and unit is not None and _COUNT.fullmatch(n := next(tokens, "")):
             actions[unit:] *= int(n)
         else:
             raise MalformedError

@@ -51,7 +51,7 @@ def _tokens(answer: str) -> list[str]:
 
 
 def _canonical(answer: str) -> list[str]:
-    """With the roles of each term sorted."""
+    """The answer's tokens, with the roles of each term sorted."""
     stack = ["", *reversed(_tokens(answer))]
     canonical = _term(stack, depth=0)
     if stack != [""]:
@@ -62,7 +62,7 @@ def _canonical(answer: str) -> list[str]:
 def _term(stack: list[str], depth: int) -> list[str]:
     if _skip(stack, "?"):
         return ["?"]
-    head = [*["*"] * _skip(stack, "*"), _word(stack)]
+    head = ["*", _word(stack)] if _skip(stack, "*") else [_word(stack)]
     if not _skip(stack, "("):
         return head
     roles: list[list[str]] = []
@@ -113,7 +113,7 @@ def _read_train() -> Iterator[AnnotatedExample]:
 
 
 def _read_test() -> Iterator[AnnotatedExample]:
-    """In memory: the test set must never lie on disk as text."""
+    """Unzips in memory: the test set must never lie on disk as text."""
     with zipfile.ZipFile(_TEST.fetch()) as archive:
         return _parse(archive.read("generalization_sets/gen_varfreeLF.tsv", _PASSWORD).decode())
 

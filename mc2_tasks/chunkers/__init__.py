@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
-from mc2_tasks.chunkers.benepar import BeneparChunker, ParserModel
+from mc2_tasks.chunkers.benepar import BeneparChunker
+from mc2_tasks.chunkers.parser_model import ParserModel
 from mc2_tasks.chunkers.perplexity import PerplexityChunker
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.query import Query

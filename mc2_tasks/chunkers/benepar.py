@@ -2,62 +2,22 @@
 
 import functools
 import json
-import zipfile
-import zlib
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mc2_tasks.chunkers.parser_model import Span
 from mc2_tasks.core.errors import UserError, excerpt
-from mc2_tasks.core.hashing import file_digest
-from mc2_tasks.core.options import Options
 from mc2_tasks.core.primitives import fold, split_punctuation
 from mc2_tasks.core.progress import progress_bar
 from mc2_tasks.core.query import Query
 from mc2_tasks.core.tree import Nested, Tree, tidy
 from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.storage.cache import Cache
-from mc2_tasks.storage.files import replacing
-from mc2_tasks.storage.folders import cache_dir
 
 if TYPE_CHECKING:
-    from mc2_tasks.chunkers.benepar_adapter import Parser
-
-Span = tuple[int, int]  # words from the first up to but not including the second
+    from mc2_tasks.chunkers.benepar_adapter import ConstituencyParser
 
 BATCH_SENTENCES = 16
-WEIGHTS = "benepar_model.bin"
-
-
-class ParserModel(HelperModel):
-    """benepar's models are not on the Hub, and their names stand for fixed files."""
-
-    @classmethod
-    def of(cls, option: str, options: Options) -> HelperModel:
-        """A release fetched by hand may be its zip, or the folder in which that was unpacked."""
-        model = super().of(option, options)
-        path = Path(model.source)
-        folder = _unpacked(path) if path.is_file() else path
-        inner = list(folder.glob(f"*/{WEIGHTS}")) if not (folder / WEIGHTS).exists() else []
-        return replace(model, source=str(inner[0].parent if len(inner) == 1 else folder))
-
-    @functools.cached_property
-    def identity(self) -> str:
-        return super().identity if Path(self.source).is_dir() else self.source
-
-
-def _unpacked(archive: Path) -> Path:
-    folder = cache_dir() / "parsers" / file_digest(archive)[:24]
-    if not folder.exists():
-        try:
-            with zipfile.ZipFile(archive) as release, replacing(folder) as scratch:
-                release.extractall(scratch)
-        except (zipfile.BadZipFile, zlib.error) as error:
-            raise UserError(
-                f"mc2_parser_model={archive} is not a whole zip file: {error}"
-            ) from None
-    return folder
 
 
 class BeneparChunker:
@@ -78,15 +38,15 @@ class BeneparChunker:
         vars(self).pop("_parser", None)
 
     @functools.cached_property
-    def _parser(self) -> "Parser":
+    def _parser(self) -> "ConstituencyParser":
         try:
-            from mc2_tasks.chunkers.benepar_adapter import Parser
+            from mc2_tasks.chunkers.benepar_adapter import ConstituencyParser
         except ModuleNotFoundError as error:
             raise UserError(
                 f"chunker=benepar needs the benepar extra ({error}). In your clone of mc2-tasks, "
                 'run: pip install ".[benepar]"'
             ) from None
-        return Parser(self.model)
+        return ConstituencyParser(self.model)
 
     def _parse(self, texts: list[str]) -> Iterator[dict[str, bytes]]:
         size = BATCH_SENTENCES if self.model.has_small_noise else 1

@@ -12,7 +12,7 @@ import transformers
 from benepar import nkutil, parse_chart, retokenization
 from benepar.integrations.downloader import locate_model
 
-from mc2_tasks.chunkers.benepar import WEIGHTS, Span
+from mc2_tasks.chunkers.parser_model import WEIGHTS, Span
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.helper_models.model import HelperModel
 
@@ -24,7 +24,7 @@ CLOSE_CALL = 1e-3  # in a span's score; float32 batches move it by about 1e-5
 UNUSED_WEIGHTS = ("EncDecAttention.relative_attention_bias.weight", "embeddings.position_ids")
 
 
-class Parser:
+class ConstituencyParser:
     """A loaded benepar model."""
 
     def __init__(self, model: HelperModel) -> None:

@@ -1,4 +1,4 @@
-"""Finds the sentence of least perplexity in each of many contests, scoring as little as it can.
+"""Finds the least perplexing of several candidate sentences (a contest), with little scoring.
 
 A contest's sentences share a long prefix, which a trie scores once. Loss only grows along a
 sentence, so one is dropped as soon as its loss so far passes a finished rival's.
@@ -74,7 +74,7 @@ class LanguageModel:
             yield from winners
 
     def _fits_a_trie(self, block: list[Contest]) -> bool:
-        """Our mask takes the place of a sliding window, which is right only within its width."""
+        """Whether the trie can be used: its mask would override a sliding attention window."""
         window = getattr(self._model.config, "sliding_window", None) or math.inf
         longest = max(len(ids) for contest in block for ids in contest)
         return not self._has_local_layers and longest <= window
@@ -101,7 +101,7 @@ class LanguageModel:
             yield block
 
     def _race(self, block: list[Contest]) -> list[list[float]]:
-        """Each sentence's loss, or for one that was dropped a bound that is out of the running."""
+        """Each sentence's loss, or for one that was dropped early a lower bound on it."""
         trie = TokenTrie(self._model)
         fields = [_line_up(trie, contest) for contest in block]
         trie.feed(token for field in fields for one in field for token in one.path[: one.fed])
@@ -147,7 +147,7 @@ class LanguageModel:
 
 
 def _line_up(trie: TokenTrie, contest: Contest) -> list[_Runner]:
-    """Start each sentence where it leaves its neighbours."""
+    """Add the sentences to the trie, each to be scored from where it differs from the others."""
     # Among sentences of one length, the loss of what they all share cannot change the winner.
     same_length = len({len(ids) for ids in contest}) == 1
     count_from = max(1, _shared_length(contest)) if same_length else 1

@@ -1,26 +1,18 @@
 """The `mc2` command: argument parsing and printing only."""
 
 import argparse
+import importlib
 import io
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from mc2_tasks.cli import (
-    augment,
-    explain,
-    least_to_most,
-    listing,
-    register,
-    report,
-    score,
-    select,
-    seqzero,
-)
 from mc2_tasks.cli.output import printable
 from mc2_tasks.core.errors import UserError
 
 EXIT_USER_ERROR = 2
+COMMAND_MODULES = ["register", "listing", "explain", "select", "score", "report"]
+COMMAND_MODULES += ["augment", "least_to_most", "seqzero"]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -32,18 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=version("mc2-tasks"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (
-        register,
-        listing,
-        explain,
-        select,
-        score,
-        report,
-        augment,
-        least_to_most,
-        seqzero,
-    ):
-        module.add_commands(commands)
+    for name in COMMAND_MODULES:
+        importlib.import_module(f"{__name__}.{name}").add_commands(commands)
     args = parser.parse_args(arguments)
     try:
         return int(args.run(args) or 0)

@@ -4,10 +4,9 @@ import argparse
 from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any, TypeAlias
 
-from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import DEFAULT_SEED, OPTIONS, Options, parse_options
-from mc2_tasks.pipeline import catalogue
+from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
 from mc2_tasks.pipeline.plan import Plan
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -53,10 +52,8 @@ def add_options(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
         )
 
 
-def add_selection_arguments(
-    parser: argparse.ArgumentParser, but: Container[str] = ("selections",)
-) -> None:
-    """Everything that can change a prompt."""
+def add_task_flags(parser: argparse.ArgumentParser, but: Container[str] = ("selections",)) -> None:
+    """Add a flag for everything that can change a prompt, except the options in `but`."""
     parser.add_argument(
         "--num_fewshot", type=at_least(0), metavar="K", help="demonstrations per primitive"
     )
@@ -73,12 +70,12 @@ def options_given(args: argparse.Namespace) -> Options:
 def plans_named(names: Sequence[str], args: argparse.Namespace) -> list[Plan]:
     """The plans of these tasks and groups. lm-eval is imported only for the user's own YAML."""
     options = options_given(args)
-    shots, seed = args.num_fewshot, args.seed
+    catalogue = Catalogue(options)
     if args.include_path:
-        from mc2_tasks.harness.loader import load_plans
+        from mc2_tasks.harness.loader import YamlCatalogue
 
-        return load_plans(names, args.include_path, options, shots, seed)
-    return catalogue.load_plans(names, options, Budget() if shots is None else Budget(shots), seed)
+        catalogue = YamlCatalogue(args.include_path, options)
+    return load_plans(catalogue, names, args.num_fewshot, args.seed)
 
 
 def one_plan(args: argparse.Namespace) -> Plan:

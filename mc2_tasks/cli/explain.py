@@ -3,9 +3,8 @@
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
-from mc2_tasks.cli.arguments import Commands, add_command, add_selection_arguments, one_plan
+from mc2_tasks.cli.arguments import Commands, add_command, add_task_flags, one_plan
 from mc2_tasks.cli.output import printable
-from mc2_tasks.core.examples import make_items
 from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace
 from mc2_tasks.core.tree import Node, number_nodes
 from mc2_tasks.pipeline.coverage import uncovered
@@ -16,14 +15,14 @@ def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "explain", run)
     parser.add_argument("task", metavar="TASK")
     parser.add_argument("input", metavar="INPUT", help="any input, in quotes")
-    add_selection_arguments(parser)
+    add_task_flags(parser)
 
 
 def run(args: Namespace) -> None:
     """Draw an input's tree with the demonstrations chosen for each node, then print its prompt."""
     plan, text = one_plan(args), collapse_whitespace(args.input)
-    prompted = plan.prompt(make_items([plan.source.query_for(text)])[0])
-    lines = draw(text, prompted, plan.source.rule)
+    prompted = plan.prompt(plan.source.data.item_for(text))
+    lines = draw(text, prompted, plan.source.data.rule)
     print(printable("\n".join([*lines, "", prompted.prompt])))
 
 
@@ -52,7 +51,7 @@ def draw(text: str, prompted: PromptedItem, rule: PrimitiveRule) -> Iterator[str
         if node.children:
             yield f"[{component}]"
         else:
-            yield component + "  (UNCOVERED)" * (component in lacking)
+            yield f"{component}  (UNCOVERED)" if component in lacking else component
         for line in picks_at((node.start, node.end)):
             yield ("│ " if node.children else "  ") + line
         for child in node.children:

@@ -38,6 +38,5 @@ def run(_args: Namespace) -> None:
 def _data(parts: Parts) -> str:
     if not parts.files:
         return "generated"
-    return (
-        "at hand" if all((data_dir() / name).is_file() for name in parts.files) else "to download"
-    )
+    is_here = all((data_dir() / name).is_file() for name in parts.files)
+    return "at hand" if is_here else "to download"

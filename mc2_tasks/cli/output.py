@@ -1,7 +1,7 @@
 """Printing in which users' and models' text stays text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -22,3 +22,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: in
             for column, (cell, width) in enumerate(zip(line, widths, strict=True))
         )
         print("  ".join(cells).rstrip())
+
+
+def print_scores(task: str, scores: Mapping[str, float], **counts: int) -> None:
+    """A table of one row: the task, any counts, and its scores."""
+    figures = [*map(str, counts.values()), *(f"{score:.4f}" for score in scores.values())]
+    print_table(("task", *counts, *scores), [(task, *figures)])

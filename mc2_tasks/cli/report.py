@@ -4,7 +4,6 @@ import re
 import sys
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,8 +14,8 @@ from mc2_tasks.storage.files import replacing, write_whole
 
 if TYPE_CHECKING:
     from mc2_tasks.report.board import Board
-    from mc2_tasks.report.figures import Figures
-    from mc2_tasks.report.runs import Loaded
+    from mc2_tasks.report.findings import Findings
+    from mc2_tasks.report.runs import Wanted
 
 EXIT_GATE_FAILED = 1
 EXIT_UNDECIDED = 3
@@ -84,30 +83,29 @@ def run(args: Namespace) -> int:
     """
     from mc2_tasks.report import formats
     from mc2_tasks.report.board import arrange
-    from mc2_tasks.report.figures import compute_figures
+    from mc2_tasks.report.findings import compute_findings
     from mc2_tasks.report.runs import load_runs
     from mc2_tasks.report.tables import tables
 
     if args.min_drop is not None and not args.baseline:
         raise UserError("--min-drop needs --baseline.")
     loaded = load_runs(args.folders, apart_from=[args.baseline] if args.baseline else [])
-    for name in NARROWING:
-        _require_present(
-            f"{name}s", getattr(args, f"{name}s"), (getattr(r, name) for r in loaded.runs)
-        )
-    board = arrange(_narrowed(loaded, args, NARROWING))
+    wanted = {name: getattr(args, f"{name}s") or () for name in NARROWING}
+    for name, values in wanted.items():
+        _require_present(f"{name}s", values, (getattr(run, name) for run in loaded.runs))
+    board = arrange(loaded.narrowed(wanted))
     if not board.cells:
         raise UserError("no run fits --models, --methods and --splits together.")
     _require_present("against", args.against, (row.method for row in board.rows))
     metrics = (metric.name for one in board.cells.values() for metric in one.scores)
     _require_present("metric", args.metric and [args.metric], metrics)
-    figures = compute_figures(board, args.against or DEFAULT_BASELINES, args.metric)
-    made = tables(figures, args.metric)
+    findings = compute_findings(board, args.against or DEFAULT_BASELINES, args.metric)
+    made = tables(findings, args.metric)
 
     for table in made:
         print(f"\n{printable(table.title)}\n")
         print_table(table.header, table.rows, table.labels)
-    for note in figures.notes:
+    for note in findings.notes:
         print(f"\n{printable(note)}")
     for path, render in (
         (args.markdown, formats.as_markdown),
@@ -116,12 +114,12 @@ def run(args: Namespace) -> int:
         (args.json, formats.as_json),
     ):
         if path:
-            write_whole(path, printable(render(figures, made)))
+            write_whole(path, printable(render(findings, made)))
     if args.html:
-        _write_page(board, figures, args)
+        _write_page(board, findings, args)
     if args.plots:
-        _write_plots(board, figures, args)
-    return _gate(board, loaded.broken, args)
+        _write_plots(board, findings, args)
+    return _gate(board, loaded.broken, wanted, args)
 
 
 def _require_present(flag: str, wanted: Sequence[str] | None, present: Iterable[str]) -> None:
@@ -130,36 +128,27 @@ def _require_present(flag: str, wanted: Sequence[str] | None, present: Iterable[
         raise UserError(f"--{flag} {absent[0]}: the runs have only {', '.join(found)}.")
 
 
-def _narrowed(loaded: "Loaded", args: Namespace, by: Iterable[str]) -> "Loaded":
-    runs = loaded.runs
-    for name in by:
-        if wanted := getattr(args, f"{name}s"):
-            runs = [one for one in runs if getattr(one, name) in wanted]
-    return replace(loaded, runs=runs)
-
-
-def _write_page(board: "Board", figures: "Figures", args: Namespace) -> None:
+def _write_page(board: "Board", findings: "Findings", args: Namespace) -> None:
     from mc2_tasks.report.page import as_html
 
     for one in board.cells.values():
         if one.log and one.benchmark and one.benchmark.caution:
             warn_once(one.benchmark.caution)
-    write_whole(args.html, printable(as_html(board, figures, args.metric)))
+    write_whole(args.html, printable(as_html(board, findings, args.metric)))
 
 
-def _write_plots(board: "Board", figures: "Figures", args: Namespace) -> None:
+def _write_plots(board: "Board", findings: "Findings", args: Namespace) -> None:
     from mc2_tasks.report.plots import plots
 
     for kind in ("svg", "pdf"):
-        for title, content in plots(board, figures, args.metric, kind).items():
+        for title, content in plots(board, findings, args.metric, kind).items():
             name = re.sub(r"\W+", "_", title.lower())
             with replacing(args.plots / f"{name}.{kind}") as scratch:
                 scratch.write_bytes(content)
 
 
-def _gate(board: "Board", broken: list[str], args: Namespace) -> int:
-    from mc2_tasks.report.board import arrange
-    from mc2_tasks.report.gate import check_bounds, check_drops, load_baseline
+def _gate(board: "Board", broken: list[str], wanted: "Wanted", args: Namespace) -> int:
+    from mc2_tasks.report.gate import check_baseline, check_bounds
 
     failures = check_bounds(board, args.fail_under, args.fail_over, args.metric)
     undecided = list(broken)
@@ -168,13 +157,9 @@ def _gate(board: "Board", broken: list[str], args: Namespace) -> int:
             warn_once(
                 f"{args.baseline} is both results and baseline, so it is compared with itself"
             )
-        before = load_baseline(args.baseline, board)
-        # The baseline's model may be an earlier checkpoint, under another name.
-        has_model = any(one.model in (args.models or ()) for one in before.runs)
-        before = _narrowed(before, args, NARROWING if has_model else NARROWING[1:])
-        verdict = check_drops(board, arrange(before), args.min_drop or 0, args.metric)
+        verdict = check_baseline(board, args.baseline, wanted, args.min_drop or 0, args.metric)
         failures += verdict.failures
-        undecided += [*before.broken, *verdict.undecided]
+        undecided += verdict.undecided
     for message in (*failures, *undecided):
         print(f"mc2: {printable(message)}", file=sys.stderr)
     if failures or undecided:

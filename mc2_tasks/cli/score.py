@@ -4,14 +4,8 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from mc2_tasks.cli.arguments import (
-    Commands,
-    add_command,
-    add_selection_arguments,
-    at_least,
-    one_plan,
-)
-from mc2_tasks.cli.output import print_table
+from mc2_tasks.cli.arguments import Commands, add_command, add_task_flags, at_least, one_plan
+from mc2_tasks.cli.output import print_scores
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.pipeline.reply_file import read_replies
 from mc2_tasks.pipeline.results_file import write_results
@@ -34,7 +28,7 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("--model", metavar="NAME", help="the model's name in those results")
     parser.add_argument("--apply_chat_template", action="store_true", help="as given to mc2 select")
-    add_selection_arguments(parser, but=["mode"])
+    add_task_flags(parser, but=["mode"])
 
 
 def run(args: Namespace) -> int:
@@ -45,14 +39,13 @@ def run(args: Namespace) -> int:
     if bool(args.output) != bool(args.model):
         raise UserError("-o DIR and --model NAME go together.")
     plan = one_plan(args)
-    items = plan.source.items[: args.limit]
+    items = plan.items[: args.limit]
     replies = read_replies(args.file, plan.name, [item.id for item in items])
     if args.output:
         chat = args.apply_chat_template or bool(replies.tags)
         write_results(args.output, args.model, plan, items, replies, chat=chat)
-    scores = plan.source.score(items, replies.by_item)
-    figures = (f"{value:.4f}" for value in scores.values())
-    print_table(("task", "items", *scores), [(plan.name, str(len(items)), *figures)])
+    grades = list(map(plan.score, items, replies.by_item))
+    print_scores(plan.name, plan.source.grader.average(grades), items=len(items))
     faults = {
         "missing, and counted as no answer": replies.missing,
         "failed, and counted as no answer": replies.failed,
@@ -61,6 +54,6 @@ def run(args: Namespace) -> int:
     }
     for fault, ids in {**faults, "cut for length": sorted(replies.cut)}.items():
         if ids:
-            shown = ", ".join(map(excerpt, ids[:IDS_SHOWN])) + ", ..." * (len(ids) > IDS_SHOWN)
+            shown = ", ".join(map(excerpt, ids[:IDS_SHOWN])) + (", ..." if ids[IDS_SHOWN:] else "")
             print(f"mc2: {len(ids)} {fault}: {shown}", file=sys.stderr)
     return int(any(faults.values()))

@@ -6,13 +6,7 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
-from mc2_tasks.cli.arguments import (
-    Commands,
-    add_command,
-    add_selection_arguments,
-    at_least,
-    plans_named,
-)
+from mc2_tasks.cli.arguments import Commands, add_command, add_task_flags, at_least, plans_named
 from mc2_tasks.cli.output import print_table
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.pipeline import openai_batch
@@ -47,7 +41,7 @@ def add_commands(commands: Commands) -> None:
         metavar="N",
         help="the most tokens that a reply in that batch may have",
     )
-    add_selection_arguments(parser)
+    add_task_flags(parser)
 
 
 def run(args: Namespace) -> None:
@@ -58,28 +52,25 @@ def run(args: Namespace) -> None:
     is_relabelled = any(plan.source.relabelling for plan in plans)
     rows, batch = [], list[dict[str, Any]]()
     for plan in plans:
-        items = plan.source.items[: args.limit]
-        prompted, signature = (
-            plan.prompts(items, chat=chat),
-            plan.exported_signature(items, chat=chat),
-        )
+        items = plan.items[: args.limit]
+        prompted = plan.prompts(items, chat=chat)
+        signature = plan.exported_signature(items, chat=chat)
         write_selections(args.output / f"{plan.name}.jsonl", prompted, signature)
-        if plan.source.caution:
-            warn_once(plan.source.caution)
+        if (benchmark := plan.source.data.benchmark) and benchmark.caution:
+            warn_once(benchmark.caution)
         if model := args.openai_batch:
             room = args.max_gen_toks or openai_batch.room_for(model, plan.source.room(chat=True))
             batch += openai_batch.requests(plan.name, prompted, signature, model, room)
-        taught = [f"{fmean(bool(one.is_taught) for one in prompted):.3f}"] * is_relabelled
-        rows.append(
-            [*_coverage(plan, prompted), *_token_counts(plan, prompted, chat=chat), *taught]
-        )
+        rows.append([*_coverage(plan, prompted), *_token_counts(plan, prompted, chat=chat)])
+        if is_relabelled:
+            rows[-1].append(f"{fmean(bool(one.is_taught) for one in prompted):.3f}")
     if batch:
         openai_batch.write_requests(args.output / BATCH_FILE, batch)
-    print_table((*HEADER, *["taught"] * is_relabelled), rows)
+    print_table((*HEADER, "taught") if is_relabelled else HEADER, rows)
 
 
 def _coverage(plan: Plan, prompted: Sequence[PromptedItem]) -> list[str]:
-    achieved = measure(prompted, plan.source.rule)
+    achieved = measure(prompted, plan.source.data.rule)
     sizes = (str(len(prompted)), f"{achieved.shots:.1f}", f"{achieved.prompt_characters:.0f}")
     shares = (achieved.primitives, achieved.gold_tokens, achieved.gold_pairs)
     return [plan.name, *sizes, *(f"{share:.3f}" for share in shares)]
@@ -92,9 +83,7 @@ def _token_counts(plan: Plan, prompted: Sequence[PromptedItem], *, chat: bool) -
     except UserError as error:
         if "tokenizer" in plan.options.given:
             raise
-        warn_once(
-            f"tokens are not counted, since {error}"
-        )  # offline, say: the files are still good
+        warn_once(f"tokens are not counted, since {error}")  # the files are still good
         return ["-"] * 3
     context = max(counts) + plan.source.room(chat=chat) + SPARE_TOKENS
     return [f"{median(counts):.0f}", str(max(counts)), str(context)]

@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from mc2_tasks.cli.arguments import Commands, add_command, at_least
-from mc2_tasks.cli.output import print_table
+from mc2_tasks.cli.output import print_scores, print_table
 from mc2_tasks.core.options import DEFAULT_SEED
 from mc2_tasks.pipeline.catalogue import split_of
 from mc2_tasks.seqzero.formats import BENCHMARKS
@@ -86,9 +86,6 @@ def run_train(args: Namespace) -> None:
 
 def run_eval(args: Namespace) -> None:
     """Run a trained model on its benchmark's test items through lm-eval, for `mc2 report`."""
-    from mc2_tasks.scoring.scorer import METRICS
     from mc2_tasks.seqzero.evaluation import evaluate
 
-    scores = evaluate(args.folder, args.output, args.limit, args.ablation)
-    figures = (f"{scores[f'{metric},canonical']:.4f}" for metric in METRICS)
-    print_table(("task", *METRICS), [(scores["alias"], *figures)])
+    print_scores(*evaluate(args.folder, args.output, args.limit, args.ablation))

@@ -13,7 +13,7 @@ class Budget:
     """With `per_primitive=2`, a query of five primitives gets ten demonstrations."""
 
     per_primitive: int = 1  # lm-eval's num_fewshot
-    fixed: int | None = None  # the option `k`: so many for every query, in place of that
+    fixed: int | None = None  # the option `k`: one number for every query
 
     def __post_init__(self) -> None:
         if not isinstance(self.per_primitive, int) or self.per_primitive < 0:
@@ -25,10 +25,6 @@ class Budget:
     def is_zero_shot(self) -> bool:
         return not self.per_primitive
 
-    def with_k(self, k: int | None) -> "Budget":
-        """The budget under the option `k`. Zero-shot stays zero-shot."""
-        return self if k is None or self.is_zero_shot else Budget(fixed=k)
-
     def total(self, query: Query) -> int:
         """The number of demonstrations for this query."""
         return self.fixed or self.per_primitive * len(query.primitives)
@@ -37,11 +33,7 @@ class Budget:
         """For each demonstration, the number of the primitive that it is for, if it is for one."""
         if self.fixed:
             return itertools.repeat(None, self.fixed)
-        return [number for number in range(len(query.primitives)) for _ in self.turns()]
-
-    def turns(self) -> range:
-        """One turn for each demonstration that a single primitive gets."""
-        return range(self.per_primitive)
+        return sorted([*range(len(query.primitives))] * self.per_primitive)
 
     def describe(self) -> dict[str, str]:
         """The budget's fields in a signature."""

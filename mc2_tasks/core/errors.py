@@ -13,7 +13,7 @@ class UserError(ValueError):
 
 @functools.cache
 def warn_once(message: str) -> None:
-    """Sibling tasks share their data and options, and so their warnings."""
+    """Log a warning unless it was already given, as it often is by a sibling task."""
     logger.warning("mc2: %s", message)
 
 

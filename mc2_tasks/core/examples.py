@@ -12,7 +12,12 @@ from mc2_tasks.core.primitives import collapse_whitespace
 
 @dataclass(frozen=True)
 class Example:
-    """A sentence and its parse."""
+    """An input with the output that is wanted for it, such as `Example("jump", "JUMP")`.
+
+    Args:
+        input: The text that a model reads. Selection compares examples by it.
+        target: The text that the model should write.
+    """
 
     input: str
     target: str
@@ -32,13 +37,14 @@ class Item:
 
     id: str
     example: Example
+    demonstrations: tuple[Example, ...] | None = None  # if it brings its own, in prompt order
 
 
 AnyExample = TypeVar("AnyExample", bound=Example)
 
 
 def make_items(examples: Iterable[Example]) -> list[Item]:
-    """Ids are digests of content. Repeats get `-2`, `-3` and so on, as batch APIs need."""
+    """Give each example a digest of its text as id. Repeats get `-2`, `-3` and so on."""
     seen: Counter[str] = Counter()
     items = []
     for example in examples:
@@ -66,12 +72,12 @@ def content(example: Example) -> list[str]:
 
 
 def fingerprint(examples: Sequence[Example]) -> str:
-    """Their number and a digest, as a signature gives them: `300@a942053f8e05761e`."""
+    """The number of examples and their digest, as in a signature: `300@a942053f8e05761e`."""
     return f"{len(examples)}@{digest([content(example) for example in examples])[:16]}"
 
 
 def in_standard_order(examples: Iterable[AnyExample]) -> list[AnyExample]:
-    """With whitespace in inputs collapsed, and sorted so that the file's order is forgotten."""
+    """Sort the examples by the hash of their input, after collapsing its whitespace."""
     return sorted(map(_tidy, examples), key=lambda one: (order_key(one.input), content(one)))
 
 

@@ -19,7 +19,7 @@ def file_digest(path: Path) -> str:
 
 
 def folder_digest(folder: Path) -> str:
-    """Of the names and contents of its files, hidden ones apart."""
+    """A digest of the names and contents of a folder's files, except hidden ones."""
     names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     visible = [name for name in names if not any(part.startswith(".") for part in name.parts)]
     return digest([(name.as_posix(), file_digest(folder / name)) for name in visible])

@@ -1,27 +1,18 @@
 """Every option, declared once for the tasks, the commands, Python, the signature and the report."""
 
-import enum
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.roles import Role
 
 METADATA_PREFIX = "mc2_"
 DEFAULT_SEED = 1234  # lm-eval's
 
 
-class Role(enum.Enum):
-    """What an option changes, which decides how the report treats runs that differ in it."""
-
-    TESTED = "the items or their scoring: such runs are never paired"
-    SELECTION = "the demonstrations: such runs are rivals, and are compared"
-    PROMPT = "how the demonstrations are shown: such runs stand side by side"
-    RUNTIME = "nothing in the result"
-
-
 @dataclass(frozen=True)
-class Values:
+class OptionType:
     """What an option accepts. `parse` raises ValueError for anything else."""
 
     default: object
@@ -35,31 +26,31 @@ class Option:
 
     role: Role
     about: str
-    values: Values
+    values: OptionType
 
 
-def _option(role: Role, about: str, values: Values) -> Any:
+def _option(role: Role, about: str, values: OptionType) -> Any:
     return field(default=values.default, metadata={"option": Option(role, about, values)})
 
 
-def _one_of(*choices: str) -> Values:
+def _one_of(*choices: str) -> OptionType:
     """The first is the default."""
 
     def parse(value: object) -> str:
         # lm-eval may read `none` as None.
         return choices[choices.index("none" if value is None else str(value))]
 
-    return Values(choices[0], parse, " or ".join(choices))
+    return OptionType(choices[0], parse, " or ".join(choices))
 
 
-def _flag(default: bool = False) -> Values:
+def _flag(default: bool = False) -> OptionType:
     def parse(value: object) -> bool:
         return bool(("false", "true").index(str(value).lower()))
 
-    return Values(default, parse, "false or true")
+    return OptionType(default, parse, "false or true")
 
 
-def _text(default: str | None = None, *, may_be_empty: bool = False) -> Values:
+def _text(default: str | None = None, *, may_be_empty: bool = False) -> OptionType:
     def parse(value: object) -> str | None:
         if value is None and default is None:
             return None
@@ -71,14 +62,14 @@ def _text(default: str | None = None, *, may_be_empty: bool = False) -> Values:
         return str(value)
 
     described = "text (to keep lm-eval from guessing another type, give --metadata as JSON)"
-    return Values(default, parse, described)
+    return OptionType(default, parse, described)
 
 
-def _whole_number(default: int) -> Values:
-    return Values(default, lambda value: int(str(value)), "a whole number")
+def _whole_number(default: int) -> OptionType:
+    return OptionType(default, lambda value: int(str(value)), "a whole number")
 
 
-def _count(default: int | None, no_limit: str) -> Values:
+def _count(default: int | None, no_limit: str) -> OptionType:
     """A whole number above 0, or None for the word `no_limit`."""
 
     def parse(value: object) -> int | None:
@@ -88,7 +79,7 @@ def _count(default: int | None, no_limit: str) -> Values:
             raise ValueError
         return count
 
-    return Values(default, parse, f"a number above 0 or {no_limit}")
+    return OptionType(default, parse, f"a number above 0 or {no_limit}")
 
 
 @dataclass(frozen=True)
@@ -160,12 +151,11 @@ class Options:
         "the prompt's first line",
         _text("Convert each input to its output. Reply with the output only.", may_be_empty=True),
     )
-
     prompt: str = _option(
-        Role.PROMPT, "whether demonstrations show worked steps", _one_of("plain", "steps")
+        Role.STEPS, "whether demonstrations show worked steps", _one_of("plain", "steps")
     )
     instruction_role: str = _option(
-        Role.PROMPT, "which chat message holds the instruction", _one_of("system", "user")
+        Role.ADAPTATION, "which chat message holds the instruction", _one_of("system", "user")
     )
     max_prompt_tokens: int | None = _option(
         Role.PROMPT,
@@ -173,44 +163,44 @@ class Options:
         _count(None, "none"),
     )
     tokenizer: str = _option(
-        Role.PROMPT,
+        Role.ADAPTATION,
         "the tokenizer that counts a prompt's tokens: a Hub name or folder",
         _text("openai-community/gpt2"),
     )
     thinking_end: str | None = _option(
-        Role.PROMPT,
+        Role.ADAPTATION,
         "for a model whose prompt opens its thinking: the text that ends it, such as </think>",
         _text(),
     )
 
     mode: str = _option(
-        Role.TESTED,
+        Role.KIND,
         "score the model's reply, or the gold's probability",
         _one_of("generate", "likelihood"),
     )
-    part: str = _option(Role.TESTED, "the test set or the development set", _one_of("test", "dev"))
+    part: str = _option(Role.KIND, "the test set or the development set", _one_of("test", "dev"))
     relabel: str = _option(
-        Role.TESTED,
+        Role.KIND,
         "replace the words of the targets, or of the inputs too, with made-up ones",
         _one_of("none", "outputs", "both"),
     )
-    relabel_seed: int = _option(Role.TESTED, "the seed for the made-up words", _whole_number(0))
-    test_size: int | None = _option(Role.TESTED, "how many test items to use", _count(1000, "all"))
-    train: str | None = _option(Role.TESTED, "custom: the training file", _text())
-    test: str | None = _option(Role.TESTED, "custom: the test file", _text())
-    input_column: str = _option(Role.TESTED, "custom: the column of inputs", _text("input"))
-    target_column: str = _option(Role.TESTED, "custom: the column of targets", _text("target"))
+    relabel_seed: int = _option(Role.KIND, "the seed for the made-up words", _whole_number(0))
+    test_size: int | None = _option(Role.ITEMS, "how many test items to use", _count(1000, "all"))
+    train: str | None = _option(Role.POOL, "custom: the training file", _text())
+    test: str | None = _option(Role.ITEMS, "custom: the test file", _text())
+    input_column: str = _option(Role.ITEMS, "custom: the column of inputs", _text("input"))
+    target_column: str = _option(Role.ITEMS, "custom: the column of targets", _text("target"))
     context_column: str | None = _option(
-        Role.TESTED, "custom: a column that is shown but not used to select", _text()
+        Role.ITEMS, "custom: a column that is shown but not used to select", _text()
     )
     header: bool = _option(
-        Role.TESTED, "custom: whether the first row names the columns", _flag(default=True)
+        Role.ITEMS, "custom: whether the first row names the columns", _flag(default=True)
     )
     quoting: str = _option(
-        Role.TESTED, "custom: whether double quotes enclose cells", _one_of("csv", "none")
+        Role.ITEMS, "custom: whether double quotes enclose cells", _one_of("csv", "none")
     )
     scorer: str = _option(
-        Role.TESTED, "custom: how replies are compared (text, sql or a benchmark)", _text("text")
+        Role.ITEMS, "custom: how replies are compared (text, sql or a benchmark)", _text("text")
     )
 
     device: str = _option(
@@ -221,6 +211,10 @@ class Options:
     )
 
     given: Mapping[str, Any] = field(default_factory=dict)  # the ones that the user set
+
+    def as_metadata(self) -> dict[str, Any]:
+        """The options that the user set, as lm-eval's `--metadata` spells them."""
+        return {METADATA_PREFIX + name: value for name, value in self.given.items()}
 
 
 OPTIONS: dict[str, Option] = {

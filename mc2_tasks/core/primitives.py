@@ -36,7 +36,7 @@ RULES: dict[str, PrimitiveRule] = {"words": find_primitives, "characters": find_
 
 
 def warn_if_unspaced(inputs: Sequence[str], rule: PrimitiveRule) -> None:
-    """Under the rule for words, a whole Chinese sentence is one primitive."""
+    """Warn of text without spaces, in which the rule for words finds a single primitive."""
     sample = inputs[:: 1 + len(inputs) // 1000]
     is_unspaced = (bool(_UNSPACED.search(text)) and text.count(" ") < 3 for text in sample)
     if rule is find_primitives and sum(is_unspaced) > len(sample) / 4:

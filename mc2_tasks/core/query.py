@@ -18,7 +18,7 @@ class Query:
 
 
 def make_query(text: str, rule: PrimitiveRule, item: str = "the input") -> Query:
-    """Refuses an input that would take hours to chunk or overflow any prompt."""
+    """Find an input's primitives. Refuses one that would take hours to chunk."""
     text = collapse_whitespace(text)
     primitives = tuple(rule(text)) if len(text) <= MAX_CHARACTERS else ()
     for size, limit, unit in (

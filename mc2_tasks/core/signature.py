@@ -8,7 +8,6 @@ from typing import Any
 from mc2_tasks.core.errors import UserError
 
 TASK_VERSION = 2  # raise it with any change to a task's prompts or scoring
-SAME_PROMPTS = ("1",)  # earlier versions that differ from it in scoring alone
 SELECTION_VERSION = 1  # for users' own tasks, to which this package gives only demonstrations
 SIGNATURE_FORMAT = 1
 
@@ -29,12 +28,6 @@ class Signature:
         """Raises UserError for a format that only a later release reads."""
         require_format(stored["format"], SIGNATURE_FORMAT)
         return cls(_split(stored["tested"]), _split(stored["how"]))
-
-    def brought_up_to_date(self) -> "Signature":
-        """With today's task version, if the prompts of its own version are still today's."""
-        if self.tested["version"] not in SAME_PROMPTS:
-            return self
-        return Signature({**self.tested, "version": str(TASK_VERSION)}, self.how)
 
 
 def require_format(found: object, known: int) -> None:

@@ -8,6 +8,8 @@ from typing import Any
 from lm_eval.api.instance import Instance
 
 from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.core.options import Options
+from mc2_tasks.harness.chat import Template, sends_messages
 from mc2_tasks.scoring.thinking import Thinking, opens_thinking
 
 API_CONTEXT = 2048  # what lm-eval assumes of a server unless it is given `max_length`
@@ -40,27 +42,23 @@ class Backend:
         end = getattr(model, "think_end_token", None) or arguments.get("think_end_token")
         return cls(end, None if sends_text else context, address, lacks_tokenizer, model)
 
-    def require_messages(self) -> None:
-        """lm-eval would send a list of messages as the `prompt`, which no server takes."""
-        if self.address == "completions":
+    def check(self, options: Options, template: Template | None = None) -> None:
+        """Refuse a backend that cannot serve these options, before any long work."""
+        is_remote = template is not None and sends_messages(template)
+        if is_remote and self.address == "completions":  # lm-eval would send messages as `prompt`
             raise UserError(
                 "a completions API takes text, so the chat template must be applied here: add "
                 "tokenizer_backend=huggingface,tokenizer=HUB_NAME to --model_args and leave "
                 "tokenized_requests out. Or use local-chat-completions."
             )
-
-    def require_likelihoods(self, *, sends_messages: bool) -> None:
-        """Refuse a backend that is known to have none."""
-        if sends_messages or self.address in _CHAT_APIS or self.lacks_tokenizer:
-            raise UserError(
-                "mc2_mode=likelihood needs the probabilities of a prompt's own tokens, which a "
-                "chat API does not give. Use hf, vllm, or local-completions with "
-                "tokenizer_backend=huggingface, or else leave mc2_mode out."
-            )
-
-    def require_whole_replies(self) -> None:
-        """For `thinking_end`, which must see the mark that lm-eval would take away."""
-        if self.think_end_token:
+        if options.mode == "likelihood":
+            if is_remote or self.address in _CHAT_APIS or self.lacks_tokenizer:
+                raise UserError(
+                    "mc2_mode=likelihood needs the probabilities of a prompt's own tokens, which a "
+                    "chat API does not give. Use hf, vllm, or local-completions with "
+                    "tokenizer_backend=huggingface, or else leave mc2_mode out."
+                )
+        elif options.thinking_end and self.think_end_token:  # lm-eval would remove the mark
             raise UserError("mc2_thinking_end takes the place of think_end_token: give only one.")
 
     def thinking(self, reply: str, request: Instance, thinking_end: str | None) -> Thinking:
@@ -75,7 +73,7 @@ class Backend:
         return Thinking(is_open, thinking_end or mark)
 
     def warn_of_cuts(self, task: str, requests: Sequence[Instance]) -> None:
-        """API backends cut long prompts without a word, and the others do not say how many."""
+        """Warn of prompts that lm-eval will shorten, which its API backends do silently."""
         if not self.context or not all(isinstance(one.args[0], str) for one in requests):
             return
         needed = [self._count(one.args[0]) + _room(one) for one in requests]

@@ -1,5 +1,6 @@
 """Finds out how a model's chat template behaves, by trying it on a few made-up messages."""
 
+import contextlib
 import re
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from mc2_tasks.core.errors import UserError, warn_once
-from mc2_tasks.prompting.format import Messages, instruction_in_user_turn
+from mc2_tasks.prompting.format import instruction_in_user_turn
 from mc2_tasks.scoring.thinking import opens_thinking
 
 Template = Callable[..., Any]  # lm-eval's `apply_chat_template`
@@ -19,21 +20,18 @@ _SYSTEM, _QUESTION, _ANSWER, _NEXT = (
 _SPECIAL_TOKEN = re.compile(r"\s*(?:<[^<>]*>|\[[^][]*\])")
 
 
-def delivers_system_message(template: Template) -> bool:
-    """Some templates raise an error, which lm-eval answers by dropping it. Some just ignore it."""
-    try:
-        return _SYSTEM["content"] in str(template([_SYSTEM, _QUESTION]))
-    except TemplateError:
-        return False
-
-
-def without_system_role(template: Template) -> Template:
-    """The same template, with any system message moved into the first user message."""
-
-    def apply(messages: Messages, **flags: Any) -> Any:
-        return template(instruction_in_user_turn(messages), **flags)
-
-    return apply
+def deliver_instruction(template: Template, role: str) -> Template:
+    """`template`, or if need be one that moves the system message into the first user message."""
+    if role == "system":
+        # Some templates raise an error, which lm-eval answers by dropping the instruction.
+        with contextlib.suppress(TemplateError):
+            if _SYSTEM["content"] in str(template([_SYSTEM, _QUESTION])):
+                return template
+        warn_once(
+            "the chat template takes no system message, so the instruction goes at the start "
+            "of the first user message"
+        )
+    return lambda messages, **flags: template(instruction_in_user_turn(messages), **flags)
 
 
 def sends_messages(template: Template) -> bool:
@@ -41,7 +39,7 @@ def sends_messages(template: Template) -> bool:
     return not isinstance(template([_QUESTION]), str)
 
 
-def round_an_answer(template: Template) -> tuple[str, str]:
+def answer_prefix_and_suffix(template: Template) -> tuple[str, str]:
     """What the template puts between a prompt and the answer, and the mark that ends the turn."""
     prompt, dialogue = template([_QUESTION]), template([_QUESTION, _ANSWER, _NEXT])
     before, found, after = dialogue.partition(_ANSWER["content"])

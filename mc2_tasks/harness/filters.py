@@ -1,45 +1,46 @@
-"""The conversions that make exact match fair, as lm-eval's filter and metrics."""
+"""lm-eval's filter and metrics for our splits. The plan does the scoring."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from lm_eval.api.filter import Filter
 
 from mc2_tasks.harness.sampler import Document
-from mc2_tasks.pipeline.scorers import find_scorer
-from mc2_tasks.scoring.scorer import Answer
+from mc2_tasks.pipeline.grading import Grade, item_metrics
 
 
-class Reply(str):
-    """A reply's text with its answer, which depends on more than a filter is told."""
+class Filtered(str):
+    """A reply's canonical answer, which lm-eval logs as text, with its grade."""
 
-    answer: Answer
+    grade: Grade
 
     def __reduce__(self) -> tuple[type[str], tuple[str]]:
         return str, (str(self),)  # other ranks and copies of the results need only the text
 
 
 class CanonicalFilter(Filter):  # type: ignore[misc]
-    """Finds each reply's answer and gives its canonical form."""
+    """Gives each reply's answer in canonical form. The task supplies `score`."""
 
-    def __init__(self, scorer: str) -> None:
-        self._scorer = find_scorer(scorer)
+    def __init__(self, score: Callable[[Document, str], Grade], **_others: object) -> None:
+        self._score = score
 
-    def apply(self, resps: Iterable[Sequence[str]], docs: object) -> list[Answer | list[Answer]]:
+    def apply(
+        self, resps: Iterable[Sequence[str]], docs: Sequence[Document]
+    ) -> list[Filtered | list[Filtered]]:
         """An answer for each item, or a list of them where `repeats` is above 1."""
-        read = [list(map(self._read, replies)) for replies in resps]
+        read = [[self._read(doc, one) for one in own] for own, doc in zip(resps, docs, strict=True)]
         return [answers[0] if len(answers) == 1 else answers for answers in read]
 
-    def _read(self, reply: str) -> Answer:
-        return reply.answer if isinstance(reply, Reply) else self._scorer.read(reply)
+    def _read(self, doc: Document, reply: str) -> Filtered:
+        grade = self._score(doc, reply)
+        filtered = Filtered(grade.answer)
+        filtered.grade = grade
+        return filtered
 
 
-def answers_in(filtered: Answer | list[Answer]) -> list[Answer]:
-    """What the filter gave for one item, always as a list."""
-    return filtered if isinstance(filtered, list) else [filtered]
+def grades_in(filtered: Filtered | list[Filtered]) -> list[Grade]:
+    """The grade of each reply to one item."""
+    return [one.grade for one in (filtered if isinstance(filtered, list) else [filtered])]
 
 
-def process_results(
-    scorer: str, doc: Document, results: Sequence[Answer | list[Answer]]
-) -> dict[str, float]:
-    """A filter sees only replies, so the gold is converted here, by the same code."""
-    return find_scorer(scorer).score_all(answers_in(results[0]), doc.get("plain", doc)["target"])
+def process_results(_doc: Document, results: Sequence[Filtered]) -> dict[str, float]:
+    return item_metrics(grades_in(results[0]))

@@ -6,7 +6,7 @@ from typing import Any
 from lm_eval.api.task import ConfigurableTask
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.harness.chat import Template, round_an_answer
+from mc2_tasks.harness.chat import Template, answer_prefix_and_suffix
 from mc2_tasks.harness.sampler import NOTES, Document
 from mc2_tasks.scoring.likelihood import HIGHER_IS_BETTER, score_likelihood
 
@@ -34,19 +34,19 @@ def _process_results(doc: Document, results: Sequence[tuple[float, bool]]) -> di
 
 
 def gold_of(task: ConfigurableTask, doc: Document) -> str:
-    """As a demonstration would show it, which of several golds is the first."""
+    """The document's gold as a demonstration would show it: of several, the first."""
     target = task.doc_to_target(doc)
     return str(target[0] if isinstance(target, list) else target)
 
 
-def round_the_gold(task: ConfigurableTask, template: Template | None) -> tuple[str, str]:
+def target_prefix_and_suffix(task: ConfigurableTask, template: Template | None) -> tuple[str, str]:
     """The text that is scored before and after a gold: what a demonstration has there.
 
     A base model's answer ends with the next example's label, as generation does. The blank line
     alone would not do: at the end of a text it is tokenized otherwise than within a prompt.
     """
     if template:
-        lead, end = round_an_answer(template)
+        lead, end = answer_prefix_and_suffix(template)
         return task.config.target_delimiter if task.config.gen_prefix else lead, end
     docs = (task.eval_docs[at] for at in range(min(_DOCUMENTS_SAMPLED, len(task.eval_docs))))
     labels = {"".join(str(task.doc_to_text(doc)).split()[:1]) for doc in docs}

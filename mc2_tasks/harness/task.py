@@ -1,24 +1,32 @@
-"""The task class that gives any lm-eval task selected demonstrations and a signature."""
+"""The task class: an adapter between lm-eval and a `Plan`."""
 
 import functools
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
+import datasets
 from lm_eval.api.instance import Instance
+from lm_eval.api.metrics import mean
 from lm_eval.api.task import ConfigurableTask
 
-from mc2_tasks.core.budget import Budget
-from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Item
-from mc2_tasks.core.options import METADATA_PREFIX, options_from_metadata
-from mc2_tasks.harness import chat, likelihood
+from mc2_tasks.harness import config as configs
+from mc2_tasks.harness import likelihood
 from mc2_tasks.harness.backend import Backend
+from mc2_tasks.harness.chat import Template, deliver_instruction
+from mc2_tasks.harness.documents import Documents, SplitDocuments, TaskData
+from mc2_tasks.harness.filters import grades_in
+from mc2_tasks.harness.own_task import TaskLayout, task_source
 from mc2_tasks.harness.sampler import NOTES, Document, SelectionSampler
-from mc2_tasks.harness.sources import SiblingSource, TaskSource
+from mc2_tasks.pipeline.grading import Grade
+from mc2_tasks.pipeline.notices import log_prompts, log_replies
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.selection_file import PromptedItem
-from mc2_tasks.pipeline.strategy import Strategy, find_method
+from mc2_tasks.scoring.scorer import FILTER, MAJORITY
+from mc2_tasks.scoring.thinking import text_of
 
 
 class SelectingTask(ConfigurableTask):  # type: ignore[misc]
@@ -32,47 +40,89 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
 
     sampler: SelectionSampler
 
-    def __new__(cls, config: dict[str, Any] | None = None) -> "SelectingTask":
-        base: type = cls
-        return object.__new__(_with_benchmark(base) if "mc2_split" in (config or {}) else cls)
-
-    def __init__(self, config: dict[str, Any]) -> None:
+    def __init__(self, config: dict[str, Any], _plan: Plan | None = None) -> None:
         config = {"num_fewshot": 1, **config}
         config.pop("class", None)
-        input_field = config.pop("mc2_input_field", "input")
-        self._strategy = _take_strategy(config)
-        self._options = self._strategy.options
-        self._is_likelihood = self._options.mode == "likelihood"
+        input_field, split = config.pop("mc2_input_field", "input"), config.pop("mc2_split", None)
+        strategy = _plan.strategy if _plan else configs.take_strategy(config)
+        plan = _plan or (configs.sibling_plan(config, split, strategy) if split else None)
+        self._split = SplitDocuments(plan.source) if plan else None  # None for a user's own data
+        self._is_likelihood = strategy.options.mode == "likelihood"
+        # A YAML's stops are taken to be for base models: only --gen_kwargs sets a chat model's.
+        self._set_by_user = config.get("generation_kwargs", {}).keys() - {"until"}
+        if plan:
+            # A function, since lm-eval's deep copy of the config would copy a method's task.
+            config = configs.split_config(config, plan, lambda *given: self._score(*given))
+            config["generation_kwargs"] = configs.generation_settings(
+                config["generation_kwargs"], self._set_by_user, plan.source, chat=False
+            )
         if self._is_likelihood:
             config = likelihood.likelihood_config(config)
         config["fewshot_config"] = {**config.get("fewshot_config", {}), "sampler": SelectionSampler}
         super().__init__(config=config)
-        self._source = self._make_source(input_field)
-        self._source.filters = self._filters
-        self._plans: dict[tuple[Budget, int | None], Plan] = {}
+
+        self._documents: Documents
+        if plan and self._split:
+            self._documents, self.VERSION = self._split, int(plan.source.tested["version"])
+            source = replace(plan.source, layout=TaskLayout(self, self._split))
+            self._plan = _plan or Plan(plan.name, source, plan.strategy)
+        else:
+            self._documents = data = TaskData(self, input_field)
+            self._plan = Plan(self.config.task, task_source(self, data, strategy.options), strategy)
         self._tested: list[Item] | None = None
         self._prompted: list[PromptedItem] = []
+        self._requests: dict[str, Instance] = {}  # by the item's id
         self._notes: dict[int, dict[str, Any]] = {}  # for the sample log, by lm-eval's doc_id
         self._of_the_run: dict[str, str | None] = {}  # for the signature
+        self._target_affixes = "", ""
         self._backend = Backend.of(self.config.metadata or {})
-        self._round_the_gold = "", ""
-        if self._is_likelihood:
-            self._backend.require_likelihoods(sends_messages=False)
-        self.plan()  # so that a mistake in the options is named before any long work
+        self._backend.check(strategy.options)
 
     def plan(self, num_fewshot: int | None = None) -> Plan:
         """The plan under the seed and the number of shots, which lm-eval sets after loading."""
         shots = self.config.num_fewshot if num_fewshot is None else num_fewshot
-        settings = Budget(int(shots or 0)), self.sampler.seed
-        if settings not in self._plans:
-            self._plans[settings] = Plan(self.config.task, self._source, self._strategy, *settings)
-        return self._plans[settings]
+        self._plan = self._plan.under(int(shots or 0), self.sampler.seed)
+        return self._plan
 
-    # What lm-eval calls.
+    # What lm-eval calls, in the order in which it does.
+
+    def download(self, *args: Any, **kwargs: Any) -> None:
+        """Of a split, only the test set. The pool is the plan's, and loads when it is needed."""
+        if self._split:
+            self.dataset = {"test": datasets.Dataset.from_list(self._split.test_set())}
+        else:
+            super().download(*args, **kwargs)
 
     def fewshot_docs(self) -> list[Document]:
         """None: the base class would copy the whole split before anyone needs it."""
         return []
+
+    def set_config(self, key: str, value: Any, update: bool = False) -> None:
+        """Notes what `--gen_kwargs` sets, so that it wins over the settings for chat models."""
+        if key == "generation_kwargs":
+            self._set_by_user |= value.keys()
+        super().set_config(key, value, update)
+
+    def build_all_requests(self, **kwargs: Any) -> None:
+        """Selects for all of this rank's items in one batch before the prompts are built."""
+        self._prompted, self._notes, self._of_the_run, plan = [], {}, {}, self.plan()
+        template = self._adapt_to_backend(**kwargs)
+        run = self.doc_iterator(limit=kwargs.get("limit"), samples=kwargs.get("samples"))
+        self._tested = [self._documents.item_of(doc) for _, doc in run]
+        plan.select(self._tested[kwargs.get("rank", 0) :: kwargs.get("world_size", 1)])
+        # lm-eval's cache of requests knows nothing of options, seed or data. Ours is as fast.
+        super().build_all_requests(**kwargs | {"cache_requests": False, "chat_template": template})
+
+        log_prompts(plan.name, plan.source, plan.budget, self._prompted)
+        firsts = [request for request in self.instances if request.idx == 0]
+        self._backend.warn_of_cuts(plan.name, firsts)
+        for request, prompted in zip(firsts, self._prompted, strict=True):
+            self._requests[prompted.item.id] = request
+            notes = self._notes[request.doc_id] = prompted.notes()
+            if "input" not in request.doc:
+                notes["input"] = prompted.item.example.input
+            if self._is_likelihood:
+                notes["gold"] = likelihood.gold_of(self, request.doc)
 
     def doc_iterator(
         self,
@@ -93,116 +143,83 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
             doc = self.eval_docs[number]
             yield place, {**doc, NOTES: self._notes[place]} if place in self._notes else doc
 
-    def build_all_requests(self, **kwargs: Any) -> None:
-        """Selects for all of this rank's items in one batch before the prompts are built."""
-        self._prompted, self._notes, self._of_the_run = [], {}, {}
-        template = self._meet_the_model(
-            kwargs.get("chat_template"), kwargs.get("system_instruction")
-        )
-        run = self.doc_iterator(limit=kwargs.get("limit"), samples=kwargs.get("samples"))
-        self._tested = [self._source.item_of(doc) for _, doc in run]
-        self.plan().select(self._tested[kwargs.get("rank", 0) :: kwargs.get("world_size", 1)])
-        # lm-eval's cache of requests knows nothing of options, seed or data. Ours is as fast.
-        super().build_all_requests(**kwargs | {"cache_requests": False, "chat_template": template})
-
-        self.plan().tell_of(self._prompted)
-        firsts = [request for request in self.instances if request.idx == 0]
-        self._backend.warn_of_cuts(self.config.task, firsts)
-        for request, prompted in zip(firsts, self._prompted, strict=True):
-            self._notes[request.doc_id] = prompted.notes()
-            if "input" not in request.doc:
-                self._notes[request.doc_id]["input"] = prompted.item.example.input
-            if self._is_likelihood:
-                self._notes[request.doc_id]["gold"] = likelihood.gold_of(self, request.doc)
-
     def fewshot_context(self, doc: Document, num_fewshot: int, **flags: Any) -> Any:
         """The document's prompt, with `num_fewshot` demonstrations for each of its primitives."""
-        render = functools.partial(self._source.prompt, **flags)
-        self._prompted.append(self.plan(num_fewshot).prompt(self._source.item_of(doc), render))
+        render = functools.partial(TaskLayout(self, self._documents).text, **flags)
+        self._prompted.append(self.plan(num_fewshot).prompt(self._documents.item_of(doc), render))
         return self._prompted[-1].prompt
+
+    def resolve_field(self, doc: Document, field: str | None = None) -> Any:
+        """A split's instruction is the user's text, not a template."""
+        return field if self._split else super().resolve_field(doc, field)
 
     def construct_requests(self, doc: Document, ctx: Any, **kwargs: Any) -> Any:
         """lm-eval's own `loglikelihood` request would have the bare gold."""
         if not self._is_likelihood:
             return super().construct_requests(doc, ctx, **kwargs)
-        continuation = likelihood.gold_of(self, doc).join(self._round_the_gold)
+        continuation = likelihood.gold_of(self, doc).join(self._target_affixes)
         return Instance("loglikelihood", doc, (ctx, continuation), 0, kwargs["metadata"])
+
+    def apply_filters(self) -> None:
+        """For a split, also notes the answer that was found in each reply."""
+        if self._is_likelihood or not self._split:
+            super().apply_filters()
+            return
+        for request in self.instances:
+            # With several ranks, lm-eval pads the last request with further replies.
+            request.resps = list(map(text_of, request.resps[: request.repeats]))
+        super().apply_filters()
+        found = []
+        for request in self.instances:
+            answers = [one.answer for one in grades_in(request.filtered_resps.get(FILTER, []))]
+            self._notes[request.doc_id]["answers"] = [answer.note() for answer in answers]
+            found += answers
+        log_replies(self.config.task, found)
+
+    def aggregation(self) -> dict[str, Any]:
+        """`repeats` can be set after the task is built, so its metric is not in the YAML."""
+        return {**super().aggregation(), **({MAJORITY: mean} if self._has_vote else {})}
+
+    def higher_is_better(self) -> dict[str, bool]:
+        return {**super().higher_is_better(), **({MAJORITY: True} if self._has_vote else {})}
 
     def dump_config(self) -> dict[str, Any]:
         """The task's entry in the results, which lm-eval asks for last. It has the signature."""
-        config: dict[str, Any] = super().dump_config()
-        items = self._source.items if self._tested is None else self._tested
+        config, plan = super().dump_config(), self.plan()
+        items = plan.items if self._tested is None else self._tested
+        repeats = str(self.config.repeats) if self._has_vote else None
         # The model's arguments, API keys too, arrive as metadata. They stay out of our entry.
         config["metadata"] = {
             "version": self.VERSION,
-            **{METADATA_PREFIX + name: v for name, v in self._options.given.items()},
-            "mc2_signature": self.plan().signature(items, **self._of_the_run).to_json(),
+            **plan.options.as_metadata(),
+            "mc2_signature": plan.signature(items, **self._of_the_run, repeats=repeats).to_json(),
         }
         # lm-eval turns only top-level functions into text. The sampler and filters lie deeper.
-        return dict(json.loads(json.dumps(config, default=name_in_config)))
+        return dict(json.loads(json.dumps(config, default=configs.name_in_config)))
 
-    def _meet_the_model(
-        self, template: chat.Template | None, system_instruction: str | None
-    ) -> chat.Template | None:
-        """Check and adapt to the backend before any long work. Gives the chat template to use."""
-        self._backend = Backend.of(self.config.metadata or {}, template)
-        if is_remote := template is not None and chat.sends_messages(template):
-            self._backend.require_messages()
+    @property
+    def _has_vote(self) -> bool:
+        return bool(self._split and self.config.repeats > 1)
+
+    def _score(self, doc: Document, reply: str) -> Grade:
+        item, end = self._documents.item_of(doc), self._plan.options.thinking_end
+        thinking = self._backend.thinking(reply, self._requests[item.id], end)
+        return self._plan.score(item, reply, thinking)
+
+    def _adapt_to_backend(self, chat_template: Template | None = None, **run: Any) -> Any:
+        """Check the backend and fit the requests to it. Returns the chat template to use."""
+        options = self._plan.options
+        self._backend = Backend.of(self.config.metadata or {}, chat_template)
+        self._backend.check(options, chat_template)
         if self._is_likelihood:
-            self._backend.require_likelihoods(sends_messages=is_remote)
-            self._round_the_gold = likelihood.round_the_gold(self, template)
-        elif self._options.thinking_end:
-            self._backend.require_whole_replies()
-        if template is None or not (self.config.description or system_instruction):
-            return template
-        if self._options.instruction_role == "system":
-            if chat.delivers_system_message(template):
-                return template
-            warn_once(
-                "the chat template takes no system message, so the instruction goes at the start "
-                "of the first user message"
+            self._target_affixes = likelihood.target_prefix_and_suffix(self, chat_template)
+        elif self._split:
+            is_chat = bool(run.get("apply_chat_template"))
+            self.config.generation_kwargs = configs.generation_settings(
+                self.config.generation_kwargs, self._set_by_user, self._plan.source, chat=is_chat
             )
-        self._of_the_run["instruction_role"] = "user"
-        return chat.without_system_role(template)
-
-    def _make_source(self, input_field: str) -> TaskSource | SiblingSource:
-        if self._options.relabel != "none":
-            raise UserError(f"{self.config.task} cannot be relabelled: only our own splits can.")
-        if self._options.prompt != "plain":
-            raise UserError(f"{self.config.task} has no grammar to give steps for mc2_prompt.")
-        return TaskSource(self, input_field)
-
-
-def _take_strategy(config: dict[str, Any]) -> Strategy:
-    """Removes our keys from the configuration, since lm-eval would refuse them."""
-    parameters = config.pop("mc2_parameters", None) or {}
-    if not isinstance(parameters, dict):
-        raise UserError(f"{config['task']}: mc2_parameters must map names to values.")
-    method = find_method(config.pop("mc2_method", "mc2"), parameters)
-    chunker, matcher = (
-        config.pop(key) if callable(config.get(key)) else None
-        for key in ("mc2_chunker", "mc2_matcher")
-    )
-    if misplaced := [key for key in config if key.startswith(METADATA_PREFIX)]:
-        raise UserError(
-            f"{config['task']}: {misplaced[0]} is not mc2_input_field, mc2_method, "
-            "mc2_parameters, mc2_split or a !function for mc2_chunker or mc2_matcher. "
-            "Options go under `metadata`."
-        )
-    options = options_from_metadata(config.get("metadata") or {})
-    return Strategy(method, options, chunker, matcher)
-
-
-def name_in_config(value: object) -> str:
-    """A function or class by its name, without the path or address that `str` would give."""
-    return str(getattr(value, "__qualname__", value))
-
-
-@functools.cache
-def _with_benchmark(cls: type[SelectingTask]) -> type[SelectingTask]:
-    """`cls`, which may be a user's subclass, with a split's data and scoring beneath it."""
-    from mc2_tasks.harness.benchmark_task import BenchmarkTask
-
-    if cls is SelectingTask:
-        return BenchmarkTask
-    return cls if issubclass(cls, BenchmarkTask) else type(cls.__name__, (cls, BenchmarkTask), {})
+        if chat_template is None or not (self.config.description or run.get("system_instruction")):
+            return chat_template
+        template = deliver_instruction(chat_template, options.instruction_role)
+        self._of_the_run["instruction_role"] = None if template is chat_template else "user"
+        return template

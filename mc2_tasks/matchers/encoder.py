@@ -27,7 +27,7 @@ class Encoder:
         speed_up(self._model)
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """Unit vectors."""
+        """A unit vector for each text."""
         tokenized = self._model.tokenizer(list(texts), truncation=True)["input_ids"]
         groups = list(batches(tokenized, self._helper.device))
         vectors = [self._encode_batch([texts[position] for position in one]) for one in groups]

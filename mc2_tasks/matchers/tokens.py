@@ -71,7 +71,7 @@ class TokenMatcher:
 
     @functools.cached_property
     def _positions(self) -> dict[str, slice]:
-        """Equal inputs stand together in a pool."""
+        """The positions of each distinct input. Equal inputs are adjacent in a pool."""
         firsts = {text: at for at, text in reversed(list(enumerate(self._pool.inputs)))}
         return {text: slice(firsts[text], at + 1) for at, text in enumerate(self._pool.inputs)}
 
@@ -129,7 +129,7 @@ class TokenMatcher:
 
 
 def _cosines_less_one(tokens: Vectors, queries: Vectors) -> Vectors:
-    """Those near 1 are computed again in double precision, as `TokenMatches.margins` needs."""
+    """Cosines minus 1. Those near 1 are in double precision, as `TokenMatches.margins` needs."""
     found = tokens @ queries.T
     found -= 1
     is_near = found > -NEARLY_SAME
@@ -149,5 +149,5 @@ def _unpack(raw: bytes) -> Vectors:
 
 
 def _inner(vectors: Vectors) -> Vectors:
-    """Less the tokens that start and end the text, unless it has no others."""
+    """The vectors without the start and end tokens, unless the text has no others."""
     return vectors[1:-1] if len(vectors) > 2 else vectors

@@ -105,10 +105,6 @@ class VectorMatcher:
 
     def _by_text(self) -> Iterator[dict[str, bytes]]:
         cache = Cache("vectors", self.model.cache_key, QUERY_BLOCK)
-        for key, texts in self._shards().items():  # a cache may hold these in float32 too
-            if cache.count(texts) < len(set(texts)):
-                for raw in Cache("pool", self.model.cache_key).read([key]).values():
-                    cache.write(_split(raw, texts))
         return encode_pool(
             self._pool.inputs, lambda texts: list(map(bytes, self._encoder.encode(texts))), cache
         )
@@ -142,10 +138,7 @@ class VectorMatcher:
             with progress_bar("Encoding components", len(missing), "text") as bar:
                 for start in range(0, len(missing), block_size):
                     block = missing[start : start + block_size]
-                    vectors = self._encoder.encode(block)
-                    yield {
-                        text: vector.tobytes() for text, vector in zip(block, vectors, strict=True)
-                    }
+                    yield dict(zip(block, map(bytes, self._encoder.encode(block)), strict=True))
                     bar.update(len(block))
 
         stored = Cache("vectors", self.model.cache_key, block_size).fetch(texts, compute)

@@ -1,14 +1,13 @@
 """The names of this package's tasks and groups. The YAML files are generated from these."""
 
 import difflib
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 
 from mc2_tasks.benchmarks import PAPER_SPLITS, all_groups, all_splits, custom
-from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.options import Options
+from mc2_tasks.core.options import DEFAULT_SEED, Options
 from mc2_tasks.pipeline.plan import Plan
-from mc2_tasks.pipeline.source import SplitSource
+from mc2_tasks.pipeline.source import split_source
 from mc2_tasks.pipeline.strategy import Strategy
 from mc2_tasks.selection.methods import METHODS
 
@@ -37,29 +36,37 @@ def groups() -> dict[str, list[str]]:
 
 
 def split_of(task: str) -> str:
-    """For commands that need only the data, which sibling tasks share. A split's name will do."""
+    """The split of a task. Given a split's name, that name."""
     return tasks().get(task, (task, ""))[0]
 
 
-def load_plans(names: Sequence[str], options: Options, budget: Budget, seed: int) -> list[Plan]:
-    """The plans of these tasks and groups, each once."""
-    known, members = tasks(), groups()
-    require_known(names, [*known, *members])
-    wanted = dict.fromkeys(task for name in names for task in members.get(name, [name]))
-    plans = []
-    for name in wanted:
-        split, method = known[name]
-        strategy = Strategy(METHODS[method], options)
-        plans.append(Plan(name, SplitSource(split, options), strategy, budget, seed))
-    return plans
+class Catalogue:
+    """Looks up this package's tasks, without lm-eval. A subclass adds those in YAML files."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+
+    def names(self) -> list[str]:
+        return [*tasks(), *groups()]
+
+    def plans(self, name: str) -> Iterable[Plan]:
+        """The plan of a task, or those of a group's tasks."""
+        for task in groups().get(name, [name]):
+            split, method = tasks()[task]
+            strategy = Strategy(METHODS[method], self.options)
+            yield Plan(task, split_source(split, self.options), strategy)
 
 
-def require_known(names: Sequence[str], known: Collection[str]) -> None:
-    """Refuse a mistyped name, with the closest ones."""
+def load_plans(
+    catalogue: Catalogue, names: Sequence[str], shots: int | None = None, seed: int = DEFAULT_SEED
+) -> list[Plan]:
+    """The plans of these tasks and groups, each once. A mistyped name gets the closest ones."""
     for name in names:
-        if name not in known:
+        if name not in (known := catalogue.names()):
             close = ", ".join(difflib.get_close_matches(name, known, cutoff=0))
             raise UserError(f"there is no task or group {name!r}. The closest are: {close}.")
+    plans = {plan.name: plan for name in names for plan in catalogue.plans(name)}
+    return [plan.under(shots, seed) for plan in plans.values()]
 
 
 def _sibling(name: str, method: str) -> str:

@@ -14,7 +14,7 @@ _TOKEN = re.compile(r"\??\w+|\S")
 
 @dataclass(frozen=True)
 class Achieved:
-    """Means over items."""
+    """The size and coverage of some prompts, as means over items."""
 
     shots: float
     prompt_characters: float

@@ -108,7 +108,7 @@ class Engine:
 
 
 def _pack(choice: Choice) -> bytes:
-    """Without the input's words, since some test sets must not lie on disk as text."""
+    """Serialise a choice without the input's words: some test sets must not be stored as text."""
     shape = choice.tree and _with_leaves(choice.tree, itertools.repeat("_"))
     return json.dumps([list(map(astuple, choice.picks)), shape]).encode()
 

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from mc2_tasks.benchmarks.benchmark import Steps
 from mc2_tasks.core.errors import warn_once
-from mc2_tasks.core.examples import Example
-from mc2_tasks.pipeline.source import SplitSource
+from mc2_tasks.core.examples import Example, Item
+from mc2_tasks.pipeline.grading import find_scorer
+from mc2_tasks.pipeline.plan import Plan
+from mc2_tasks.pipeline.source import prompt_format
 from mc2_tasks.prompting.format import LABELS, PromptFormat
 
 MAX_PARTS = 8  # SCAN's commands have up to 6, so an item takes at most 10 calls
@@ -19,21 +22,22 @@ Ask = Callable[[PromptFormat, Sequence[Question]], list[str]]
 
 @dataclass
 class _Progress:
-    """One item's: what its prompts show, and what is left to ask."""
+    """One item's demonstrations so far, and the parts that are left to ask."""
 
     shown: list[Example]
     to_ask: list[str]
     reply: str = ""  # to the whole query; it stays empty if a stage goes wrong
 
 
-def least_to_most(source: SplitSource, questions: Sequence[Question], ask: Ask) -> list[str]:
-    """Each question's last reply. A bad list of parts or a malformed step leaves it empty."""
-    steps = source.require_steps("least-to-most")
+def least_to_most(plan: Plan, steps: Steps, tested: Sequence[Item], ask: Ask) -> list[str]:
+    """Each item's last reply. A bad list of parts or a malformed step leaves it empty."""
+    questions = [(one.selection.examples, one.item.example) for one in plan.prompts(tested)]
+    form, scorer = prompt_format(plan.options), find_scorer(plan.source.tested["scorer"])
 
     def listed(example: Example) -> Example:
         return Example(example.input, ", ".join(part.input for part in steps(example.input)))
 
-    listing = replace(source.format, instruction=LISTING_INSTRUCTION)
+    listing = PromptFormat(LISTING_INSTRUCTION)
     lists = ask(listing, [(list(map(listed, shown)), query) for shown, query in questions])
     items = [
         _Progress(
@@ -44,9 +48,9 @@ def least_to_most(source: SplitSource, questions: Sequence[Question], ask: Ask) 
     ]
     unlisted, derailed = sum(not item.to_ask for item in items), 0
     while active := [item for item in items if item.to_ask]:
-        replies = ask(source.format, [(item.shown, Example(item.to_ask[0], "")) for item in active])
+        replies = ask(form, [(item.shown, Example(item.to_ask[0], "")) for item in active])
         for item, reply in zip(active, replies, strict=True):
-            part, answer = item.to_ask.pop(0), source.scorer.read(reply)
+            part, answer = item.to_ask.pop(0), scorer.read(reply)
             if not item.to_ask:
                 item.reply = reply
             elif answer.well_formed:

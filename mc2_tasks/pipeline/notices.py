@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
+from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import warn_once
 from mc2_tasks.pipeline.coverage import uncovered
 from mc2_tasks.pipeline.selection_file import PromptedItem
@@ -27,20 +28,24 @@ _REMEDIES = {
 }
 
 
-def tell_of_prompts(task: str, source: Source, prompted: Sequence[PromptedItem]) -> None:
-    """How many demonstrations there are, what the data lack, and what a limit took away."""
+def log_prompts(
+    task: str, source: Source, budget: Budget, prompted: Sequence[PromptedItem]
+) -> None:
+    """Log how many demonstrations there are, what the data lack, and what a limit took away."""
+    if budget.is_zero_shot or not prompted:
+        return
     split, total = source.tested["split"], len(prompted)
     shots = [len(one.shown) for one in prompted]
-    spread = f" on average, from {min(shots)} to {max(shots)}" * (min(shots) < max(shots))
+    spread = f" on average, from {min(shots)} to {max(shots)}" if len(set(shots)) > 1 else ""
     warn_once(f"{task}: an item gets {fmean(shots):.3g} demonstrations{spread}")
     inputs = [one.item.example.input for one in prompted]
-    if seen := sum(bool(source.pool.with_input(text)) for text in inputs):
+    if seen := sum(bool(source.data.pool.with_input(text)) for text in inputs):
         warn_once(
             f"{split}: {seen} of {total} test inputs also occur in the pool "
             "(an item is never shown its own input)"
         )
     pairs = zip(inputs, prompted, strict=True)
-    gaps = [uncovered(text, one.shown, source.rule) for text, one in pairs]
+    gaps = [uncovered(text, one.shown, source.data.rule) for text, one in pairs]
     if lacking := sum(map(bool, gaps)):
         some = sorted({primitive for gap in gaps for primitive in gap})[:5]
         warn_once(
@@ -54,7 +59,7 @@ def tell_of_prompts(task: str, source: Source, prompted: Sequence[PromptedItem])
         )
 
 
-def tell_of_replies(task: str, answers: Sequence[Answer]) -> None:
+def log_replies(task: str, answers: Sequence[Answer]) -> None:
     """Warn if many score 0 for a reason other than being wrong."""
     counts = Counter(answer.found.rule for answer in answers)
     for rule, remedy in _REMEDIES.items():

@@ -15,24 +15,25 @@ from mc2_tasks.storage.files import write_whole
 
 MAX_REQUESTS, MAX_BYTES = 50_000, 200_000_000  # OpenAI's limits on one batch
 THINKING_TOKENS = 8192
+ENDPOINT = "/v1/chat/completions"
 
 _REASONING_MODEL = re.compile(r"(?:ft:)?(?:o\d|gpt-[5-9])")
 
 
 def tag_of(signature: Signature) -> str:
-    """Tells runs of one task apart, whatever their `--limit`."""
+    """A short digest of a signature, whatever the run's `--limit`, for the requests' ids."""
     return digest({**signature.tested, "items": None}, {**signature.how, "thinking_end": None})[:6]
 
 
 def room_for(model: str, room_to_answer: int) -> int:
-    """A reasoning model's hidden thinking counts against its room."""
-    return room_to_answer + THINKING_TOKENS * bool(_REASONING_MODEL.match(model))
+    """The tokens to allow. A reasoning model's hidden thinking counts against them."""
+    return room_to_answer + (THINKING_TOKENS if _REASONING_MODEL.match(model) else 0)
 
 
 def requests(
     task: str, prompted: Sequence[PromptedItem], signature: Signature, model: str, room: int
 ) -> Iterator[dict[str, Any]]:
-    """One for each item, at temperature 0 unless the model reasons and so would refuse that."""
+    """A request for each item, at temperature 0 unless the model is a reasoning model."""
     thinks, tag = bool(_REASONING_MODEL.match(model)), tag_of(signature)
     for one in prompted:
         body = {
@@ -42,16 +43,11 @@ def requests(
             **({} if thinks else {"temperature": 0}),
         }
         custom_id = f"{task}:{tag}:{one.item.id}"
-        yield {
-            "custom_id": custom_id,
-            "method": "POST",
-            "url": "/v1/chat/completions",
-            "body": body,
-        }
+        yield {"custom_id": custom_id, "method": "POST", "url": ENDPOINT, "body": body}
 
 
 def write_requests(path: Path, lines: Sequence[Mapping[str, Any]]) -> None:
-    """Refuses a batch that OpenAI would."""
+    """Write the request file, unless it is past OpenAI's limits."""
     text = "".join(json.dumps(line) + "\n" for line in lines)
     if len(lines) > MAX_REQUESTS or len(text) > MAX_BYTES:
         raise UserError(

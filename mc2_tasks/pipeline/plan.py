@@ -1,17 +1,19 @@
-"""A task without lm-eval: its items, their demonstrations, their prompts and its signature."""
+"""A task without lm-eval: its items, their demonstrations, prompts and scores, its signature."""
 
 import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import warn_once
 from mc2_tasks.core.examples import Example, Item, fingerprint, in_standard_order
 from mc2_tasks.core.hashing import digest
-from mc2_tasks.core.options import METADATA_PREFIX, Role, options_with_role
+from mc2_tasks.core.identity import role_of
+from mc2_tasks.core.options import DEFAULT_SEED, METADATA_PREFIX, options_with_role
+from mc2_tasks.core.roles import AFTER_SELECTION, Role
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.pipeline.engine import Engine, Selection
-from mc2_tasks.pipeline.notices import tell_of_prompts
+from mc2_tasks.pipeline.grading import Grade
+from mc2_tasks.pipeline.notices import log_prompts
 from mc2_tasks.pipeline.replay import Replay
 from mc2_tasks.pipeline.selection_file import PromptedItem
 from mc2_tasks.pipeline.source import Source
@@ -19,21 +21,25 @@ from mc2_tasks.pipeline.strategy import Strategy
 from mc2_tasks.prompting.format import Messages, instruction_in_user_turn, worked
 from mc2_tasks.prompting.limit import PromptLimit, Render
 from mc2_tasks.prompting.relabelling import Renaming
-
-# They take effect after selection, so one selection file serves all their values.
-_AFTER_SELECTION = {"mode", *options_with_role(Role.PROMPT)} - {"instruction"}
+from mc2_tasks.scoring.thinking import Thinking
 
 
 class Plan:
-    """What lm-eval's adapters and the commands both run. The pool loads when first needed."""
+    """What the lm-eval task and the commands both run. The pool loads when first needed."""
 
     def __init__(
-        self, name: str, source: Source, strategy: Strategy, budget: Budget, seed: int | None
+        self,
+        name: str,
+        source: Source,
+        strategy: Strategy,
+        shots: int = 1,
+        seed: int | None = DEFAULT_SEED,
     ) -> None:
-        self.name, self.source, self.budget, self.seed = name, source, strategy.budget(budget), seed
-        self._strategy, self.options = strategy, strategy.options
-        self._selections: dict[str, Selection] = {}  # by input
-        folder = strategy.options.selections
+        self.name, self.source, self.strategy = name, source, strategy
+        self.options, self.shots, self.seed = strategy.options, shots, seed
+        self.budget = strategy.budget(shots)
+        self._selections: dict[Item, Selection] = {}
+        folder = self.options.selections
         self._replay = None if folder is None else Replay(folder, name)
         if self._replay is None:
             strategy.check()
@@ -42,18 +48,29 @@ class Plan:
             self.limit = self._replay.limit(self.options)
         self._warn_of_unused_options()
 
+    @property
+    def items(self) -> Sequence[Item]:
+        return self.source.data.items
+
+    def under(self, shots: int | None, seed: int | None) -> "Plan":
+        """The same task with another few-shot seed and, if given, shots for each primitive."""
+        shots = self.shots if shots is None else shots
+        if (shots, seed) == (self.shots, self.seed):
+            return self
+        return Plan(self.name, self.source, self.strategy, shots, seed)
+
     def select(self, items: Sequence[Item]) -> None:
         """Choose all these items' demonstrations in one batch, which is far faster than singly."""
         self.limit.describe()  # loads the tokenizer, so that a wrong name fails before long work
         if self._replay:
             self._replay.require(self._fixed_by_this_run())
-            self._replay.require_items([item.example for item in items])
-        self._selections_for([item.example.input for item in items])
+            self._replay.require_items(items)
+        self._selections_for(items)
 
     def prompt(self, item: Item, render: Render | None = None) -> PromptedItem:
         """An item's prompt: as a base model gets it, or as `render` lays it out."""
-        render = render or self.source.prompt
-        (selection,) = self._selections_for([item.example.input])
+        render = render or self.source.layout.text
+        (selection,) = self._selections_for([item])
         renaming = self.source.relabelling.of(item) if self.source.relabelling else None
         query, chosen = self._to_show(item, selection.examples, renaming)
         dropped = self.limit.excess(chosen, query, render)
@@ -63,25 +80,28 @@ class Plan:
         """Every item's prompt. With `chat`, its messages too, and they must fit the limit."""
         self.select(items)
         prompted = [self._chat_prompt(item) if chat else self.prompt(item) for item in items]
-        self.tell_of(prompted)
+        log_prompts(self.name, self.source, self.budget, prompted)
         return prompted
 
-    def tell_of(self, prompted: Sequence[PromptedItem]) -> None:
-        """Log what a user should know about a run's prompts."""
-        if prompted and not self.budget.is_zero_shot:
-            tell_of_prompts(self.name, self.source, prompted)
+    def score(self, item: Item, reply: str | None, thinking: Thinking | None = None) -> Grade:
+        """Score a reply to an item. A caller that has seen the prompt may pass `thinking`."""
+        end = self.options.thinking_end
+        return self.source.grader.score(item, reply, thinking or Thinking(bool(end), end))
 
     def signature(self, items: Sequence[Item], **of_the_run: str | None) -> Signature:
-        """What a score on these items means. `of_the_run` is what only its caller can know."""
+        """What a score on these items means. `of_the_run` has fields that only the caller knows."""
         examples = in_standard_order(item.example for item in items)
         is_likelihood = self.options.mode == "likelihood"
         mode = {"mode": self.options.mode} if is_likelihood else {}
         tested = {**self.source.tested, **mode, "items": fingerprint(examples)}
         thinking_end = None if is_likelihood else self.options.thinking_end
         chosen = self._replay.signature.how if self._replay else self._describe_selection()
+        of_the_source = self.source.describe(self.budget)
+        # One selection file serves all values of what takes effect after selection.
+        later = {*of_the_source, *(name for name in chosen if role_of(name) in AFTER_SELECTION)}
         how = {
-            **{name: value for name, value in chosen.items() if name not in _AFTER_SELECTION},
-            **({} if self._replay else self.source.describe(self.budget)),
+            **{name: value for name, value in chosen.items() if name not in later},
+            **of_the_source,
             **self.limit.describe(),
             "prompt": self.options.prompt if self.source.steps else None,
             "thinking_end": thinking_end and digest(thinking_end)[:8],
@@ -90,7 +110,7 @@ class Plan:
         return Signature(tested, {name: value for name, value in how.items() if value is not None})
 
     def exported_signature(self, items: Sequence[Item], *, chat: bool) -> Signature:
-        """That of the prompts which `prompts` gives, once they are answered elsewhere."""
+        """The signature of exported prompts."""
         is_moved = chat and self.options.instruction_role == "user"
         return self.signature(items, instruction_role="user" if is_moved else None)
 
@@ -109,55 +129,50 @@ class Plan:
 
     def _chat_prompt(self, item: Item) -> PromptedItem:
         def render(demonstrations: Sequence[Example], query: Example) -> Messages:
-            messages = self.source.messages(demonstrations, query)
+            messages = self.source.layout.messages(demonstrations, query)
             is_moved = self.options.instruction_role == "user"
             return instruction_in_user_turn(messages) if is_moved else messages
 
         chat = self.prompt(item, render)
         query, shown = self._to_show(item, chat.shown, chat.renaming)
-        return replace(chat, prompt=self.source.prompt(shown, query), messages=chat.prompt)
+        return replace(chat, prompt=self.source.layout.text(shown, query), messages=chat.prompt)
 
     @functools.cached_property
     def _engine(self) -> Engine:
-        return Engine(self.source.pool, self._strategy, self.budget, self.seed, keep_models=False)
+        pool = self.source.data.pool
+        return Engine(pool, self.strategy, self.budget, self.seed, keep_models=False)
 
-    def _selections_for(self, inputs: Sequence[str]) -> list[Selection]:
+    def _selections_for(self, items: Sequence[Item]) -> list[Selection]:
         if self.budget.is_zero_shot:
-            return [Selection([], None)] * len(inputs)
-        if new := [text for text in inputs if text not in self._selections]:
-            replay = self._replay
-            chosen = replay.select(new, self.source.pool) if replay else self._engine.select(new)
+            return [Selection([], None)] * len(items)
+        for item in items:
+            if item.demonstrations is not None:
+                self._selections[item] = Selection(list(item.demonstrations), None)
+        if new := [item for item in items if item not in self._selections]:
+            if self._replay:
+                chosen = self._replay.select(new, self.source.data.pool)
+            else:
+                chosen = self._engine.select([item.example.input for item in new])
             self._selections.update(zip(new, chosen, strict=True))
-        return [self._selections[text] for text in inputs]
+        return [self._selections[item] for item in items]
 
     def _describe_selection(self, only: set[str] | None = None) -> dict[str, str]:
         if self.budget.is_zero_shot:
-            return {"method": self._strategy.method.name, **self.budget.describe()}
+            return {"method": self.strategy.method.name, **self.budget.describe()}
         return self._engine.describe(only)
 
     def _fixed_by_this_run(self) -> dict[str, str | None]:
         """What a replayed file must agree with. Options that were not given are the file's."""
-        wanted = {
-            "method",
-            "pool",
-            "seed",
-            "parameters",
-            *self.budget.describe(),
-            *self._strategy.options.given,
-        }
+        always = ("method", "pool", "seed", "parameters")
         return {
             **{name: self.source.tested.get(name) for name in ("version", "split", "part")},
-            **{k: v for k, v in self.source.describe(self.budget).items() if k != "train"},
-            **self._describe_selection(only=wanted),
+            **self.source.describe(self.budget),
+            **self._describe_selection({*always, *self.budget.describe(), *self.options.given}),
         }
 
     def _warn_of_unused_options(self) -> None:
-        read = {
-            "selections",
-            *_AFTER_SELECTION,
-            *self._strategy.options_read(),
-            *self.source.options_read,
-        }
-        if unused := sorted(self._strategy.options.given.keys() - read):
+        read = {"selections", "mode", "max_prompt_tokens", *self.source.options_read}
+        read |= {*options_with_role(Role.STEPS, Role.ADAPTATION), *self.strategy.options_read()}
+        if unused := sorted(self.options.given.keys() - read):
             names = ", ".join(METADATA_PREFIX + name for name in unused)
             warn_once(f"{self.name} does not use {names}")

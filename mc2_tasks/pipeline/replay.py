@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mc2_tasks.core.errors import UserError, excerpt
-from mc2_tasks.core.examples import Example
+from mc2_tasks.core.examples import Example, Item
+from mc2_tasks.core.legacy import brought_up_to_date
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.pipeline.engine import Selection
@@ -20,8 +21,10 @@ class Replay:
         self._remedy = f"Make it with: mc2 select {task} -o {folder}"
         if not self._path.is_file():
             raise UserError(f"{self._path} does not exist. {self._remedy}")
-        self._items, signature = read_selections(self._path)
-        self.signature = signature.brought_up_to_date()
+        lines, signature = read_selections(self._path)
+        self._by_id = {one.item.id: one.selection for one in lines}
+        self._by_text = {one.item.example: one.selection for one in lines}
+        self.signature = brought_up_to_date(signature)
 
     def limit(self, options: Options) -> PromptLimit:
         """The run's own limit on prompts if it gives one, and otherwise the file's."""
@@ -45,26 +48,31 @@ class Replay:
                     f"but this run has {name}={value or 'default'}"
                 )
 
-    def require_items(self, items: Sequence[Example]) -> None:
-        """Refuse a file that lacks one of these test examples."""
-        stored = {(one.item.example.input, one.item.example.target) for one in self._items}
-        if lacking := [item for item in items if (item.input, item.target) not in stored]:
+    def require_items(self, items: Sequence[Item]) -> None:
+        """Refuse a file that lacks one of these test items."""
+        if lacking := [item for item in items if self._find(item) is None]:
             raise self._refusal(
                 f"lacks {len(lacking)} of this run's {len(items)} items, such as "
-                f"{excerpt(lacking[0].input)}: it was made from other data or with a lower limit"
+                f"{excerpt(lacking[0].example.input)}: it was made from other data or with a "
+                "lower limit"
             )
 
-    def select(self, inputs: Sequence[str], pool: Pool) -> list[Selection]:
-        """The stored demonstrations of each input, as the pool has them."""
-        stored = {one.item.example.input: one.selection for one in self._items}
+    def select(self, items: Sequence[Item], pool: Pool) -> list[Selection]:
+        """The stored demonstrations of each item, as the pool has them."""
+        self.require_items(items)
         pooled = {(one.input, one.target): one for one in pool.examples}
         try:
             return [
                 Selection([pooled[shown.input, shown.target] for shown in one.examples], one.tree)
-                for one in map(stored.__getitem__, inputs)
+                for one in filter(None, map(self._find, items))
             ]
         except KeyError as error:
             raise self._refusal(f"and this run's data differ in {excerpt(str(error))}") from None
+
+    def _find(self, item: Item) -> Selection | None:
+        """By id, or else by text: the ids of a user's task change with its prompt's wording."""
+        text = Example(item.example.input, item.example.target)
+        return self._by_id.get(item.id) or self._by_text.get(text)
 
     def _refusal(self, reason: str) -> UserError:
         return UserError(f"{self._path} {reason}. {self._remedy}")

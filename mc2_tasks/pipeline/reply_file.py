@@ -13,7 +13,7 @@ from mc2_tasks.storage.files import read_json_values
 
 @dataclass(frozen=True)
 class Replies:
-    """A file's replies in the order of the items, and the ids that need a word."""
+    """A file's replies in the order of the items, and the ids of those with a problem."""
 
     by_item: list[str | None]
     missing: list[str]  # they count as no answer
@@ -42,9 +42,8 @@ def read_replies(path: Path, task: str, ids: Sequence[str]) -> Replies:
         )
     # A request that failed and was sent again is no repeat.
     first: dict[str, _Line] = {}
-    repeated = [
-        one.id for one in lines if one.text is not None and first.setdefault(one.id, one) is not one
-    ]
+    answered = (one for one in lines if one.text is not None)
+    repeated = [one.id for one in answered if first.setdefault(one.id, one) is not one]
     return Replies(
         by_item=[first[one].text if one in first else None for one in ids],
         missing=[one for one in ids if one not in seen],

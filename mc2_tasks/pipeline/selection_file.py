@@ -26,7 +26,7 @@ class PromptedItem:
     selection: Selection
     prompt: Any  # text, or what a chat template made of the messages
     dropped: int = 0  # how many of the selection's first examples `max_prompt_tokens` left out
-    renaming: Renaming | None = None  # the other fields but `prompt` are as before it
+    renaming: Renaming | None = None  # only `prompt` and `messages` show the made-up words
     messages: Messages | None = None  # if they were asked for besides the text
 
     @property

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from os import PathLike
 from typing import Any
 
-from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import Example
-from mc2_tasks.core.options import DEFAULT_SEED, Role, options_with_role, parse_options
+from mc2_tasks.core.options import DEFAULT_SEED, options_with_role, parse_options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import RULES, PrimitiveRule, warn_if_unspaced
+from mc2_tasks.core.roles import Role
 from mc2_tasks.pipeline.engine import Engine, Selection
 from mc2_tasks.pipeline.strategy import Strategy, find_method
 from mc2_tasks.selection.plugins import OwnChunker, OwnMatcher, OwnMethod
@@ -22,11 +22,22 @@ _OPTIONS = [*(name for name in options_with_role(Role.SELECTION) if name != "aug
 class Selector:
     """Chooses demonstrations for an input from a pool of examples.
 
-    An input of n primitives gets `num_fewshot` * n of them, or else `k`.
-    `method`, `chunker`, `matcher` and
-    `primitives` also take functions of your own, and `options` are the other selection options,
-    `device` and `precision`. Helper models load when first needed. Bad input raises ValueError.
-    It can be pickled, and threads can share it: they take turns.
+    Helper models load when first needed, and bad input raises ValueError. A selector can be
+    pickled, and threads can share one.
+
+    Args:
+        examples: The pool to choose from.
+        method: A built-in method, such as "mc2", "topk" or "forecast", or your own function.
+        chunker: How MC² cuts an input into a tree: "ppl", "benepar" or a function.
+        matcher: How similarity is measured: "vector", "bm25" or a function.
+        primitives: What demonstrations must cover: "words", "characters" or a function.
+        num_fewshot: The number of demonstrations for each primitive of the input.
+        seed: The seed of the method "random".
+        **options: The tasks' other selection options, such as `k` for a fixed number.
+
+    >>> pool = [Example("jump twice", "JUMP JUMP"), Example("walk left", "LEFT WALK")]
+    >>> Selector(pool, "cover", k=1).select("look twice").examples
+    [Example(input='jump twice', target='JUMP JUMP')]
     """
 
     def __init__(
@@ -46,7 +57,7 @@ class Selector:
         self._arguments = (
             pool,
             method,
-            {**keywords, "num_fewshot": num_fewshot, "seed": seed, **options},
+            dict(keywords, num_fewshot=num_fewshot, seed=seed, **options),
         )
         named = {name: part for name, part in keywords.items() if not callable(part)}
         strategy = Strategy(
@@ -60,7 +71,7 @@ class Selector:
             warn_once(f"{strategy.method.name} chooses for each primitive, and does not use k")
         rule = primitives if callable(primitives) else RULES[primitives]
         warn_if_unspaced([example.input for example in pool], rule)
-        budget = strategy.budget(Budget(num_fewshot))
+        budget = strategy.budget(num_fewshot)
         self._engine = Engine(Pool(pool, rule), strategy, budget, seed, keep_models=True)
         self._lock = threading.Lock()
 
@@ -86,8 +97,7 @@ class Selector:
 
 
 def _checked(example: object) -> Example:
-    if isinstance(example, Example) and all(
-        isinstance(text, str) for text in (example.input, example.target)
-    ):
-        return example
+    match example:
+        case Example(input=str(), target=str()):
+            return example
     raise UserError(f"{example!r} is not an Example whose input and target are text.")

@@ -40,24 +40,25 @@ class Strategy:
         return self.method in METHODS.values() and all(part is None for part in own_parts)
 
     def chunker(self) -> Chunker:
-        """The user's, or else the one that the options name."""
+        """The user's chunker, or else the one that the options name."""
         if self.own_chunker is not None:
             return CheckedChunker(self.own_chunker)
         return CHUNKERS[self.options.chunker](self.options)
 
     def matcher(self, pool: Pool) -> Matcher:
-        """The user's, or else the one that the options name."""
+        """The user's matcher, or else the one that the options name."""
         if self.own_matcher is not None:
             return CheckedMatcher(self.own_matcher, pool)
         return MATCHERS[self.options.matcher](pool, self.options)
 
     def token_matcher(self, pool: Pool) -> TokenMatcher:
-        """What Set-BSR compares with."""
+        """The matcher of token vectors, for Set-BSR."""
         return TokenMatcher(pool, self.options)
 
-    def budget(self, asked: Budget) -> Budget:
-        """With the option `k`, if it suits the method."""
-        return asked.with_k(self.options.k if self.method.takes_k else None)
+    def budget(self, shots: int) -> Budget:
+        """`shots` for each primitive, or `k` if the method takes it. Zero-shot stays zero-shot."""
+        asked, k = Budget(shots), self.options.k
+        return Budget(fixed=k) if k and shots and self.method.takes_k else asked
 
     def describe(self) -> dict[str, str]:
         """The method and its options as a signature gives them. Users' code has a digest."""
@@ -79,7 +80,7 @@ class Strategy:
         """The options that make a difference to this strategy."""
         models = [model.option for model in self.helper_models()]
         running = ("device", "precision") if models else ()
-        return {*self.method.options, *models, *running, *["k"] * self.method.takes_k}
+        return {*self.method.options, *models, *running, *(["k"] if self.method.takes_k else [])}
 
     def check(self) -> None:
         """Refuse options that do not go together."""

@@ -27,10 +27,9 @@ CHAT_EXTRA_TOKENS = 512  # room for some prose round the answer
 
 @dataclass(frozen=True)
 class PromptFormat:
-    """How one task shows its examples, and how it lets a model answer."""
+    """The standard layout: an instruction, then each example's input and output."""
 
     instruction: str
-    answer_tokens: int  # enough for the longest gold
 
     @property
     def heading(self) -> str:
@@ -52,13 +51,10 @@ class PromptFormat:
         turns.append(("user", question(query)))
         return [{"role": role, "content": content} for role, content in turns]
 
-    def stops(self, *, chat: bool) -> list[str]:
-        """The texts at which generation ends."""
-        return [CHAT_STOP if chat else STOP]
 
-    def room(self, *, chat: bool) -> int:
-        """The number of tokens that a model may generate."""
-        return self.answer_tokens + CHAT_EXTRA_TOKENS * chat
+def stops(*, chat: bool) -> list[str]:
+    """The texts at which generation ends."""
+    return [CHAT_STOP if chat else STOP]
 
 
 def question(example: Example) -> str:
@@ -75,13 +71,8 @@ def worked(steps: Sequence[Example]) -> Example:
     return Example(whole.input, "\n".join(lines))
 
 
-def count_demonstrations(prompt: str) -> int:
-    """In a prompt of this format, under any chat template or none."""
-    return prompt.count(f"\n{LABELS.output}:") - 1
-
-
 def instruction_in_user_turn(messages: Messages) -> Messages:
-    """For models that take no system message: its text goes before the first user's."""
+    """Move the system message to the start of the first user message."""
     if messages[0]["role"] != "system":
         return messages
     system, first, *rest = messages
@@ -89,7 +80,7 @@ def instruction_in_user_turn(messages: Messages) -> Messages:
 
 
 def unpack(prompt: Any) -> str | Messages:
-    """A prompt of lm-eval's. Its chat API backends keep messages as JSON in a tuple of one."""
+    """Text or messages. lm-eval's chat API backends keep messages as JSON in a tuple of one."""
     if isinstance(prompt, str) or isinstance(prompt[0], dict):
         unpacked: str | Messages = prompt
     elif len(prompt) > 1:  # a multiple-choice task may have a prompt for each choice

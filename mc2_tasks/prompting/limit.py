@@ -26,7 +26,7 @@ class PromptLimit:
         return TokenCounter(self.tokenizer)
 
     def describe(self) -> dict[str, str]:
-        """Its fields in a signature."""
+        """The limit's fields in a signature."""
         if self.tokens is None:
             return {}
         return {"max_prompt_tokens": str(self.tokens), "tokenizer": self.counter.identity}

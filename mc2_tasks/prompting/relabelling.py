@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.benchmarks import titles_where
 from mc2_tasks.benchmarks.benchmark import Renamable, Split
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import AnyExample, Example, Item, order_key
@@ -47,14 +47,14 @@ class Vocabulary:
         return fold(symbol) if self.renamable.ignores_case else symbol
 
     def symbols_in(self, targets: Iterable[str]) -> set[str]:
-        """The keys of those that relabelling renames."""
+        """The keys of the renamable symbols in these targets."""
         found = {one for target in targets for one in self.renamable.symbols.findall(target)}
         return set(map(self.key, found))
 
 
 @dataclass(frozen=True)
 class Renaming:
-    """One item's. Number n gets the made-up word number `offset + n * stride`: no two the same."""
+    """One item's mapping from symbols to made-up words: symbol n gets `offset + n * stride`."""
 
     vocabulary: Vocabulary
     offset: int
@@ -114,12 +114,9 @@ class Relabelling:
 
     def __init__(self, split: Split, kind: str, seed: int) -> None:
         if split.benchmark.renamable is None:
-            able = dict.fromkeys(
-                s.benchmark.title for s in all_splits().values() if s.benchmark.renamable
-            )
             raise UserError(
                 f"{split.name} cannot be relabelled: it does not declare which of its symbols "
-                f"carry meaning. These do: {', '.join(able)}."
+                f"carry meaning. These do: {titles_where(lambda one: one.renamable)}."
             )
         self._split, self._renamable = split, split.benchmark.renamable
         self._kind, self._seed = kind, seed
@@ -129,7 +126,7 @@ class Relabelling:
         return {"relabel": self._kind, "relabel_seed": str(self._seed)}
 
     def of(self, item: Item) -> Renaming:
-        """It depends on the seed and the item's id alone."""
+        """The item's renaming, which depends only on the seed and the item's id."""
         size = len(self._vocabulary.made_up)
         draw, offset = divmod(int(digest(self._seed, item.id), 16), size)
         stride = next(one for one in itertools.count(draw % size) if math.gcd(one, size) == 1)

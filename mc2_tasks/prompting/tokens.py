@@ -21,7 +21,7 @@ class TokenCounter:
 
     @functools.cached_property
     def identity(self) -> str:
-        """By content, so that the checkpoints of one model have the same."""
+        """The tokenizer's name and a digest of its content, which a model's checkpoints share."""
         content = digest(self._tokenizer.get_vocab(), self._tokenizer.chat_template)
         return f"{'folder' if os.path.isdir(self._source) else self._source}@{content[:12]}"
 

@@ -3,11 +3,13 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.budget import Budget
-from mc2_tasks.core.options import DEFAULT_SEED, OPTIONS, Role, options_with_role
+from mc2_tasks.core.identity import role_of
+from mc2_tasks.core.options import DEFAULT_SEED, OPTIONS
+from mc2_tasks.core.roles import OF_THE_COLUMN, OF_THE_METHOD, Role
 from mc2_tasks.core.signature import TASK_VERSION
 from mc2_tasks.report.metrics import Metric
 from mc2_tasks.report.runs import Loaded, Run
@@ -16,17 +18,7 @@ from mc2_tasks.selection.methods import METHODS
 
 Fields = tuple[tuple[str, str], ...]
 
-TRAINED_FIELDS = ("gamma", "weights")  # what training gave a SeqZero model
-OWN_FIELDS = ("code", "parameters")  # of a method of the user's
-# What defines a method's variant. Runs are compared across these, but never across the others.
-_SELECTION_FIELDS = {
-    *options_with_role(Role.SELECTION),
-    "seed",
-    "prompt",
-    *OWN_FIELDS,
-    *TRAINED_FIELDS,
-}
-_ONLY_IF_THEY_VARY = ("backend", "template", "code")
+_ONLY_IF_THEY_VARY = ("backend", "template", "code")  # otherwise left out of a row's name
 _USUAL = {name: str(option.values.default).lower() for name, option in OPTIONS.items()}
 _USUAL |= {**Budget().describe(), "seed": str(DEFAULT_SEED)}
 
@@ -41,10 +33,13 @@ class Row:
 
     @classmethod
     def of(cls, run: Run) -> "Row":
-        how = {k: v for k, v in run.signature.how.items() if k not in ("method", "pool", "train")}
-        return cls(
-            run.model, run.method, tuple(sorted({**run.arguments, **run.flags, **how}.items()))
-        )
+        fields = {**run.arguments, **run.flags, **run.signature.how}
+        method = fields.pop("method")
+        return cls(run.model, method, tuple(sorted(fields.items()))).without(*OF_THE_COLUMN)
+
+    def without(self, *roles: Role) -> "Row":
+        """The row less its details that have one of these roles."""
+        return replace(self, details=tuple(f for f in self.details if role_of(f[0]) not in roles))
 
 
 @dataclass(frozen=True)
@@ -61,9 +56,7 @@ class Column:
     @property
     def plain(self) -> "Column":
         """The column of the same items without relabelling."""
-        return Column(
-            tuple(one for one in self.tested if not one[0].startswith("relabel")), self.pool
-        )
+        return replace(self, tested=tuple(f for f in self.tested if not f[0].startswith("relabel")))
 
 
 @dataclass(frozen=True)
@@ -86,7 +79,7 @@ class Board:
 
 
 def arrange(loaded: Loaded) -> Board:
-    """Put each run in its cell. Of true repeats the newest counts."""
+    """Put each run in its cell. If the same run was made twice, the newest counts."""
     repeats, columns_of = defaultdict(list), _Columns(loaded.runs)
     for run in sorted(loaded.runs, key=lambda run: run.date):
         repeats[Row.of(run), columns_of(run)].append(run)
@@ -101,7 +94,7 @@ def arrange(loaded: Loaded) -> Board:
         # The arguments that all of a model's rows share are given once.
         common = dict(set.intersection(*(set(run.arguments.items()) for run in runs.values())))
         names |= _name_rows(list(runs), common)
-        notes += [f"{model} was run with {spell(common)}."] * bool(common)
+        notes += [f"{model} was run with {spell(common)}."] if common else []
     board = Board(cells, names, _name_columns(columns), notes)
     for row, column, run in board.filled():
         if (count := len(repeats[row, column])) > 1:
@@ -166,16 +159,13 @@ def find_rivals(board: Board, methods: Sequence[str]) -> dict[tuple[Row, Column]
     """For each cell, the rows of `methods` that differ from it only in how they select."""
     alike = defaultdict(list)
     for row, column in board.cells:
-        conditions = tuple(field for field in row.details if field[0] not in _SELECTION_FIELDS)
-        alike[row.model, conditions, column].append(row)
+        alike[row.model, row.without(*OF_THE_METHOD).details, column].append(row)
     rivals: dict[tuple[Row, Column], list[Row]] = {place: [] for place in board.cells}
     for (*_, column), rows in alike.items():
         for row, other in itertools.permutations(rows, 2):
             # Where each is a baseline of the other, the later in the table is the one on trial.
             is_on_trial = row.method not in methods or _row_order(row) > _row_order(other)
-            without_prompt = tuple(field for field in row.details if field[0] != "prompt")
-            is_its_plain_run = other == Row(row.model, row.method, without_prompt)
-            if is_its_plain_run or (other.method in methods and is_on_trial):
+            if other == row.without(Role.STEPS) or (other.method in methods and is_on_trial):
                 rivals[row, column].append(other)
     return rivals
 

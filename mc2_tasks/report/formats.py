@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from string import Template
 
-from mc2_tasks.report.figures import Cell, Figures, Versus
+from mc2_tasks.report.findings import Cell, Findings, Versus
 from mc2_tasks.report.tables import Table
 
 LATEX_ROWS = 40
@@ -32,7 +32,7 @@ _LATEX_NAMES = {
 }
 
 
-def as_markdown(figures: Figures, tables: Sequence[Table]) -> str:
+def as_markdown(findings: Findings, tables: Sequence[Table]) -> str:
     """The tables and the notes."""
     blocks = []
     for table in tables:
@@ -40,8 +40,8 @@ def as_markdown(figures: Figures, tables: Sequence[Table]) -> str:
         header, *rows = ([*map(_markdown_text, line)] for line in (table.header, *table.rows))
         grid = "\n".join(f"| {' | '.join(line)} |" for line in (header, rule, *rows))
         blocks.append(f"### {_markdown_text(table.title)}\n\n{grid}")
-    if figures.notes:
-        blocks.append("\n".join(f"- {_markdown_text(note)}" for note in figures.notes))
+    if findings.notes:
+        blocks.append("\n".join(f"- {_markdown_text(note)}" for note in findings.notes))
     return "\n\n".join(blocks) + "\n"
 
 
@@ -51,7 +51,7 @@ def _markdown_text(text: str) -> str:
     return re.sub(markup, r"\\\g<0>", " ".join(text.split()))
 
 
-def as_latex(figures: Figures, tables: Sequence[Table]) -> str:
+def as_latex(findings: Findings, tables: Sequence[Table]) -> str:
     """A fragment to `\\input`. A table too long for a page goes on in further floats."""
     blocks = [r"% Needs \usepackage{booktabs,graphicx}"]
     for table in tables:
@@ -62,13 +62,13 @@ def as_latex(figures: Figures, tables: Sequence[Table]) -> str:
             for line in (table.header, *table.rows)
         )
         for start in range(0, len(rows), LATEX_ROWS):
-            caption = _latex_text(table.title) + " (continued)" * (start > 0)
+            caption = _latex_text(table.title) + (" (continued)" if start else "")
             body = "\n".join(rows[start : start + LATEX_ROWS])
             blocks.append(
                 _LATEX_TABLE.substitute(caption=caption, columns=columns, header=header, body=body)
             )
-            blocks += [r"\clearpage"] * (len(blocks) % LATEX_FLOATS == 0)
-    blocks += [f"% {_latex_text(note)}" for note in figures.notes]
+            blocks += [] if len(blocks) % LATEX_FLOATS else [r"\clearpage"]
+    blocks += [f"% {_latex_text(note)}" for note in findings.notes]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -84,14 +84,14 @@ def _latex_text(text: str) -> str:
     return re.sub("-(?=-)", "-{}", "".join(map(escape, " ".join(text.split()))))
 
 
-def as_csv(figures: Figures, _tables: Sequence[Table]) -> str:
+def as_csv(findings: Findings, _tables: Sequence[Table]) -> str:
     """A line for each cell, with two columns for each setting that it is compared with."""
     records = [
         {name: _csv_text(value) for name, value in (_exact_match(cell) | _other(cell)).items()}
-        for cell in figures.cells
+        for cell in findings.cells
     ]
     # Format 1's columns keep their places.
-    columns = [name for part in (_exact_match, _other) for c in figures.cells for name in part(c)]
+    columns = [name for part in (_exact_match, _other) for c in findings.cells for name in part(c)]
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(columns)), lineterminator="\n")
     writer.writeheader()
@@ -100,19 +100,8 @@ def as_csv(figures: Figures, _tables: Sequence[Table]) -> str:
 
 
 def _exact_match(cell: Cell) -> dict[str, object]:
-    names = (
-        "model",
-        "setting",
-        "split",
-        "items",
-        "exact_match",
-        "low",
-        "high",
-        "edit_similarity",
-        "well_formed",
-        "shots",
-        "prompt_characters",
-    )
+    names = ["model", "setting", "split", "items", "exact_match", "low", "high", "edit_similarity"]
+    names += ["well_formed", "shots", "prompt_characters"]
     record = {name: getattr(cell, name) for name in names} | _paired("", cell.against)
     return record | {part: cell.signature[part] for part in ("tested", "how")}
 
@@ -139,10 +128,10 @@ def _paired(prefix: str, against: Sequence[Versus]) -> dict[str, object]:
 
 
 def _csv_text(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
+    """Quote text that starts like a formula, which a spreadsheet would run."""
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+@-]", value) else value
 
 
-def as_json(figures: Figures, _tables: Sequence[Table]) -> str:
+def as_json(findings: Findings, _tables: Sequence[Table]) -> str:
     """Every figure."""
-    return json.dumps(asdict(figures), indent=2) + "\n"
+    return json.dumps(asdict(findings), indent=2) + "\n"

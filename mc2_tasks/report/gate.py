@@ -5,16 +5,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.report.board import TRAINED_FIELDS, Board, Column, Fields, Row, pair
-from mc2_tasks.report.runs import Loaded, Run, load_runs
+from mc2_tasks.core.roles import OF_A_SUCCESSOR
+from mc2_tasks.report.board import Board, Column, Fields, Row, arrange, pair
+from mc2_tasks.report.runs import Run, Wanted, load_runs
 from mc2_tasks.report.statistics import ALPHA, holm
-
-# What names a checkpoint of a model, and so may differ between a baseline and its successor.
-CHECKPOINT_FIELDS = (
-    *TRAINED_FIELDS,
-    "code",
-    *("revision", "tokenizer_revision", "subfolder", "lora_local_path", "gguf_file", "base_url"),
-)
 
 Place = tuple[Row, Fields, str | None]
 
@@ -47,12 +41,17 @@ def check_bounds(
     return failures
 
 
-def load_baseline(folder: Path, board: Board) -> Loaded:
-    """The runs in `folder`. If the board's own lie inside it, they count there as the oldest."""
-    loaded = load_runs([folder])
-    own = {run.source.resolve() for run in board.cells.values()}
+def check_baseline(
+    board: Board, folder: Path, wanted: Wanted, min_drop: float, metric_name: str | None
+) -> Verdict:
+    """Compare with the runs in `folder`. The board's own may lie there, and count as the oldest."""
+    loaded, own = load_runs([folder]), {run.source.resolve() for run in board.cells.values()}
     runs = [replace(run, date=0) if run.source.resolve() in own else run for run in loaded.runs]
-    return replace(loaded, runs=runs)
+    if not any(run.model in wanted.get("model", ()) for run in runs):
+        wanted = {**wanted, "model": ()}  # it may be an earlier checkpoint, under another name
+    baseline = arrange(replace(loaded, runs=runs).narrowed(wanted))
+    verdict = check_drops(board, baseline, min_drop, metric_name)
+    return replace(verdict, undecided=[*loaded.broken, *verdict.undecided])
 
 
 def check_drops(board: Board, baseline: Board, min_drop: float, metric_name: str | None) -> Verdict:
@@ -104,6 +103,5 @@ def _checkpoints(board: Board) -> defaultdict[Place, dict[Row, Run]]:
 
 
 def _place(row: Row, column: Column, run: Run) -> Place:
-    details = tuple((name, value) for name, value in row.details if name not in CHECKPOINT_FIELDS)
     # The run's own pool: the column of a zero-shot or augmented run depends on the runs beside it.
-    return replace(row, details=details), column.tested, run.pool
+    return row.without(*OF_A_SUCCESSOR), column.tested, run.pool

@@ -18,13 +18,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.examples import AnnotatedExample, make_items
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.prompting.format import unpack
-from mc2_tasks.report.statistics import Values
+from mc2_tasks.report.statistics import ItemScores
 from mc2_tasks.storage.files import read_json_lines
 
 REPLY_CHARACTERS = 2000  # of a longer reply, the start and the end are kept
+_FIELDS_OF_A_SPLIT = {"id", "mc2", "input", "target", "context", "case", "plain"}
 
 Record = dict[str, Any]
 
@@ -40,6 +40,7 @@ class LoggedItem(NamedTuple):
 
 class _Sample(NamedTuple):
     item: LoggedItem
+    line: int
     reply: str
     span: str | None
     rules: tuple[str, ...]
@@ -56,7 +57,8 @@ class Log:
 
     path: Path
     items: Sequence[LoggedItem]
-    scores: Mapping[str, Values]  # of the metrics that have a number for each item
+    lines: NDArray[np.int32]  # each item's line in the file
+    scores: Mapping[str, ItemScores]  # of the metrics that have a number for each item
     replies: Sequence[str]  # the first of each item's
     spans: Sequence[str | None]  # the answer in it; None where that is all of it
     rules: Sequence[tuple[str, ...]]  # how each reply's answer was found; empty if not known
@@ -66,15 +68,14 @@ class Log:
     gold_shown: NDArray[np.bool_] | None  # the items whose gold a demonstration has
 
     def share(self, *wanted: str) -> float | None:
-        """Of all replies, those of which one of these rules is recorded."""
+        """The share of all replies whose answer was found, or not found, by one of these rules."""
         counts = Counter(itertools.chain.from_iterable(self.rules))
         return sum(counts[rule] for rule in wanted) / counts.total() if counts else None
 
     def prompts(self) -> list[str]:
         """Each item's prompt, from the file."""
-        records = (record for _, record in read_json_lines(self.path))
-        by_key = {_item(record).key: prompt_of(record) for record in records}
-        return [by_key[item.key] for item in self.items]
+        by_line = {line: prompt_of(record) for line, record in read_json_lines(self.path)}
+        return [by_line[line] for line in self.lines.tolist()]
 
 
 def read_log(
@@ -84,18 +85,16 @@ def read_log(
     samples = sorted(_samples(path, filter_name, metrics, amend), key=lambda one: one.item.key)
     if not samples:
         raise UserError(f"{path} has no samples.")
-    items, replies, spans, rules, shots, taught, gold_shown, characters, scores = zip(
+    items, lines, replies, spans, rules, shots, taught, gold_shown, characters, scores = zip(
         *samples, strict=True
     )
     columns = dict(zip(metrics, zip(*scores, strict=True), strict=True))
+    numeric = [name for name in metrics if set(map(type, columns[name])) <= {int, float, bool}]
     return Log(
         path,
         items,
-        {
-            name: np.array(column, float)
-            for name, column in columns.items()
-            if set(map(type, column)) <= {int, float, bool}
-        },
+        np.array(lines, np.int32),
+        {name: np.array(columns[name], float) for name in numeric},
         replies,
         spans,
         rules,
@@ -107,13 +106,13 @@ def read_log(
 
 
 def prompt_of(record: Record) -> str:
-    """As text, also where it was a list of messages."""
+    """A record's prompt as text, even if it was a list of messages."""
     prompt = unpack(record["arguments"]["gen_args_0"]["arg_0"])
     return prompt if isinstance(prompt, str) else "\n\n".join(one["content"] for one in prompt)
 
 
 def shorten(text: str, limit: int) -> str:
-    """With its middle left out, if it is longer than `limit`."""
+    """The text with its middle left out, if it is longer than `limit`."""
     if len(text) <= limit:
         return text
     half = limit // 2
@@ -128,18 +127,19 @@ def _samples(
             if record["filter"] == filter_name:
                 if amend:
                     amend(record)
-                yield _sample(record, metrics)
+                yield _sample(record, line, metrics)
         except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
             raise UserError(f"{path}, line {line}: not a sample of lm-eval ({error!r}).") from None
 
 
-def _sample(record: Record, metrics: Sequence[str]) -> _Sample:
+def _sample(record: Record, line: int, metrics: Sequence[str]) -> _Sample:
     notes, prompt = record["doc"].get("mc2", {}), prompt_of(record)
     reply, answers = record["resps"][0][0], notes.get("answers")
     reply = reply if isinstance(reply, str) else ""  # a likelihood has none
     span = answers[0]["span"] if answers and answers[0]["span"] != reply.strip() else None
     return _Sample(
         _item(record),
+        line,
         sys.intern(shorten(reply, REPLY_CHARACTERS)),
         span and shorten(span, REPLY_CHARACTERS),
         _shared(tuple([answer["rule"] for answer in answers or ()])),
@@ -158,15 +158,10 @@ def _item(record: Record) -> LoggedItem:
         str(record["target"]),
         str(doc.get("case", "")),
     )
-    if (
-        doc.keys() - {"id", "mc2", "input", "target", "context", "case", "plain"}
-        or "target" not in doc
-    ):
+    if doc.keys() - _FIELDS_OF_A_SPLIT or not doc.keys() >= {"id", "target"}:
         key = digest({name: value for name, value in doc.items() if name != "mc2"})[:16]
-    elif "id" in doc:
+    else:
         key = str(doc["id"]).partition("-")[0]  # repeats of an item are interchangeable
-    else:  # task version 1 logged no id
-        key = make_items([AnnotatedExample(*texts[:2], doc.get("context", ""))])[0].id
     item: LoggedItem = _shared(LoggedItem(key, *texts))
     return item
 

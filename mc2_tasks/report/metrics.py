@@ -8,7 +8,7 @@ from mc2_tasks.scoring.scorer import MAJORITY
 
 @dataclass(frozen=True)
 class Metric:
-    """A share runs from 0 to 1, and is shown in percent."""
+    """A metric. One that `is_share` runs from 0 to 1, and is shown in percent."""
 
     name: str
     title: str
@@ -18,9 +18,8 @@ class Metric:
     @property
     def heading(self) -> str:
         """Its title, with what a reader needs to read its figures."""
-        return (
-            self.title + ", %" * self.is_share + ", lower is better" * (not self.higher_is_better)
-        )
+        title = f"{self.title}, %" if self.is_share else self.title
+        return title if self.higher_is_better else f"{title}, lower is better"
 
     def within_range(self, bounds: tuple[float, float]) -> tuple[float, float]:
         """An interval, less any part of it that a share cannot reach."""
@@ -34,7 +33,7 @@ class Metric:
 
     def show_interval(self, value: float, low: float | None, high: float | None) -> str:
         """Such as `50.0 (29.9-70.1)`."""
-        return self.show(value) + f" ({self.show(low)}-{self.show(high)})" * (low is not None)
+        return self.show(value) + ("" if low is None else f" ({self.show(low)}-{self.show(high)})")
 
 
 EXACT_MATCH = Metric("exact_match", "Exact match")

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mc2_tasks.report.board import Board
-from mc2_tasks.report.figures import Figures
+from mc2_tasks.report.findings import Findings
 from mc2_tasks.report.metrics import Metric
 
 _STYLE: Any = {
@@ -28,22 +28,24 @@ _LENGTH_BINS = 6
 MOST_LINES = 12  # more cannot be told apart, so the plot against length is then left out
 
 
-def plots(board: Board, figures: Figures, only: str | None, kind: str = "svg") -> dict[str, bytes]:
+def plots(
+    board: Board, findings: Findings, only: str | None, kind: str = "svg"
+) -> dict[str, bytes]:
     """By title: two plots for the metric `only`, or else for each run's headline."""
     made = {}
     for metric in filter(None, dict.fromkeys(run.metric(only) for run in board.cells.values())):
         with matplotlib.rc_context(_STYLE):
-            made[f"{metric.title} by setting"] = _saved(_by_setting(figures, metric), kind)
+            made[f"{metric.title} by setting"] = _saved(_by_setting(findings, metric), kind)
             if by_length := _by_length(board, metric):
                 made[f"{metric.title} against input length"] = _saved(by_length, kind)
     return made
 
 
-def _by_setting(figures: Figures, metric: Metric) -> Figure:
+def _by_setting(findings: Findings, metric: Metric) -> Figure:
     """A panel for each split, and in it a point with its interval for each row."""
-    cells = [cell for cell in figures.cells if cell.score(metric)]
+    cells = [cell for cell in findings.cells if cell.score(metric)]
     rows = list(dict.fromkeys((cell.model, cell.setting) for cell in cells))
-    splits = [split for split in figures.splits if any(cell.split == split for cell in cells)]
+    splits = [split for split in findings.splits if any(cell.split == split for cell in cells)]
     figure, panels = _panels(splits, height=0.9 + 0.22 * len(rows))
     points, scale = defaultdict(list), 100 if metric.is_share else 1
     for cell in cells:

@@ -10,18 +10,16 @@ from statistics import fmean, stdev
 import numpy as np
 from scipy import stats
 
+from mc2_tasks.core.identity import role_of
+from mc2_tasks.core.roles import OF_THE_MODEL, Role
 from mc2_tasks.pipeline.catalogue import split_groups
 from mc2_tasks.report.board import Board, Column, Fields, Row, spell, unusual
 from mc2_tasks.report.metrics import Metric
 from mc2_tasks.report.runs import Run
 from mc2_tasks.report.scores import bounds_of
-from mc2_tasks.report.statistics import ALPHA, Paired, Values, holm, interval_of
+from mc2_tasks.report.statistics import ALPHA, ItemScores, Paired, holm, interval_of
 
 AVERAGE = "average"
-# Fields of a signature that adapt a setting to a model, and so are part of the model's name.
-_OF_THE_MODEL = ("tokenizer", "instruction_role", "thinking_end")
-# Fields of a column that make it another kind of test, never averaged with the plain one.
-_KIND = ("mode", "part", "relabel", "relabel_seed")
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ def rank_models(board: Board, metric_name: str | None) -> list[Ranking]:
     found: dict[tuple[str, Metric], dict[Entrant, dict[Column, list[Run]]]] = defaultdict(dict)
     for row, column, run in board.filled():
         if metric := run.metric(metric_name):
-            setting, entrant = _setting_and_entrant(row, column, run)
+            setting, entrant = _setting_and_entrant(row, column)
             found[setting, metric].setdefault(entrant, {}).setdefault(column, []).append(run)
     return [
         _ranking(board, setting, metric, dict(zip(_names(list(runs)), runs.values(), strict=True)))
@@ -73,11 +71,10 @@ def rank_models(board: Board, metric_name: str | None) -> list[Ranking]:
     ]
 
 
-def _setting_and_entrant(row: Row, column: Column, run: Run) -> tuple[str, Entrant]:
-    of_the_model = {*run.arguments, *run.flags, *_OF_THE_MODEL}
-    details = {k: v for k, v in unusual(row).items() if k not in of_the_model and k != "seed"}
-    details |= {name: value for name, value in column.tested if name in _KIND}
-    own = tuple((name, value) for name, value in row.details if name in of_the_model)
+def _setting_and_entrant(row: Row, column: Column) -> tuple[str, Entrant]:
+    details = unusual(row.without(*OF_THE_MODEL, Role.SEED))
+    details |= {name: value for name, value in column.tested if role_of(name) is Role.KIND}
+    own = tuple(field for field in row.details if role_of(field[0]) in OF_THE_MODEL)
     return f"{row.method} {spell(details)}".rstrip(), (row.model, own)
 
 
@@ -129,7 +126,7 @@ def _groups(columns: Sequence[Column]) -> dict[str, tuple[Column, ...]]:
     }
 
 
-def _pooled(seeds: Sequence[Run], metric: Metric) -> Values | None:
+def _pooled(seeds: Sequence[Run], metric: Metric) -> ItemScores | None:
     """Each item's mean over the seeds. The items stay the sample: a seed adds none."""
     logged = [
         run.log.scores[metric.name] for run in seeds if run.log and metric.name in run.log.scores
@@ -158,7 +155,7 @@ def _average(splits: Sequence[Sequence[Run]], metric: Metric) -> Estimate:
     )
 
 
-def _ranks(values: Mapping[str, Sequence[Values]], metric: Metric) -> dict[str, int]:
+def _ranks(values: Mapping[str, Sequence[ItemScores]], metric: Metric) -> dict[str, int]:
     pairs = list(itertools.combinations(values, 2))
     tests = [_test(values[one], values[other], metric) for one, other in pairs]
     ranks = dict.fromkeys(values, 1)
@@ -168,7 +165,9 @@ def _ranks(values: Mapping[str, Sequence[Values]], metric: Metric) -> dict[str, 
     return ranks
 
 
-def _test(ours: Sequence[Values], theirs: Sequence[Values], metric: Metric) -> tuple[float, float]:
+def _test(
+    ours: Sequence[ItemScores], theirs: Sequence[ItemScores], metric: Metric
+) -> tuple[float, float]:
     """Our mean gain over the splits, and its p-value: by a t-test stratified by split."""
     splits = [Paired.of(*both, metric.higher_is_better) for both in zip(ours, theirs, strict=True)]
     gain = fmean(one.gains.mean() for one in splits)

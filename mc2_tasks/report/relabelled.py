@@ -1,6 +1,7 @@
 """A relabelled run beside the plain run of the same model, setting and items."""
 
 from dataclasses import dataclass
+from statistics import fmean
 
 from mc2_tasks.report.board import pair
 from mc2_tasks.report.runs import Run
@@ -36,9 +37,8 @@ def compare_with_plain(run: Run, plain: Run | None) -> Relabelled | None:
         return None
 
     def on_taught(one: Run) -> float | None:
-        return (
-            float(one.log.scores[metric.name][taught].mean()) if one.log and taught.any() else None
-        )
+        scores = one.log.scores[metric.name][taught] if one.log else ()
+        return fmean(scores) if len(scores) else None
 
     drop = None
     if plain and (paired := pair(plain, run, metric)):

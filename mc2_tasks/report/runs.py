@@ -10,16 +10,19 @@ from typing import Any
 from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.benchmarks.benchmark import Benchmark
 from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.legacy import brought_up_to_date
 from mc2_tasks.core.signature import Signature
-from mc2_tasks.pipeline.scorers import find_scorer
+from mc2_tasks.pipeline.grading import ScorerGrader, find_scorer
 from mc2_tasks.report import settings
+from mc2_tasks.report.legacy import Rescorer
 from mc2_tasks.report.logs import Log, read_log
 from mc2_tasks.report.metrics import BITS, KNOWN, RELABELLED_BITS, Metric, metric_named
-from mc2_tasks.report.rescoring import Rescorer
 from mc2_tasks.scoring.scorer import FILTER, MAJORITY
 from mc2_tasks.storage.files import read_json_values
 
 _RESULTS_FILE = re.compile(r"(?!samples_).*_(\d{4}-\d\d-\d\dT[\d.-]+)\.json")
+
+Wanted = Mapping[str, Sequence[str]]  # such as {"split": ["cogs"]}. An empty list is any
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,12 @@ class Loaded:
     runs: list[Run]
     notes: list[str]
     broken: list[str]  # a message for each file that could not be read
+
+    def narrowed(self, wanted: Wanted) -> "Loaded":
+        runs = self.runs
+        for name, values in wanted.items():
+            runs = [run for run in runs if not values or getattr(run, name) in values]
+        return replace(self, runs=runs)
 
 
 def load_runs(folders: Sequence[Path], apart_from: Sequence[Path] = ()) -> Loaded:
@@ -147,7 +156,7 @@ def _runs_in(path: Path, results: Mapping[str, Any], loaded: Loaded) -> Iterator
 def _scores(
     figures: Mapping[str, Any], higher_is_better: Mapping[str, bool]
 ) -> dict[str, dict[Metric, float]]:
-    """By filter. lm-eval's keys are `metric,filter`."""
+    """A task's scores by filter. lm-eval's keys are `metric,filter`."""
     by_filter: dict[str, dict[Metric, float]] = {}
     for key, value in figures.items():
         name, comma, filter_name = key.partition(",")
@@ -165,7 +174,7 @@ def _with_log(run: Run, task: str, filter_name: str, config: Mapping[str, Any]) 
     path = run.source.with_name(f"samples_{task}_{named[1] if named else ''}.jsonl")
     if not path.exists():
         return run
-    if run.signature.brought_up_to_date() != run.signature and filter_name == FILTER:
+    if brought_up_to_date(run.signature) != run.signature and filter_name == FILTER:
         return _rescored(run, path, config)
     log = read_log(path, filter_name, [metric.name for metric in run.scores], None)
     if len(log.items) != run.items:
@@ -185,13 +194,13 @@ def _with_log(run: Run, task: str, filter_name: str, config: Mapping[str, Any]) 
 def _rescored(run: Run, path: Path, config: Mapping[str, Any]) -> Run:
     repeats = int(config.get("repeats", 1))
     rescorer = Rescorer(
-        find_scorer(run.signature.tested["scorer"]),
+        ScorerGrader(find_scorer(run.signature.tested["scorer"])),
         run.flags["backend"],
         run.arguments.get("think_end_token"),
         repeats,
         config.get("description", ""),
     )
-    metrics = [*run.scores, *[KNOWN[MAJORITY]] * (repeats > 1)]
+    metrics = [*run.scores, KNOWN[MAJORITY]] if repeats > 1 else [*run.scores]
     log = read_log(path, FILTER, [metric.name for metric in metrics], rescorer)
     _require_agreement(run, metrics[0], path, rescorer.stored)
     how = {
@@ -201,7 +210,7 @@ def _rescored(run: Run, path: Path, config: Mapping[str, Any]) -> Run:
     }
     return replace(
         run,
-        signature=replace(run.signature.brought_up_to_date(), how=how),
+        signature=replace(brought_up_to_date(run.signature), how=how),
         scores={metric: float(log.scores[metric.name].mean()) for metric in metrics},
         log=log,
         is_rescored=True,

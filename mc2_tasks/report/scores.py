@@ -31,11 +31,6 @@ def right_items(log: Log) -> list[bool]:
 def score_where_gold_is_unseen(run: Run) -> float | None:
     """The headline metric on the items whose gold no demonstration shows."""
     log, metric = run.log, next(iter(run.scores))
-    if (
-        log is None
-        or log.gold_shown is None
-        or log.gold_shown.all()
-        or metric.name not in log.scores
-    ):
+    if not log or log.gold_shown is None or log.gold_shown.all() or metric.name not in log.scores:
         return None
     return float(log.scores[metric.name][~log.gold_shown].mean())

@@ -5,19 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from mc2_tasks.core.hashing import digest
-from mc2_tasks.core.options import OPTIONS
+from mc2_tasks.core.identity import ARGUMENT_ROLES, OWN_ROLES
+from mc2_tasks.core.roles import Role
 
-_NAMING = ("pretrained", "model", "path", "engine", "peft", "delta")
-# Any argument that is neither one of these nor a secret is taken to matter.
-_RUNTIME = {
-    *("device", "device_map", "parallelize", "gpus", "batch_size", "max_batch_size"),
-    *("num_concurrent", "max_retries", "timeout", "verify_certificate", "ca_cert_path", "proxies"),
-    *("tensor_parallel_size", "data_parallel_size", "pipeline_parallel_size", "tp_size", "dp_size"),
-    *("gpu_memory_utilization", "mem_fraction_static", "max_memory_per_gpu", "max_cpu_memory"),
-    *("swap_space", "max_num_seqs", "enforce_eager", "low_cpu_mem_usage", "logits_cache"),
-    *("cache_dir", "download_dir", "offload_folder", "local_files_only", "trust_remote_code"),
-}
-_TAKEN = {*OPTIONS, "seed", "backend", "template"}  # a row has fields of these names
 _SECRET_NAME = re.compile(
     r"secret|passw|credential|authoriz"
     r"|(?:key|key_id|pass|pwd|header|cookie|auth|bearer|signature)s?$"
@@ -30,19 +20,19 @@ _SECRET_IN_PATH = re.compile(r"/(?:sk-[^/]*|[^/]*[A-Za-z0-9]{20}[^/]*)")
 
 
 def model_name(results: Mapping[str, Any]) -> str:
-    """lm-eval makes up a random name for a model that has none, so its own is not used."""
+    """The model's name in its arguments. lm-eval's own may be a random one."""
     arguments = _public(_model_arguments(results))
-    names = [str(arguments[key]) for key in _NAMING if key in arguments]
+    naming = (key for key, role in ARGUMENT_ROLES.items() if role is Role.NAME)
+    names = [str(arguments[key]) for key in naming if key in arguments]
     return " + ".join(names) or str(results["config"]["model"])
 
 
 def model_settings(results: Mapping[str, Any]) -> dict[str, str]:
     """Those of `--model_args` that can change a reply."""
-    ignored = {*_NAMING, *_RUNTIME}
     return {
-        f"model_{name}" if name in _TAKEN else name: str(value)
+        f"model_{name}" if name in OWN_ROLES else name: str(value)
         for name, value in _public(_model_arguments(results)).items()
-        if name not in ignored and not name.startswith("mc2_")
+        if ARGUMENT_ROLES.get(name) not in (Role.NAME, Role.RUNTIME) and not name.startswith("mc2_")
     }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-Values = NDArray[np.float64]  # one for each item
+ItemScores = NDArray[np.float64]  # one for each item
 
 ALPHA = 0.05
 NOISE = 1e-5  # batch size and thread count move a likelihood by less, which is no win or loss
@@ -28,8 +28,8 @@ def t_interval(mean: float, standard_error: float, items: int) -> tuple[float, f
     return mean - margin, mean + margin
 
 
-def interval_of(values: Values) -> tuple[float, float] | None:
-    """Of the mean: Wilson's if every item is right or wrong. None for one continuous value."""
+def interval_of(values: ItemScores) -> tuple[float, float] | None:
+    """The mean's 95% interval: Wilson's if every item is right or wrong, and else Student's."""
     if is_right_or_wrong(values):
         return interval(int(values.sum()), len(values))
     if len(values) < 2:
@@ -38,7 +38,7 @@ def interval_of(values: Values) -> tuple[float, float] | None:
     return t_interval(float(values.mean()), error, len(values))
 
 
-def is_right_or_wrong(values: Values) -> bool:
+def is_right_or_wrong(values: ItemScores) -> bool:
     """Whether all are 0 or 1."""
     return bool(((values == 0) | (values == 1)).all())
 
@@ -47,13 +47,13 @@ def is_right_or_wrong(values: Values) -> bool:
 class Paired:
     """How one run fared against another on the same items."""
 
-    gains: Values  # on each item, positive where ours did better
+    gains: ItemScores  # on each item, positive where ours did better
     difference: float  # ours less theirs, whichever way is better
     is_right_or_wrong: bool
 
     @classmethod
     def of(cls, ours: ArrayLike, theirs: ArrayLike, higher_is_better: bool = True) -> "Paired":
-        """Both are in the same order of items."""
+        """Compare two runs' scores, which must be in the same order of items."""
         both = np.array([ours, theirs], float)
         differences = np.where(abs(both[0] - both[1]) < NOISE, 0, both[0] - both[1])
         gains = differences if higher_is_better else -differences

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.signature import Signature
-from mc2_tasks.report.figures import Cell, Figures
+from mc2_tasks.report.findings import Cell, Findings
 from mc2_tasks.report.metrics import EDIT_SIMILARITY, EXACT_MATCH, KNOWN, WELL_FORMED, Metric
 from mc2_tasks.report.ranking import Estimate, Ranking
 
@@ -22,21 +22,21 @@ class Table:
     rows: Sequence[Line]
     labels: int  # how many columns on the left hold names and not figures
     metric: str | None = None  # that of a table of scores
-    # For a row and column of a table of scores, the cell's place in `Figures.cells`.
+    # For a row and column of a table of scores, the cell's place in `Findings.cells`.
     cells: Mapping[tuple[int, int], int] = field(default_factory=dict)
 
 
-def tables(figures: Figures, only: str | None = None) -> list[Table]:
-    """Those that have something to show. `only` names the one metric to score and compare on."""
-    tested = [m for m in figures.metrics if (m.name == only if only else m != WELL_FORMED)]
+def tables(findings: Findings, only: str | None = None) -> list[Table]:
+    """The tables that are not empty. `only` names the one metric to score and compare on."""
+    tested = [m for m in findings.metrics if (m.name == only if only else m != WELL_FORMED)]
     made = [
-        *(score_table(figures, metric) for metric in tested if only or metric != EDIT_SIMILARITY),
-        *map(_ranking, figures.rankings),
-        _details(figures),
-        *(_comparisons(figures, metric) for metric in tested),
-        _relabelled(figures),
-        _gold_shown(figures),
-        *_breakdowns(figures),
+        *(score_table(findings, metric) for metric in tested if only or metric != EDIT_SIMILARITY),
+        *map(_ranking, findings.rankings),
+        _details(findings),
+        *(_comparisons(findings, metric) for metric in tested),
+        _relabelled(findings),
+        _gold_shown(findings),
+        *_breakdowns(findings),
     ]
     return [table for table in made if table.rows]
 
@@ -49,14 +49,14 @@ def _place(cell: Cell) -> list[str]:
     return [cell.model, cell.setting, cell.split]
 
 
-def _by_split(figures: Figures) -> list[Cell]:
-    return sorted(figures.cells, key=lambda cell: figures.splits.index(cell.split))
+def _by_split(findings: Findings) -> list[Cell]:
+    return sorted(findings.cells, key=lambda cell: findings.splits.index(cell.split))
 
 
-def score_table(figures: Figures, metric: Metric) -> Table:
+def score_table(findings: Findings, metric: Metric) -> Table:
     """One metric, by model and setting against split."""
-    scored = [(at, cell, s) for at, cell in enumerate(figures.cells) if (s := cell.score(metric))]
-    splits = sorted({cell.split for _, cell, _ in scored}, key=figures.splits.index)
+    scored = [(at, cell, s) for at, cell in enumerate(findings.cells) if (s := cell.score(metric))]
+    splits = sorted({cell.split for _, cell, _ in scored}, key=findings.splits.index)
     rows = {
         row: n for n, row in enumerate(dict.fromkeys((c.model, c.setting) for _, c, _ in scored))
     }
@@ -75,7 +75,7 @@ def _ranking(ranking: Ranking) -> Table:
     def show(one: Estimate | None) -> str:
         if one is None:
             return "-"
-        seeds = f", sd {metric.show(one.spread)} over {one.seeds} seeds" * (one.seeds > 1)
+        seeds = f", sd {metric.show(one.spread)} over {one.seeds} seeds" if one.seeds > 1 else ""
         return metric.show_interval(one.value, one.low, one.high) + seeds
 
     lines = [
@@ -86,25 +86,25 @@ def _ranking(ranking: Ranking) -> Table:
     return Table(title, ["rank", "model", *ranking.columns], lines, 2)
 
 
-def _details(figures: Figures) -> Table:
-    has_replies = any(cell.cut_off is not None for cell in figures.cells)
-    header = ["model", "setting", "split", "items", *(m.title.lower() for m in figures.metrics)]
-    header += [*["cut off", "no answer"] * has_replies, "shots", "prompt chars"]
+def _details(findings: Findings) -> Table:
+    has_replies = any(cell.cut_off is not None for cell in findings.cells)
+    header = ["model", "setting", "split", "items", *(m.title.lower() for m in findings.metrics)]
+    header += [*(["cut off", "no answer"] if has_replies else []), "shots", "prompt chars"]
     lines = [
         [
             *_place(cell),
             str(cell.items),
-            *(m.show(s.value if (s := cell.score(m)) else None) for m in figures.metrics),
-            *map(EXACT_MATCH.show, [cell.cut_off, cell.no_answer] * has_replies),
+            *(m.show(s.value if (s := cell.score(m)) else None) for m in findings.metrics),
+            *map(EXACT_MATCH.show, [cell.cut_off, cell.no_answer] if has_replies else []),
             _number(cell.shots, 1),
             _number(cell.prompt_characters, 0),
         ]
-        for cell in _by_split(figures)
+        for cell in _by_split(findings)
     ]
     return Table("Accuracy and prompt size", header, lines, 3)
 
 
-def _comparisons(figures: Figures, metric: Metric) -> Table:
+def _comparisons(findings: Findings, metric: Metric) -> Table:
     unit = "points" if metric.is_share else "difference"
     header = ["model", "setting", "split", "against", unit, "wins", "losses", "p"]
     lines = [
@@ -115,18 +115,18 @@ def _comparisons(figures: Figures, metric: Metric) -> Table:
             *map(str, (versus.wins, versus.losses)),
             f"{versus.p_value:.2g}",
         ]
-        for cell in _by_split(figures)
+        for cell in _by_split(findings)
         if (score := cell.score(metric))
         for versus in score.against
     ]
     return Table(f"{metric.title}, paired on the same items (p uncorrected)", header, lines, 4)
 
 
-def _relabelled(figures: Figures) -> Table:
+def _relabelled(findings: Findings) -> Table:
     header = ["model", "setting", "split", "metric", "plain", "relabelled", "drop", "p"]
     header += ["taught items", "plain on them", "relabelled on them"]
     lines, show = [], EXACT_MATCH.show
-    for cell in _by_split(figures):
+    for cell in _by_split(findings):
         if found := cell.relabelled:
             plain = drop = p_value = plain_on_taught = "-"
             if one := found.against_plain:
@@ -139,9 +139,9 @@ def _relabelled(figures: Figures) -> Table:
     return Table("Relabelled against plain, % (95% interval)", header, lines, 4)
 
 
-def _gold_shown(figures: Figures) -> Table:
+def _gold_shown(findings: Findings) -> Table:
     lines = []
-    for cell in _by_split(figures):
+    for cell in _by_split(findings):
         name, score = next(iter(cell.metrics.items()))
         # In a classification task nearly every item's label is shown, and that is no leak.
         if cell.gold_shown and name in KNOWN:
@@ -151,9 +151,9 @@ def _gold_shown(figures: Figures) -> Table:
     return Table("Items whose gold is the target of a demonstration", header, lines, 4)
 
 
-def _breakdowns(figures: Figures) -> list[Table]:
+def _breakdowns(findings: Findings) -> list[Table]:
     by_title = defaultdict(list)
-    for cell in figures.cells:
+    for cell in findings.cells:
         if cell.breakdown:
             split = Signature.from_json(cell.signature).tested["split"]
             by_title[all_splits()[split].benchmark.title].append(cell)

@@ -13,7 +13,7 @@ MAX_DECLARATIONS = 50  # only so many of the last are tried, which keeps the tim
 
 @dataclass(frozen=True)
 class Declaration:
-    """One such place."""
+    """A label, box or tag that announces an answer."""
 
     text: str  # what a box or tag encloses, or else all that follows the label
     is_enclosed: bool
@@ -22,7 +22,7 @@ class Declaration:
 
 
 def declarations(text: str, output_label: str) -> Iterator[Declaration]:
-    """The last one first. Those with nothing after them are passed over."""
+    """A text's declarations, the last one first. Empty ones are skipped."""
     for opening, end in reversed(deque(_find(text, output_label), maxlen=MAX_DECLARATIONS)):
         is_enclosed = end is not None
         declared = text[opening.end() : end].strip()

@@ -107,7 +107,7 @@ def _search_any_text(text: str, labels: Labels) -> Found:
         # The first label too, since later ones may be part of the answer.
         *_, first = declarations(text, labels.output)
         text, rule = _plain(declared), Rule.DECLARED
-        wrapped += [*[first.text] * (not first.is_enclosed), *unwrappings(declared.text), text]
+        wrapped += [*([] if first.is_enclosed else [first.text]), *unwrappings(declared.text), text]
     blocks = list(fenced_blocks(text))
     if blocks and blocks[0].start() == 0:
         text = blocks[0]["code"]
@@ -120,7 +120,7 @@ def _search_any_text(text: str, labels: Labels) -> Found:
 
 
 def _plain(declared: Declaration) -> str:
-    """What is in a code fence is not LaTeX."""
+    """The declared text with LaTeX undone, unless it is in a code fence."""
     return declared.text if FENCE.match(declared.text) else undo_latex(declared.text).strip()
 
 

@@ -8,6 +8,6 @@ HIGHER_IS_BETTER = {BITS_PER_BYTE: False, GREEDY_MATCH: True}
 
 
 def score_likelihood(gold: str, log_probability: float, is_greedy: bool) -> dict[str, float]:
-    """The last two are of the gold together with what starts and ends an answer."""
+    """An item's metrics. The probability includes the text that starts and ends an answer."""
     bits = -log_probability / math.log(2)
     return {BITS_PER_BYTE: bits / max(1, len(gold.encode())), GREEDY_MATCH: float(is_greedy)}

@@ -29,7 +29,7 @@ _LATEX_NAMES = {
 
 
 def fenced_blocks(text: str) -> Iterator[re.Match[str]]:
-    """Those that hold any `code`. One that is never closed must start a line."""
+    """The code fences that are not empty. One that is never closed must start a line."""
     for block in FENCE.finditer(text):
         starts_line = not text[max(0, block.start() - 1) : block.start()].strip("\n")
         if block["code"].strip() and (block["end"] or starts_line):

@@ -1,9 +1,7 @@
 """From replies and a gold to the metrics."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from statistics import fmean
 
 from rapidfuzz.distance import Levenshtein
 
@@ -20,7 +18,7 @@ MAJORITY = "majority_match"  # only where an item has several replies
 
 
 class Answer(str):
-    """A reply's answer in canonical form: text to lm-eval's logs, tokens to the metrics."""
+    """A reply's answer in canonical form, with how it was found."""
 
     tokens: tuple[str, ...]
     well_formed: bool
@@ -72,13 +70,16 @@ class Scorer:
 
     def accepts(self, gold: str) -> bool:
         """Whether replies can be scored against this gold."""
-        return bool(self.parse(gold.strip()) or (self.syntax.fallback and self._lax.accepts(gold)))
+        return bool(
+            self.parse(gold.strip()) or (self.syntax.fallback and self._fallback.accepts(gold))
+        )
 
     def score(self, answer: Answer, gold: str) -> dict[str, float]:
         """The value of each of `METRICS`. The gold is parsed as it is, and never searched."""
         if not (expected := self.parse(gold := gold.strip())):
             if self.syntax.fallback:
-                return self._lax.score(self._lax.read(answer.reply, answer.thinking), gold)
+                fallback = self._fallback
+                return fallback.score(fallback.read(answer.reply, answer.thinking), gold)
             raise UserError(
                 f"the gold {excerpt(gold)} is not an answer that this scorer can parse."
             )
@@ -92,17 +93,6 @@ class Scorer:
             "well_formed": float(answer.well_formed),
         }
 
-    def score_all(self, answers: Sequence[Answer], gold: str) -> dict[str, float]:
-        """Each metric's mean over an item's replies. With several, also a majority vote."""
-        scores = [self.score(answer, gold) for answer in answers]
-        means = {metric: fmean(one[metric] for one in scores) for metric in METRICS}
-        if len(answers) == 1:
-            return means
-        # Replies with no answer that parses have no vote. A tie goes to the earlier reply.
-        pairs = zip(answers, scores, strict=True)
-        votes = Counter((a.tokens, s["exact_match"]) for a, s in pairs if s["well_formed"])
-        return means | {MAJORITY: votes.most_common(1)[0][0][1] if votes else 0.0}
-
     @property
-    def _lax(self) -> "Scorer":
+    def _fallback(self) -> "Scorer":
         return replace(self, syntax=self.syntax.fallback or self.syntax)

@@ -35,10 +35,8 @@ def _canonical(span: str) -> list[str]:
         if not (tokens and re.match(_OPENING, span[tokens[0].start :].lstrip("( \n"))):
             raise MalformedError
         parser = dialect.parser(max_nodes=NODES_A_TOKEN * len(tokens))
-        if (
-            sum(token.token_type in parser.NESTED_TYPE_TOKENS for token in tokens)
-            > MAX_NESTED_TYPES
-        ):
+        nested_types = sum(token.token_type in parser.NESTED_TYPE_TOKENS for token in tokens)
+        if nested_types > MAX_NESTED_TYPES:
             raise MalformedError
         parser.parse(tokens, span)
     except (SqlglotError, RecursionError):
@@ -57,7 +55,7 @@ def _canonical(span: str) -> list[str]:
 
 
 def _plain_tokens(span: str) -> list[str]:
-    """Of any text, SQL or not. Only keywords and functions lose their case."""
+    """The tokens of any text, SQL or not. Only keywords and functions lose their case."""
     from sqlparse import tokens as kinds
     from sqlparse.lexer import Lexer
 

@@ -52,9 +52,8 @@ class Statements:
             position = self._end_of(found, text) if found["start"] else found.end()
             statement = _unwrapped(text, found.start(), position)
             if found["start"] and self._must_hold in statement.lower():
-                yield from filter(
-                    None, [_WHOLE.match(text, found.start(), found.start() + len(statement))]
-                )
+                span = _WHOLE.match(text, found.start(), found.start() + len(statement))
+                yield from filter(None, [span])
 
     def _end_of(self, opening: re.Match[str], text: str) -> int:
         depth, limit = opening[0].count("("), opening.start() + 2 * MAX_ANSWER_CHARACTERS
@@ -69,7 +68,7 @@ class Statements:
 
 
 def _unwrapped(text: str, start: int, end: int) -> str:
-    """Less a full stop, and the mark that matches one before it. A lone `13"` keeps its quote."""
+    """The statement without a final full stop or closing mark. A lone `13"` keeps its quote."""
     statement, mark = text[start:end], _OPENING_MARK.search(text, max(0, start - 3), start)
     if mark and mark[0] != "`" and not statement.endswith(";"):
         statement = statement.rsplit(PAIRS[mark[0]], 1)[0]

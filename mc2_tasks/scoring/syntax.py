@@ -22,8 +22,6 @@ class Syntax:
 
     spans: Spans | None  # where answers start and how far they run; None if any text is an answer
     canonical: Callable[[str], Sequence[str]]  # a span's canonical tokens; raises MalformedError
-    tokens: Callable[
-        [str], Sequence[str]
-    ]  # its plain tokens, for partial credit if it is malformed
+    tokens: Callable[[str], Sequence[str]]  # as written, for partial credit if it is malformed
     keeps_spaces: bool = False  # otherwise `spans` sees runs of spaces and blank lines collapsed
     fallback: "Syntax | None" = None  # for the items whose gold this syntax cannot parse

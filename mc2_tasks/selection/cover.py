@@ -25,14 +25,13 @@ def cover(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
     index = job.index(FeatureIndex)
     for query in queries:
         wanted, length = index.features_of(query.text)
-        positions = Covering(job.pool, query, index, length, [wanted]).choose(
-            job.budget.total(query)
-        )
+        covering = Covering(job.pool, query, index, length, [wanted])
+        positions = covering.choose(job.budget.total(query))
         yield Choice([Pick(position) for position in reversed(positions)])  # the best one goes last
 
 
 class Covering:
-    """The search for examples that have what one query wants. `length` is as the index counts."""
+    """The greedy search for examples with one query's features. `length` is in words."""
 
     def __init__(
         self, pool: Pool, query: Query, index: FeatureIndex, length: int, wants: Sequence[Wanted]
@@ -44,7 +43,7 @@ class Covering:
         self._overlap = functools.reduce(np.add, (wanted.rough_overlap for wanted in wants))
 
     def choose(self, budget: int) -> list[int]:
-        """The best first."""
+        """The positions of up to `budget` examples, the best first."""
         positions, has_feature, has_primitive = self.shortlist(max(SHORTLIST, budget))
         weights = np.concatenate([wanted.weights for wanted in self._wants])
         decays = np.concatenate([wanted.decays for wanted in self._wants])
@@ -68,7 +67,7 @@ class Covering:
     def shortlist(self, size: int) -> tuple[Positions, NDArray[np.bool_], NDArray[np.bool_]]:
         """The examples worth weighing, and which of the features and primitives each has."""
         sharing = np.flatnonzero((self._overlap > 0) & self._free)
-        positions = self._likest(
+        positions = self._most_similar(
             sharing if len(sharing) >= size else np.flatnonzero(self._free), size
         )
         has = self._membership(positions)
@@ -79,7 +78,7 @@ class Covering:
         ]
         missed += [self._primitives[at] for at in np.flatnonzero(~has[-1].any(axis=0))]
         if missed:
-            spares = [self._likest(each[self._free[each]], SPARES) for each in missed]
+            spares = [self._most_similar(each[self._free[each]], SPARES) for each in missed]
             added = np.unique(np.concatenate(spares))
             positions = np.append(positions, added)
             has = list(map(np.vstack, zip(has, self._membership(added), strict=True)))
@@ -89,7 +88,7 @@ class Covering:
         """A longer example has more features by chance, and teaches the query's shape less well."""
         return np.sqrt(self._length / np.maximum(self._lengths[positions], self._length))
 
-    def _likest(self, positions: Positions, count: int) -> Positions:
+    def _most_similar(self, positions: Positions, count: int) -> Positions:
         if len(positions) <= count:
             return positions
         likeness = self._overlap[positions] * self._brevity(positions)
@@ -97,7 +96,7 @@ class Covering:
         return positions[np.sort(close[np.argsort(-likeness[close], kind="stable")[:count]])]
 
     def _membership(self, positions: Positions) -> list[NDArray[np.bool_]]:
-        """An array of examples by features for each of the wants, and a last one for primitives."""
+        """A matrix of examples by features for each set of features, and one for primitives."""
         has = np.zeros((len(self._primitives), len(positions)), bool)
         for found, listed in zip(has, self._primitives, strict=True):
             if len(listed):

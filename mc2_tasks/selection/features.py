@@ -49,7 +49,7 @@ class Wanted:
 
     @functools.cached_property
     def rough_overlap(self) -> NDArray[np.float64]:
-        """Each example's weight of the rarer features, which are cheap to read and say the most."""
+        """For each example, the weight of the rarer features that it has, which is quick."""
         counts = self.postings.counts[self.features]
         rarest = np.argsort(counts, kind="stable")
         read = rarest[counts[rarest].cumsum() <= SHORTLIST_POSTINGS]

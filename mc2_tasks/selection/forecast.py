@@ -37,7 +37,7 @@ class Forecast:
 
 
 def forecast(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
-    """The example whose target is most like the forecast goes last."""
+    """Cover the input and its forecast target. The example most like the forecast goes last."""
     inputs, targets = job.index(FeatureIndex), job.index(StructureIndex)
     for query in queries:
         features, length = inputs.features_of(query.text)
@@ -69,7 +69,7 @@ def predict(query: Wanted, neighbours: Positions, targets: Postings) -> Forecast
 
 
 def _cosines(query: Wanted, neighbours: Positions) -> NDArray[np.float64]:
-    """Between the inputs' sets of features, with the query last. The diagonal is not filled in."""
+    """The cosines between inputs' feature sets, with the query last. The diagonal is unused."""
     found, counts = query.postings.features_in(neighbours)
     sizes = np.append(counts, len(query.features))
     _, features, holders = np.unique(
@@ -85,7 +85,7 @@ def _cosines(query: Wanted, neighbours: Positions) -> NDArray[np.float64]:
 
 
 def _picks(chosen: Positions, expected: Forecast, targets: StructureIndex) -> list[Pick]:
-    """Each with the surest structures that no example nearer to the query shows."""
+    """The examples in prompt order, each with the likely structures that it is the last to show."""
     if not len(chosen):
         return []
     has = targets.postings.membership(chosen, expected.structures)

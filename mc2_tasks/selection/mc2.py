@@ -60,9 +60,9 @@ def match_and_order(
         free_slots[host] -= 1
 
         primitive, similarity = query.primitives[leaf.start], similarity_to[host]
-        for _ in job.budget.turns():
-            any_row_will_do = job.options.coverage == "if_needed" and draft.covers(primitive)
-            candidates = draft.candidates(None if any_row_will_do else primitive)
+        for _ in range(job.budget.per_primitive):
+            is_covered = job.options.coverage == "if_needed" and draft.covers(primitive)
+            candidates = draft.candidates(None if is_covered else primitive)
             if len(candidates):
                 position = draft.take(similarity.best(candidates))
                 score = float(similarity.scores[position])

@@ -43,7 +43,7 @@ def name_of(plugin: object) -> str:
 
 
 def code_digest(plugin: Any) -> str:
-    """Of the whole file that defines it, since the helpers there are part of it too."""
+    """A digest of the whole file that defines a plugin, since its helpers matter too."""
     if isinstance(plugin, functools.partial):
         return digest(code_digest(plugin.func), _as_json([plugin.args, plugin.keywords]))[:8]
     function = inspect.unwrap(plugin if inspect.isroutine(plugin) else type(plugin).__call__)
@@ -59,7 +59,7 @@ def _as_json(value: object) -> str:
 
 
 def _requests_of(method: OwnMethod, parameters: Mapping[str, object]) -> list[str]:
-    """Those of `_ON_REQUEST` that it asks for. Refuses it if a call could not succeed."""
+    """The keywords of `_ON_REQUEST` that a method asks for. Refuses one that cannot be called."""
     signature = inspect.signature(method)
     wanted = [
         name

@@ -15,7 +15,7 @@ MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Postings:
-    """`found` gives hashes, each beside the position of an example that has it."""
+    """An inverted index. `found` gives arrays of hashes, and of the examples that have them."""
 
     def __init__(self, found: Iterable[tuple[Hashes, Ids]], examples: int) -> None:
         from scipy.sparse import csr_array
@@ -68,7 +68,7 @@ class Postings:
         return _gather(self._features, self._features_bounds, positions)
 
     def membership(self, positions: Positions, features: Ids) -> NDArray[np.bool_]:
-        """Examples by features: which has which."""
+        """A boolean matrix of examples by features."""
         found, counts = self.features_in(positions)
         width = len(features) + 1  # column 0 takes all other features
         self._columns[features] = np.arange(1, width)
@@ -93,9 +93,8 @@ def _gather(
     starts = bounds[runs].astype(np.int64)
     lengths = bounds[runs + 1] - starts
     if (total := lengths.sum()) < 200 * len(runs):  # short runs: one lookup beats many slices
-        return values[
-            np.arange(total) + (starts - lengths.cumsum() + lengths).repeat(lengths)
-        ], lengths
+        places = np.arange(total) + (starts - lengths.cumsum() + lengths).repeat(lengths)
+        return values[places], lengths
     spans = zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
     return np.concatenate([values[:0], *(values[start:end] for start, end in spans)]), lengths
 

@@ -51,7 +51,7 @@ class Similarity:
         return order
 
     def settled(self, positions: Positions) -> Scores:
-        """These examples' scores without the noise of batches."""
+        """These examples' scores, free of the rounding noise of batching."""
         return self.exact(positions) if self.exact else self.scores[positions]
 
 

@@ -50,7 +50,7 @@ class StructureIndex:
         self.postings = Postings(itertools.chain([whole], found), len(pool))
 
     def names(self, positions: Sequence[int], structures: Ids) -> dict[int, str]:
-        """Each of `structures` as text, from these examples, which have them."""
+        """Each of `structures` as text, as found in the examples at `positions`."""
         stream = _Stream([self._examples[position] for position in positions], self._ids)
         views = self._views(stream)
         kinds, hashes = zip(*_hashed(stream, views), strict=True)
@@ -99,8 +99,8 @@ class _Stream:
                 brackets.pop()
             elif brackets and token[:1].isalnum():
                 family = brackets[-1]
-                self.families += [(family[0], place)] * (family[0] >= 0)
-                self.siblings += [(family[-1], place)] * (len(family) > 1)
+                self.families += [(family[0], place)] if family[0] >= 0 else []
+                self.siblings += [(family[-1], place)] if len(family) > 1 else []
                 family.append(place)
 
     def kinds(self) -> Iterator[_Kind]:

@@ -1,4 +1,4 @@
-"""Word classes induced from a pool's inputs: words that keep the same company are of one class."""
+"""Word classes induced from a pool's inputs: words with similar neighbours share a class."""
 
 import numpy as np
 from numpy.typing import NDArray

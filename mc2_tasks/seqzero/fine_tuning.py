@@ -13,18 +13,18 @@ from transformers import Trainer, TrainingArguments
 from mc2_tasks.core.examples import Example
 from mc2_tasks.seqzero.folder import Recipe
 from mc2_tasks.seqzero.formats import Format
-from mc2_tasks.seqzero.layout import Layout
+from mc2_tasks.seqzero.layout import SlotLayout
 from mc2_tasks.seqzero.writer import Writer
 
 NO_LOSS = -100
 
 
-def encode(writer: Writer, layout: Layout, examples: Sequence[Example]) -> list[dict[str, Any]]:
+def encode(writer: Writer, layout: SlotLayout, examples: Sequence[Example]) -> list[dict[str, Any]]:
     """The training sequences. Only a slot's text has a loss, not its cue."""
     return [one for example in examples for one in _sequences(writer, layout, example)]
 
 
-def _sequences(writer: Writer, layout: Layout, example: Example) -> list[dict[str, Any]]:
+def _sequences(writer: Writer, layout: SlotLayout, example: Example) -> list[dict[str, Any]]:
     """Slots that see the earlier ones share one sequence, as each prompt starts the next."""
     sequences: list[tuple[list[int], list[int]]] = []
     for slot, text in zip(layout.slots, layout.split(example.target), strict=True):

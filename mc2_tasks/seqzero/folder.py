@@ -7,7 +7,7 @@ from pathlib import Path
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.signature import require_format
 from mc2_tasks.seqzero.formats import BENCHMARKS, FORMATS, NEWEST_FORMAT
-from mc2_tasks.seqzero.layout import Layout
+from mc2_tasks.seqzero.layout import SlotLayout
 from mc2_tasks.seqzero.mixing import Mix
 from mc2_tasks.storage.files import read_json_values, write_whole
 
@@ -40,7 +40,7 @@ class Record:
     format: int = NEWEST_FORMAT
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> SlotLayout:
         form, recipe = FORMATS[self.format], self.recipe
         if not recipe.prose_cues:
             return form.layout(recipe.benchmark, sequenced=recipe.sequenced)
@@ -54,7 +54,7 @@ class Record:
 
     @property
     def gamma(self) -> float:
-        """The best on the development set, and of equals the nearest to the tuned model alone."""
+        """The best gamma on the development set. Ties go to the largest."""
         return max((score, float(gamma)) for gamma, score in self.development.items())[1]
 
 

@@ -6,8 +6,8 @@ So a released format never changes: a new slot, cue or rule needs a new one.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from mc2_tasks.seqzero import ecommerce, geoquery
-from mc2_tasks.seqzero.layout import Layout
+from mc2_tasks.seqzero import ecommerce, geoquery, legacy
+from mc2_tasks.seqzero.layout import SlotLayout
 from mc2_tasks.seqzero.mixing import Mix
 
 
@@ -15,15 +15,15 @@ from mc2_tasks.seqzero.mixing import Mix
 class Format:
     """How models of one format are trained and decoded."""
 
-    sequenced: Mapping[str, Layout]  # by benchmark
-    whole: Mapping[str, Layout]  # for the ablation without sequencing
-    in_prose: Mapping[str, Layout]  # sequenced, with other cues than the authors'
+    sequenced: Mapping[str, SlotLayout]  # by benchmark
+    whole: Mapping[str, SlotLayout]  # for the ablation without sequencing
+    in_prose: Mapping[str, SlotLayout]  # sequenced, with other cues than the authors'
     mixes_logarithm: bool  # the tuned model's log-probability, in place of its probability
     gammas: Sequence[float]  # those tried on the development set
     label_smoothing: float
     max_grad_norm: float
 
-    def layout(self, benchmark: str, *, sequenced: bool) -> Layout:
+    def layout(self, benchmark: str, *, sequenced: bool) -> SlotLayout:
         return (self.sequenced if sequenced else self.whole)[benchmark]
 
     @property
@@ -35,8 +35,8 @@ class Format:
 FORMATS = {
     # After the authors' slides.
     1: Format(
-        {"geoquery_sql": geoquery.SEQUENCED_1, "ecommerce": ecommerce.SEQUENCED_1},
-        {"geoquery_sql": geoquery.WHOLE_1, "ecommerce": ecommerce.WHOLE_1},
+        legacy.SEQUENCED,
+        legacy.WHOLE,
         {},
         mixes_logarithm=False,
         gammas=[tenths / 10 for tenths in range(11)],

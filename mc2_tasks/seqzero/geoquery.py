@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from mc2_tasks.seqzero.layout import Layout, Slot
+from mc2_tasks.seqzero.layout import Slot, SlotLayout
 
 TABLES = ("border_info", "city", "highlow", "lake", "mountain", "river", "state")
 MISSING = "none"
@@ -68,15 +68,17 @@ def _close_up(spaced: str) -> str:
     return re.sub(r'" ?([^"]*?) ?"', r'"\1"', dotted)
 
 
-_FROM = Slot("the sentence talks about", {"": TABLES})
-_OTHERS = tuple(map(Slot, (", asks for", ", requires", ", groups by", ", sorts by")))
-
-SEQUENCED_1 = Layout((_FROM, *_OTHERS), _split_clauses, _join_clauses)
-WHOLE_1 = Layout(
+CLAUSES = SlotLayout(
+    (
+        Slot("the sentence talks about", {"": TABLES}),
+        *map(Slot, (", asks for", ", requires", ", groups by", ", sorts by")),
+    ),
+    _split_clauses,
+    _join_clauses,
+)
+ONE_SLOT = SlotLayout(
     (Slot("", {".* from": TABLES}),), lambda sql: [to_plain(sql)], lambda one: from_plain(one[0])
 )
-
-SEQUENCED = Layout(
-    (replace(_FROM, closed=True), *_OTHERS), _split_clauses, _join_clauses, question=str.lower
-).respelt(_space_out, _close_up)
-WHOLE = replace(WHOLE_1, question=str.lower).respelt(_space_out, _close_up)
+_CLOSED_FROM = (replace(CLAUSES.slots[0], closed=True), *CLAUSES.slots[1:])
+SEQUENCED = replace(CLAUSES, slots=_CLOSED_FROM, question=str.lower).respelt(_space_out, _close_up)
+WHOLE = replace(ONE_SLOT, question=str.lower).respelt(_space_out, _close_up)

@@ -17,7 +17,7 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Layout:
+class SlotLayout:
     """The slots of a benchmark's queries, with the conversions in both directions."""
 
     slots: Sequence[Slot]
@@ -29,7 +29,7 @@ class Layout:
     def allowed(self) -> list[str]:
         return [one for slot in self.slots for group in slot.allowed.values() for one in group]
 
-    def respelt(self, spell: Callable[[str], str], undo: Callable[[str], str]) -> "Layout":
+    def respelt(self, spell: Callable[[str], str], undo: Callable[[str], str]) -> "SlotLayout":
         """The same slots, whose texts the model sees as `spell` writes them."""
         return replace(
             self,
@@ -37,6 +37,6 @@ class Layout:
             join=lambda texts: self.join([undo(text) for text in texts]),
         )
 
-    def unconstrained(self) -> "Layout":
+    def unconstrained(self) -> "SlotLayout":
         """With no allowed strings, so that the tuned model writes everything on its own."""
         return replace(self, slots=[replace(slot, allowed={}) for slot in self.slots])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from mc2_tasks.seqzero.layout import Layout, Slot
+from mc2_tasks.seqzero.layout import Slot, SlotLayout
 from mc2_tasks.seqzero.mixing import Mix, Tokens, best_of, build_trie
 from mc2_tasks.seqzero.writer import Prompt, Writer
 
@@ -30,10 +30,10 @@ class _Walk:
 
 
 @dataclass(frozen=True)
-class Parser:
+class SlotFiller:
     """Fills a layout's slots one by one, mixing in the untuned model where the layout says."""
 
-    layout: Layout
+    layout: SlotLayout
     tuned: Writer
     untuned: Writer | None = None  # without it, the tuned model is held to the allowed strings
 
@@ -98,7 +98,7 @@ class Parser:
         return next((one for one in starts if re.fullmatch(pattern, self.tuned.text(one))), None)
 
     def _as_prose(self, prompt: Prompt) -> Prompt:
-        """As in pretraining: with no leading space, and no end marks between the slots."""
+        """The prompt for the untuned model: no leading space, and no end marks between slots."""
         start = self.tuned.start
         rest = (token for token in prompt.written[len(start) :] if token != self.tuned.end)
         return Prompt(prompt.question.lstrip(), (*start, *rest))

@@ -9,7 +9,7 @@ from statistics import fmean
 from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import Example, in_standard_order
-from mc2_tasks.pipeline.scorers import is_correct
+from mc2_tasks.pipeline.grading import is_correct
 from mc2_tasks.seqzero.fine_tuning import encode, fine_tune
 from mc2_tasks.seqzero.folder import (
     CHECKPOINTS,
@@ -23,7 +23,7 @@ from mc2_tasks.seqzero.folder import (
 )
 from mc2_tasks.seqzero.formats import FORMATS
 from mc2_tasks.seqzero.mixing import Mix
-from mc2_tasks.seqzero.parser import Parser
+from mc2_tasks.seqzero.parser import SlotFiller
 from mc2_tasks.seqzero.writer import Writer
 from mc2_tasks.storage.files import replacing
 
@@ -47,16 +47,16 @@ def train(recipe: Recipe, folder: Path) -> Record:
         _save(tuned, folder / TUNED)
     shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
 
-    parser = Parser(layout, Writer(folder / TUNED), Writer(folder / UNTUNED))
+    parser = SlotFiller(layout, Writer(folder / TUNED), Writer(folder / UNTUNED))
     scores = exact_match_by_gamma(parser, form.mixes, recipe.benchmark, dev)
     write_record(folder, record := replace(record, development=scores))
     return record
 
 
 def exact_match_by_gamma(
-    parser: Parser, mixes: Sequence[Mix], benchmark: str, examples: Sequence[Example]
+    parser: SlotFiller, mixes: Sequence[Mix], benchmark: str, examples: Sequence[Example]
 ) -> dict[str, float]:
-    """As `Record.development` holds it."""
+    """The exact match under each gamma, as `Record.development` holds it."""
     queries = parser.parse([one.input for one in examples], mixes)
     return {
         str(mix.gamma): fmean(
@@ -89,7 +89,7 @@ def _earlier_record(recipe: Recipe, folder: Path) -> Record | None:
 
 
 def _teach_characters(writer: Writer, texts: Sequence[str]) -> None:
-    """T5's tokenizer cannot write `<`, so every example with one would be learnt wrongly."""
+    """Add any characters that the tokenizer cannot write, such as `<` for T5."""
     tokenizer = writer.tokenizer
     characters = sorted(set("".join(texts)))
     if unknown := [one for one in characters if tokenizer.unk_token_id in writer.tokens(one)]:

@@ -71,7 +71,7 @@ class Writer:
         return found
 
     def fill(self, prompts: Iterable[Prompt]) -> dict[Prompt, Tokens]:
-        """Greedily, up to the end of the slot."""
+        """Continue each prompt greedily, up to the end of its slot."""
         found = {}
         for batch, inputs in self._batches(prompts):
             length = len(batch[0].written)

@@ -106,7 +106,7 @@ class Cache:
 
     @contextlib.contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
-        """A transaction whose failure is a warning."""
+        """A transaction. If it fails, that is logged and not raised."""
         try:
             with contextlib.closing(self._connect()) as database, database:
                 yield database

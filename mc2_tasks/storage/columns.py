@@ -12,7 +12,7 @@ Records = Iterator[tuple[str, Cells]]  # each with its place in the file
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     """What a user says about their file."""
 
     columns: Sequence[str]  # those to read; without a header, numbers from 1

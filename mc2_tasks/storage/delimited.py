@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mc2_tasks.core.errors import UserError, excerpt
-from mc2_tasks.storage.columns import Layout, Records, plain_name, position_of, positions_of
+from mc2_tasks.storage.columns import FileLayout, Records, plain_name, position_of, positions_of
 from mc2_tasks.storage.files import MAX_FILE_BYTES, read_text
 
 Rows = list[tuple[str, list[str]]]  # those that are not blank, each with its place
@@ -14,7 +14,7 @@ Rows = list[tuple[str, list[str]]]  # those that are not blank, each with its pl
 _CHOICE = "Give quoting=none if its quotes are plain text, or quoting=csv if they enclose cells."
 
 
-def read_delimited(path: Path, layout: Layout) -> Records:
+def read_delimited(path: Path, layout: FileLayout) -> Records:
     """The delimiter is whichever of comma, semicolon and tab finds the columns in the header."""
     text = read_text(path).replace("\n\ufeff", "\n")  # files that were joined
     delimiter = _delimiter(path, text, layout)
@@ -56,7 +56,7 @@ def _as_names(cells: Sequence[str]) -> set[str]:
     return set(map(plain_name, cells)) - {""}
 
 
-def _delimiter(path: Path, text: str, layout: Layout) -> str:
+def _delimiter(path: Path, text: str, layout: FileLayout) -> str:
     first_line = text.lstrip(",; \t\n" if layout.header else "\n").partition("\n")[0]
     is_tsv = ".tsv" in map(str.lower, path.suffixes)
 
@@ -75,7 +75,7 @@ def _delimiter(path: Path, text: str, layout: Layout) -> str:
 
 
 def _split(path: Path, text: str, delimiter: str, *, is_quoted: bool) -> Rows:
-    """Rows are numbered as a spreadsheet numbers them."""
+    """The rows that are not blank, numbered as a spreadsheet numbers them."""
     reader = csv.reader(
         io.StringIO(text),
         delimiter=delimiter,
@@ -100,7 +100,7 @@ def _split(path: Path, text: str, delimiter: str, *, is_quoted: bool) -> Rows:
 
 
 def _refuse_if_ambiguous(
-    path: Path, quoted: Rows, plain: Rows, wanted: Sequence[int], layout: Layout
+    path: Path, quoted: Rows, plain: Rows, wanted: Sequence[int], layout: FileLayout
 ) -> None:
     """Refuse a file that makes sense both with quoting and without, unless both give the same."""
     if layout.header and any(plain[0][1][at] != quoted[0][1][at] for at in wanted):

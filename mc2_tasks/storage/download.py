@@ -23,7 +23,7 @@ class DataFile:
     check: Callable[[Path], None]  # raises ValueError, with the reason, for any other file
 
     def fetch(self) -> Path:
-        """Its path, after a download if it is not there yet."""
+        """The file's path, after a download if it is not there yet."""
         path = data_dir() / self.name
         present = path.exists()
         try:

@@ -1,13 +1,14 @@
 """Reads named columns of text from a user's CSV, TSV, JSON, JSON Lines or Parquet file."""
 
 import io
+import itertools
 import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from mc2_tasks.core.errors import UserError, one_line
-from mc2_tasks.storage.columns import Cells, Layout, Records, positions_of, value_of
+from mc2_tasks.storage.columns import Cells, FileLayout, Records, positions_of, value_of
 from mc2_tasks.storage.delimited import read_delimited
 from mc2_tasks.storage.files import read_bytes, read_json_values, require_size
 
@@ -15,7 +16,7 @@ MAX_NESTING = 100  # lists and objects inside each other, in a row of JSON
 
 
 def read_columns(
-    path: Path, layout: Layout, as_read: str | None = None
+    path: Path, layout: FileLayout, as_read: str | None = None
 ) -> list[tuple[str, list[Any]]]:
     """Each row's place, for messages, and its text in the layout's columns. Blank rows go.
 
@@ -66,7 +67,7 @@ def _is_empty(value: object) -> bool:
     return value is None or value != value or not str(value).strip()  # NaN differs from itself
 
 
-def _read_json(path: Path, _layout: Layout) -> Records:
+def _read_json(path: Path, _layout: FileLayout) -> Records:
     # Numbers stay as typed, and objects become tuples of pairs so that repeated keys show.
     hooks = {"parse_int": str, "parse_float": str, "object_pairs_hook": tuple}
     for line, value in read_json_values(path, **hooks):
@@ -83,15 +84,14 @@ def _read_json(path: Path, _layout: Layout) -> Records:
 def _is_too_deep(record: Cells) -> bool:
     level: list[Any] = [record]
     for _ in range(MAX_NESTING):
-        values = (
-            v for one in level for v in (one if isinstance(one, list) else [v for _, v in one])
-        )
+        inner = (one if isinstance(one, list) else [value for _, value in one] for one in level)
+        values = itertools.chain.from_iterable(inner)
         if not (level := [value for value in values if isinstance(value, list | tuple)]):
             return False
     return True
 
 
-def _read_parquet(path: Path, _layout: Layout) -> Records:
+def _read_parquet(path: Path, _layout: FileLayout) -> Records:
     import pyarrow
     import pyarrow.parquet
 
@@ -111,7 +111,7 @@ def _read_parquet(path: Path, _layout: Layout) -> Records:
         yield f"row {number}", list(zip(names, cells, strict=True))
 
 
-_READERS: dict[str, Callable[[Path, Layout], Records]] = {
+_READERS: dict[str, Callable[[Path, FileLayout], Records]] = {
     ".csv": read_delimited,
     ".tsv": read_delimited,
     ".json": _read_json,

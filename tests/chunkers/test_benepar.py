@@ -114,18 +114,18 @@ def trees(parser, texts=PARSES, **options):
 def test_real_trees_and_a_second_run_loads_no_parser(precision, checkpoint, monkeypatch):
     expected = [tree for _, tree in PARSES.values()]
     assert trees(checkpoint, precision=precision) == expected
-    forbid(monkeypatch, "mc2_tasks.chunkers.benepar_adapter.Parser")
+    forbid(monkeypatch, "mc2_tasks.chunkers.benepar_adapter.ConstituencyParser")
     assert trees(checkpoint, precision=precision, visit="dfs") == expected
 
 
 def test_noise_of_the_batch_changes_no_tree(checkpoint, monkeypatch):
-    gains = benepar_adapter.Parser._gains
+    gains = benepar_adapter.ConstituencyParser._gains
 
     def noisy_gains(self, sentences):
         return [chart + 20 * (len(sentences) > 1) for chart in gains(self, sentences)]
 
     monkeypatch.setattr(benepar_adapter, "CLOSE_CALL", 50)
-    monkeypatch.setattr(benepar_adapter.Parser, "_gains", noisy_gains)
+    monkeypatch.setattr(benepar_adapter.ConstituencyParser, "_gains", noisy_gains)
     assert trees(checkpoint) == [tree for _, tree in PARSES.values()]
 
 

@@ -13,7 +13,7 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.primitives import find_primitives
 from mc2_tasks.core.query import make_query
 from mc2_tasks.helper_models.model import HelperModel
-from perf.plain import PlainChunker
+from tests.reference.plain import PlainChunker
 from tests.support import SMALL_LM, forbid, scan_rows
 
 INPUTS = [

@@ -8,15 +8,14 @@ import pytest
 from sentence_transformers import SentenceTransformer
 
 from mc2_tasks import Example, Selector
-from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.matchers import encoder, store, vector
 from mc2_tasks.matchers.bm25 import Bm25Matcher
 from mc2_tasks.storage.cache import Cache
-from perf.plain import PlainMatcher
 from tests.lm import evaluate
-from tests.support import SMALL_ENCODER, forbid, scan_rows
+from tests.reference.plain import PlainMatcher
+from tests.support import SMALL_ENCODER, scan_rows
 
 POOL = Pool(scan_rows(100))
 QUERIES = [row.input for row in scan_rows(110)[98:]]
@@ -103,13 +102,6 @@ def test_vectors_are_cached_by_text_and_precision(encoded):
     assert rows_encoded(Pool(POOL.examples[1::2])) == 50
     assert [rows_encoded(POOL), rows_encoded(retargeted)] == [50, 0]
     assert rows_encoded(Pool(POOL.examples[:4]), "bfloat16") == 4
-
-
-def test_a_pool_cached_whole_is_not_encoded_again(monkeypatch):
-    stored = np.random.default_rng(0).random((len(POOL), 5), np.float32)
-    Cache("pool", matcher().model.cache_key).write({digest(0, POOL.inputs): stored.tobytes()})
-    forbid(monkeypatch, "mc2_tasks.matchers.encoder.Encoder")
-    assert (matcher()._matrix == stored).all()
 
 
 def test_bfloat16_encodes_each_query_alone(encoded):

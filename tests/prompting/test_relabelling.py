@@ -10,7 +10,7 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example, Item, make_items
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.primitives import find_primitives
-from mc2_tasks.pipeline.source import SplitSource
+from mc2_tasks.pipeline.source import split_source
 from tests.lm import ScriptedModel, evaluate, metric, prompts
 from tests.report.runs import record, record_bits, report
 from tests.support import SMALL_LM, flags, forbid, read_jsonl, write_jsonl
@@ -39,23 +39,23 @@ def faults(source, example, item_id, syntax):
     kept = set(find_primitives(shown.input)) & set(find_primitives(example.input))
     checks = {
         "renaming back": renaming.swap(shown.target) == example.target,
-        "renamed gold": source.score(
-            [item], [f"So: {shown.target}" if "(" in shown.target else shown.target]
-        ),
+        "renamed gold": source.grader.score(
+            item, f"So: {shown.target}" if "(" in shown.target else shown.target
+        ).metrics,
         "only syntax survives": all(re.fullmatch(syntax, word) for word in survivors),
         "only names survive": all(word in renaming.vocabulary.input_token.pattern for word in kept),
         "one to one": len(words(shown.target.lower())) == len(words(example.target.lower())),
     }
     checks["renamed gold"] = checks["renamed gold"]["exact_match"] == 1
-    checks["original gold"] = source.score([item], [example.target])["exact_match"] == 0
+    checks["original gold"] = source.grader.score(item, example.target).metrics["exact_match"] == 0
     return [name for name, holds in checks.items() if not holds]
 
 
 @pytest.mark.parametrize("split", SYNTAX)
 def test_properties_of_real_golds(split, shared):
     """A spread of each split, or with MC2_EVERY_GOLD=1 all of it, which takes minutes."""
-    source = SplitSource(split, Options(relabel="both"))
-    examples = [*source.pool.examples, *all_splits()[split].test_examples()]
+    source = split_source(split, Options(relabel="both"))
+    examples = [*source.data.pool.examples, *all_splits()[split].test_examples()]
     examples = examples[:: 1 if os.environ.get("MC2_EVERY_GOLD") else 1 + len(examples) // 1000]
     found = {
         f for n, one in enumerate(examples) for f in faults(source, one, str(n), SYNTAX[split])
@@ -65,14 +65,16 @@ def test_properties_of_real_golds(split, shared):
     longest = sorted(
         make_items(all_splits()[split].test_examples()), key=lambda i: -len(i.example.target)
     )
-    golds = [f" {source.swap(item)(item.example.target)}\nInput:" for item in longest[:50]]
+    golds = [
+        f" {source.relabelling.of(item).swap(item.example.target)}\nInput:" for item in longest[:50]
+    ]
     tokens = max(map(len, AutoTokenizer.from_pretrained(SMALL_LM)(golds)["input_ids"]))
     assert tokens <= source.room(chat=False)
 
 
 def test_literals_stay_and_canonical_forms_hold(shared):
     def relabelled(split, text, gold):
-        source, item = SplitSource(split, Options(relabel="both")), Item("0", Example(text, gold))
+        source, item = split_source(split, Options(relabel="both")), Item("0", Example(text, gold))
         return source, item, source.relabelling.of(item)
 
     _, item, renaming = relabelled(
@@ -88,16 +90,18 @@ def test_literals_stay_and_canonical_forms_hold(shared):
     assert re.fullmatch(r"[A-Z]\w{4} M0 \w{5} M1\?", renaming(item.example).input)
     reordered = renaming.swap(query("M1 a film . M1 edited_by M0"))
     half_original = reordered.replace(renaming.swap("edited_by"), r"edited\_by")
-    scores = [source.score([item], [f"\\boxed{{{one}}}"]) for one in (reordered, half_original)]
+    scores = [
+        source.grader.score(item, f"\\boxed{{{one}}}").metrics for one in (reordered, half_original)
+    ]
     assert [one["exact_match"] for one in scores] == [1, 0]
 
 
 def test_scans_published_names_are_original_symbols_too():
     source, item = (
-        SplitSource("scan_length", Options(relabel="outputs")),
+        split_source("scan_length", Options(relabel="outputs")),
         Item("0", Example("", "JUMP")),
     )
-    assert source.score([item], ["I_JUMP"])["exact_match"] == 0
+    assert source.grader.score(item, "I_JUMP").metrics["exact_match"] == 0
 
 
 def test_a_run_has_the_plain_runs_items_and_demonstrations(monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 
 from mc2_tasks.cli import main
 from mc2_tasks.seqzero.folder import read_record
-from mc2_tasks.seqzero.parser import Parser
+from mc2_tasks.seqzero.parser import SlotFiller
 from mc2_tasks.seqzero.writer import Writer
 from tests.lm import evaluate, prompts, signature
 from tests.released.pins import V1, V2
@@ -82,7 +82,7 @@ def test_a_seqzero_folder_gives_the_answers_it_gave():
     folder = V1 / "seqzero"
     stored = read_record(folder)
     assert (stored.recipe.benchmark, stored.gamma) == ("ecommerce", 1)
-    parser = Parser(stored.layout, Writer(folder / "tuned"), Writer(folder / "untuned"))
+    parser = SlotFiller(stored.layout, Writer(folder / "tuned"), Writer(folder / "untuned"))
     for gamma, answers in json.loads((V1 / "seqzero_answers.json").read_text()).items():
         assert parser.parse(list(answers), [stored.mix(float(gamma))]) == [list(answers.values())]
 
@@ -92,7 +92,7 @@ def test_a_seqzero_folder_of_format_2_gives_the_answers_it_gave(tmp_path):
     folder = shutil.copytree(V1 / "seqzero", tmp_path / "seqzero")
     shutil.copy(V2 / "seqzero.json", folder)
     stored = read_record(folder)
-    parser = Parser(stored.layout, Writer(folder / "tuned"), Writer(folder / "untuned"))
+    parser = SlotFiller(stored.layout, Writer(folder / "tuned"), Writer(folder / "untuned"))
     answers = json.loads((V2 / "seqzero_answers.json").read_text())
     assert parser.parse(list(answers), [stored.mix(stored.gamma)]) == [list(answers.values())]
 

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from mc2_tasks import is_correct
 from mc2_tasks.benchmarks import all_syntaxes
-from mc2_tasks.pipeline.scorers import score_reply
-from perf.hostile import PIECES, hostile_replies
+from mc2_tasks.pipeline.grading import score_reply
+from tests.reference.hostile import PIECES, hostile_replies
 from tests.support import REPLY_CASES
 
 GOLDS = {

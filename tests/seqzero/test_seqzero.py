@@ -20,7 +20,7 @@ from mc2_tasks.seqzero.folder import Recipe, Record, read_record, write_record
 from mc2_tasks.seqzero.formats import FORMATS
 from mc2_tasks.seqzero.layout import Slot
 from mc2_tasks.seqzero.mixing import Mix, build_trie, rescale
-from mc2_tasks.seqzero.parser import Parser
+from mc2_tasks.seqzero.parser import SlotFiller
 from mc2_tasks.seqzero.writer import Writer
 from tests.lm import evaluate
 from tests.support import forbid
@@ -65,7 +65,7 @@ def trained(recipe, tmp_path_factory):
 
 @pytest.fixture
 def parser(trained):
-    return Parser(LAYOUT, Writer(trained / "tuned"), Writer(trained / "untuned"))
+    return SlotFiller(LAYOUT, Writer(trained / "tuned"), Writer(trained / "untuned"))
 
 
 logits = st.lists(st.floats(-200, 200), min_size=8, max_size=8).map(torch.tensor)
@@ -99,7 +99,7 @@ def test_a_few_rows_are_learnt(trained):
 
 def test_without_sequencing_too(recipe, tmp_path):
     assert train(replace(recipe, sequenced=False, batch_size=2), tmp_path).development["1.0"] == 1
-    parser = Parser(
+    parser = SlotFiller(
         read_record(tmp_path).layout, Writer(tmp_path / "tuned"), Writer(tmp_path / "untuned")
     )
     prefer(parser.untuned, ">")
@@ -123,7 +123,7 @@ def prefer(writer, text):
 
 def test_gamma_one_is_the_tuned_model(parser):
     questions = [*QUESTIONS, "lamp over 5", "best red hat"]
-    alone = Parser(LAYOUT.unconstrained(), parser.tuned)
+    alone = SlotFiller(LAYOUT.unconstrained(), parser.tuned)
     assert parser.parse(questions, [Mix(1.0, True)]) == alone.parse(questions)
 
 
@@ -143,7 +143,7 @@ def test_the_untuned_model_can_choose_an_operator_that_train_lacks(parser):
 
 def test_the_trie_alone_keeps_the_tuned_model_to_the_allowed_strings(parser):
     slots = (LAYOUT.slots[0], replace(LAYOUT.slots[1], allowed={"price": ["="], "size": "=>"}))
-    bound = Parser(replace(LAYOUT, slots=slots), parser.tuned)
+    bound = SlotFiller(replace(LAYOUT, slots=slots), parser.tuned)
     (queries,) = bound.parse(QUESTIONS)
     assert queries[0].startswith(f"{SEARCH}(hat) and price =")
     assert queries[1:] == GOLDS[1:]
@@ -189,7 +189,7 @@ def test_prose_cues_are_refused_where_there_are_none(arguments, tmp_path, capsys
 def test_a_run_started_in_format_1_ends_in_it(recipe, tmp_path):
     recipe = replace(recipe, epochs=1)
     write_record(tmp_path, Record(recipe, {}, format=1))
-    with mock.patch.object(Parser, "parse", autospec=True, return_value=[GOLDS] * 11) as parse:
+    with mock.patch.object(SlotFiller, "parse", autospec=True, return_value=[GOLDS] * 11) as parse:
         train(recipe, tmp_path)
     parser, _, mixes = parse.call_args.args
     assert parser.layout is FORMATS[1].sequenced["ecommerce"]
@@ -206,7 +206,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(recipe, tmp_path):
             raise KeyboardInterrupt
         return step(*arguments)
 
-    with mock.patch.object(Parser, "parse", lambda _, __, mixes: [GOLDS] * len(mixes)):
+    with mock.patch.object(SlotFiller, "parse", lambda _, __, mixes: [GOLDS] * len(mixes)):
         train(recipe, tmp_path / "whole")
         with mock.patch.object(Trainer, "training_step", stop_once):
             with pytest.raises(KeyboardInterrupt):

@@ -6,7 +6,7 @@ import pytest
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.storage import files
-from mc2_tasks.storage.columns import Layout
+from mc2_tasks.storage.columns import FileLayout
 from mc2_tasks.storage.tables import read_columns
 
 ROWS = [["café, 東京", "007"], ["NA", "1.50"], ["null", 'a "b"\nc']]
@@ -21,7 +21,7 @@ JSON_ROWS = [
 def read(folder, name, content, columns=("input", "target"), **layout):
     path = folder / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return [cells for _, cells in read_columns(path, Layout(columns, **layout))]
+    return [cells for _, cells in read_columns(path, FileLayout(columns, **layout))]
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_an_ambiguous_file_is_named_with_the_row_and_the_cause(name, content, me
 
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(UserError, match=r"a\.csv cannot be read: No such file"):
-        read_columns(tmp_path / "a.csv", Layout(["input"]))
+        read_columns(tmp_path / "a.csv", FileLayout(["input"]))
 
 
 def test_the_option_settles_how_quotes_are_read(tmp_path):

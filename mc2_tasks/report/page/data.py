@@ -20,7 +20,7 @@ PROMPT_LIMITS = (None, 2000, 500, 0)
 
 @dataclass
 class PageData:
-    """`cells` follows `Figures.cells`, and refers to `blocks` by number."""
+    """`cells` follows `Findings.cells`, and refers to `blocks` by number."""
 
     cells: list[dict[str, Any] | None] = field(default_factory=list)  # None without a sample log
     blocks: list[str] = field(default_factory=list)
@@ -44,15 +44,13 @@ def page_data(board: Board, room: int) -> PageData:
         if (kind := (column, str(run.signature.how))) not in prompts:
             texts = log.prompts()
             for limit in PROMPT_LIMITS:
-                if len(block := _pack([_within(text, limit) for text in texts])) < room / 2 / len(
-                    kinds
-                ):
+                block = _pack([_within(text, limit) for text in texts])
+                if len(block) < room / 2 / len(kinds):
                     break
             is_shortened |= limit is not None
             prompts[kind] = {"prompts": data.add(block), "promptsOf": run.model}
-    data.notes += [
-        "Long prompts are shortened in the middle, to keep this page small."
-    ] * is_shortened
+    if is_shortened:
+        data.notes.append("Long prompts are shortened in the middle, to keep this page small.")
 
     room -= sum(map(len, data.blocks))
     entries, shortest = {}, REPLY_CHARACTERS

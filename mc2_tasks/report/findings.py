@@ -1,10 +1,11 @@
-"""The report's numbers, as plain data. Its JSON is this, and the other formats draw on it."""
+"""The report's numbers as plain data: its JSON, and the source of every other format."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from mc2_tasks.benchmarks.benchmark import Benchmark
+from mc2_tasks.core.signature import Signature
 from mc2_tasks.report.board import Board, find_rivals, pair
 from mc2_tasks.report.logs import Log
 from mc2_tasks.report.metrics import (
@@ -82,13 +83,13 @@ class Cell:
 
     def score(self, metric: Metric) -> Score | None:
         """None if the cell lacks this metric. Plain and relabelled bits count as two."""
-        is_relabelled = "|relabel:" in str(self.signature["tested"])
+        is_relabelled = "relabel" in Signature.from_json(self.signature).tested
         other_bits = BITS if is_relabelled else RELABELLED_BITS
         return None if metric == other_bits else self.metrics.get(metric.name)
 
 
 @dataclass(frozen=True)
-class Figures:
+class Findings:
     """A whole report."""
 
     cells: list[Cell]
@@ -99,7 +100,7 @@ class Figures:
     format: int = REPORT_FORMAT
 
 
-def compute_figures(board: Board, baselines: Sequence[str], ranked_by: str | None) -> Figures:
+def compute_findings(board: Board, baselines: Sequence[str], ranked_by: str | None) -> Findings:
     """Each cell is compared with the runs of the methods `baselines` on the same items."""
     rivals, cells = find_rivals(board, baselines), []
     for row, column, run in board.filled():
@@ -108,7 +109,7 @@ def compute_figures(board: Board, baselines: Sequence[str], ranked_by: str | Non
         cells.append(_cell(run, board.rows[row], board.columns[column], others, plain))
     metrics = dict.fromkeys(metric for run in board.cells.values() for metric in run.scores)
     rankings = rank_models(board, ranked_by)
-    return Figures(cells, list(board.columns.values()), list(board.notes), list(metrics), rankings)
+    return Findings(cells, list(board.columns.values()), list(board.notes), list(metrics), rankings)
 
 
 def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run], plain: Run | None) -> Cell:

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mc2_tasks.report.statistics import Paired, interval_of
-from perf.results.runs import Run, Store
-from perf.results.studies import BITS, SETTINGS, SIZES, SPLITS, Study, settings
+from studies.runs import Run, Store
+from studies.tables import BITS, SETTINGS, SIZES, SPLITS, Study, settings
 
 
 def table(study: Study, store: Store) -> str:

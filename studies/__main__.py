@@ -6,14 +6,14 @@ Finished runs are skipped, so the same command resumes, and several copies share
 import argparse
 from pathlib import Path
 
-from perf.results.output import plot_sizes, table
-from perf.results.runs import Store
-from perf.results.studies import SIZES, STUDIES
+from studies.output import plot_sizes, table
+from studies.runs import Store
+from studies.tables import SIZES, STUDIES
 
-PUBLISHED = Store(Path("perf/results/scores"), Path("results/published"))
+PUBLISHED = Store(Path("studies/scores"), Path("results/published"))
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser("python -m perf.results", description=__doc__)
+    parser = argparse.ArgumentParser("python -m studies", description=__doc__)
     parser.add_argument("--studies", nargs="+", choices=STUDIES, default=STUDIES)
     parser.add_argument(
         "--sizes", nargs="*", choices=SIZES, default=SIZES, help="models to run; none to only print"

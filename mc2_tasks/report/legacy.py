@@ -1,11 +1,12 @@
-"""Brings a sample log of an earlier task version up to today's rules. No file is changed."""
+"""Only for sample logs that earlier releases wrote: rescores them in memory by today's rules."""
 
 from dataclasses import dataclass, field
 
-from mc2_tasks.prompting.format import count_demonstrations
+from mc2_tasks.core.examples import AnnotatedExample, make_items
+from mc2_tasks.pipeline.grading import Grader, item_metrics
+from mc2_tasks.prompting.format import LABELS
 from mc2_tasks.report.logs import Record, prompt_of
-from mc2_tasks.scoring.scorer import Scorer
-from mc2_tasks.scoring.thinking import Thinking, opens_thinking, text_of
+from mc2_tasks.scoring.thinking import Thinking, opens_thinking
 
 # These remove thinking that closed, so that a reply without the mark may be a finished one.
 _STRIP_THINKING = ("hf", "hf-auto", "huggingface", "vllm", "sglang", "local-chat-completions")
@@ -13,9 +14,9 @@ _STRIP_THINKING = ("hf", "hf-auto", "huggingface", "vllm", "sglang", "local-chat
 
 @dataclass
 class Rescorer:
-    """Gives each record the scores and notes that a run today would have logged."""
+    """Gives each record the id, scores and notes that a run today would have logged."""
 
-    scorer: Scorer
+    grader: Grader
     backend: str
     think_end_token: str | None
     repeats: int
@@ -24,17 +25,18 @@ class Rescorer:
     lacks_instruction: bool = False  # lm-eval drops it where a template refuses a system message
 
     def __call__(self, record: Record) -> None:
-        prompt, end = prompt_of(record), self.think_end_token
+        doc, prompt, end = record["doc"], prompt_of(record), self.think_end_token
         was_stripped = bool(end) and self.backend in _STRIP_THINKING
         is_open = opens_thinking(prompt) and not was_stripped
         thinking = Thinking(is_open, None if was_stripped else end)
+        (item,) = make_items(
+            [AnnotatedExample(doc["input"], doc["target"], doc.get("context", ""))]
+        )
         replies = record["resps"][0][: self.repeats]
-        answers = [self.scorer.read(text_of(reply), thinking) for reply in replies]
+        grades = [self.grader.score(item, reply, thinking) for reply in replies]
 
         self.stored.append(record["exact_match"])
         self.lacks_instruction |= self.instruction.strip() not in prompt
-        record.update(self.scorer.score_all(answers, record["doc"]["target"]))
-        record["doc"]["mc2"] = {
-            "shots": count_demonstrations(prompt),
-            "answers": [answer.note() for answer in answers],
-        }
+        record.update(item_metrics(grades))
+        shots, answers = prompt.count(f"\n{LABELS.output}:") - 1, [g.answer.note() for g in grades]
+        doc.update(id=item.id, mc2={"shots": shots, "answers": answers})

@@ -1,4 +1,4 @@
-"""`python -m perf.seqzero DIR`: which parts of SeqZero's decoding matter, on the development set.
+"""`python -m studies.seqzero DIR`: which parts of SeqZero's decoding matter, on the dev set.
 
 DIR is a sequenced model of the newest format. Each variant changes one thing, at its best gamma.
 """
@@ -9,12 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mc2_tasks.pipeline.scorers import is_correct
+from mc2_tasks.pipeline.grading import is_correct
 from mc2_tasks.seqzero.ecommerce import CONDITIONS
 from mc2_tasks.seqzero.folder import TUNED, UNTUNED, Record, read_record
 from mc2_tasks.seqzero.formats import FORMATS
 from mc2_tasks.seqzero.mixing import Mix
-from mc2_tasks.seqzero.parser import TUNED_ONLY, Parser
+from mc2_tasks.seqzero.parser import TUNED_ONLY, SlotFiller
 from mc2_tasks.seqzero.training import train_and_dev
 from mc2_tasks.seqzero.writer import Prompt, Writer
 
@@ -38,16 +38,20 @@ def _load(path: Path) -> Writer:
     return writer  # type: ignore[no-any-return]
 
 
-def _with_slot(parser: Parser, **changes: Any) -> Parser:
+def _with_slot(parser: SlotFiller, **changes: Any) -> SlotFiller:
     """Changes the slot where the models are mixed."""
     slots = [replace(one, **changes) if one.allowed else one for one in parser.layout.slots]
     return replace(parser, layout=replace(parser.layout, slots=slots))
 
 
-def variants(record: Record, parser: Parser) -> Iterator[tuple[str, Parser, Sequence[Mix]]]:
+def variants(record: Record, parser: SlotFiller) -> Iterator[tuple[str, SlotFiller, Sequence[Mix]]]:
     mixes = FORMATS[record.format].mixes
     yield "the default", parser, mixes
-    yield "the tuned model alone", Parser(parser.layout.unconstrained(), parser.tuned), [TUNED_ONLY]
+    yield (
+        "the tuned model alone",
+        SlotFiller(parser.layout.unconstrained(), parser.tuned),
+        [TUNED_ONLY],
+    )
     yield "the trie, with no untuned model", replace(parser, untuned=None), [TUNED_ONLY]
     gammas = sorted({gamma for form in FORMATS.values() for gamma in form.gammas})
     yield "probabilities are mixed", parser, [Mix(gamma, logarithm=False) for gamma in gammas]
@@ -62,7 +66,7 @@ def variants(record: Record, parser: Parser) -> Iterator[tuple[str, Parser, Sequ
 
 def main(folder: Path, *, errors: bool) -> None:
     record = read_record(folder)
-    parser = Parser(record.layout, _load(folder / TUNED), _load(folder / UNTUNED))
+    parser = SlotFiller(record.layout, _load(folder / TUNED), _load(folder / UNTUNED))
     dev = train_and_dev(record.recipe)[1]
     print("| Decoding | Exact match | Gamma |\n|---|---:|---:|")
     for name, variant, mixes in variants(record, parser):
@@ -83,7 +87,7 @@ def main(folder: Path, *, errors: bool) -> None:
 
 
 if __name__ == "__main__":
-    arguments = argparse.ArgumentParser("python -m perf.seqzero", description=__doc__)
+    arguments = argparse.ArgumentParser("python -m studies.seqzero", description=__doc__)
     arguments.add_argument("folder", type=Path, metavar="DIR")
     arguments.add_argument("--errors", action="store_true", help="list the default's wrong answers")
     main(**vars(arguments.parse_args()))

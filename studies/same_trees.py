@@ -1,4 +1,4 @@
-"""`python -m perf.same_trees`: does the fast chunker find the trees of plain Algorithm 1?"""
+"""`python -m studies.same_trees`: does the fast chunker find the trees of plain Algorithm 1?"""
 
 import argparse
 
@@ -7,10 +7,10 @@ from mc2_tasks.core.options import parse_options
 from mc2_tasks.core.tree import leaves
 from mc2_tasks.helper_models.model import HelperModel
 from perf.common import queries_of
-from perf.plain import PlainChunker
+from tests.reference.plain import PlainChunker
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser("python -m perf.same_trees", description=__doc__)
+    parser = argparse.ArgumentParser("python -m studies.same_trees", description=__doc__)
     parser.add_argument("--model", default="openai-community/gpt2-large")
     parser.add_argument("--split", default="scan_mcd1")
     parser.add_argument("--items", type=int, default=30)

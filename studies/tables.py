@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from perf.results.runs import Run
+from studies.runs import Run
 
 SIZES = {"135M": 135e6, "360M": 360e6, "1.7B": 1.7e9}
 SPLITS = {"SCAN MCD1": "scan_mcd1", "COGS": "cogs"}
@@ -58,9 +58,7 @@ def _chunkers(size: str) -> dict[str, Run]:
     return {
         "GPT-2": Run(size, task, _LIKELIHOOD),
         "gpt2-large": Run(size, task, (*_LIKELIHOOD, "ppl_model=openai-community/gpt2-large")),
-        "true trees": Run(
-            size, f"{task}_true_trees", _LIKELIHOOD, include_path="perf/results/tasks"
-        ),
+        "true trees": Run(size, f"{task}_true_trees", _LIKELIHOOD, include_path="studies/tasks"),
     }
 
 

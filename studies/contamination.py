@@ -1,4 +1,4 @@
-"""`python -m perf.contamination`: a positive control for relabelling.
+"""`python -m studies.contamination`: a positive control for relabelling.
 
 It fine-tunes a tiny model on COGS test items, then runs it plain and relabelled beside the untuned.
 The tuned model is kept in results/contamination, so the same command resumes.
@@ -11,12 +11,11 @@ from statistics import fmean
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from mc2_tasks.core.budget import Budget
-from mc2_tasks.core.options import DEFAULT_SEED, parse_options
-from mc2_tasks.pipeline.catalogue import load_plans
+from mc2_tasks.core.options import parse_options
+from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
 from mc2_tasks.prompting.format import AFTER_TARGET, BEFORE_TARGET, LABELS
 from mc2_tasks.storage.files import replacing
-from perf.common import evaluate
+from studies.common import evaluate
 
 MODEL, TUNED = "distilbert/distilgpt2", Path("results/contamination/tuned")
 TASK, ITEMS = "mc2_cogs_cover", 200
@@ -25,14 +24,14 @@ EPOCHS, BATCH, LEARNING_RATE = 5, 4, 3e-4
 
 
 def _fine_tune() -> None:
-    (plan,) = load_plans([TASK], parse_options(OPTIONS), Budget(), DEFAULT_SEED)
+    (plan,) = load_plans(Catalogue(parse_options(OPTIONS)), [TASK])
     tokenizer, model = (
         AutoTokenizer.from_pretrained(MODEL),
         AutoModelForCausalLM.from_pretrained(MODEL),
     )
     texts = [
         (one.prompt, f"{BEFORE_TARGET}{one.item.example.target}{AFTER_TARGET}{LABELS.input}:")
-        for one in plan.prompts(plan.source.items[:ITEMS])
+        for one in plan.prompts(plan.items[:ITEMS])
     ]
     examples = [[tokenizer.encode(part) for part in pair] for pair in texts]
     optimizer = torch.optim.AdamW(model.parameters(), LEARNING_RATE, fused=True)

@@ -1,4 +1,4 @@
-"""`python -m perf.verdict`: what it costs, in each mode, to tell MC² from random on COGS.
+"""`python -m studies.verdict`: what it costs, in each mode, to tell MC² from random on COGS.
 
 Each finished run is kept in results/verdict, so the same command resumes.
 """
@@ -13,7 +13,7 @@ import numpy as np
 
 from mc2_tasks.report.statistics import ALPHA, Paired
 from mc2_tasks.storage.files import write_whole
-from perf.common import evaluate
+from studies.common import evaluate
 
 TASKS = ("mc2_cogs", "mc2_cogs_random")
 METRICS = {"likelihood": ("gold_bits_per_byte", "greedy_match"), "generate": ("exact_match",)}

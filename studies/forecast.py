@@ -1,4 +1,4 @@
-"""`python -m perf.forecast`: `forecast` against `cover` and Set-BSR at k=8, in likelihood mode.
+"""`python -m studies.forecast`: `forecast` against `cover` and Set-BSR at k=8, in likelihood mode.
 
 Each finished run is kept in results/forecast, so the same command resumes.
 """
@@ -12,7 +12,7 @@ from transformers import AutoTokenizer
 
 from mc2_tasks.report.statistics import Paired
 from mc2_tasks.storage.files import write_whole
-from perf.common import evaluate
+from studies.common import evaluate
 
 SPLITS = ("geoquery_tmcd2", "scan_mcd2", "cogs", "slog")
 METHODS = ("cover", "setbsr", "forecast")

@@ -1,0 +1,109 @@
+"""Reads a task's YAML: takes our keys out of it, and fills in what one of our splits decides."""
+
+import json
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any
+
+from lm_eval.tasks._yaml_loader import load_yaml
+
+from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.core.hashing import digest
+from mc2_tasks.core.options import METADATA_PREFIX, options_from_metadata
+from mc2_tasks.harness.filters import CanonicalFilter, process_results
+from mc2_tasks.harness.sampler import Document
+from mc2_tasks.pipeline.grading import Grade
+from mc2_tasks.pipeline.plan import Plan
+from mc2_tasks.pipeline.source import Source, prompt_format, split_source
+from mc2_tasks.pipeline.strategy import Strategy, find_method
+from mc2_tasks.prompting.format import stops
+from mc2_tasks.storage.folders import task_configs_dir
+
+Config = dict[str, Any]
+
+# Keys of a sibling's YAML that lay the prompt out otherwise, and keys that the split replaces.
+LAYOUT_KEYS = (
+    *("doc_to_text", "doc_to_target", "gen_prefix"),
+    *("target_delimiter", "fewshot_delimiter", "fewshot_config"),
+)
+REPLACED_KEYS = (
+    *("dataset_path", "dataset_name", "dataset_kwargs", "custom_dataset"),
+    *("training_split", "fewshot_split", "process_results"),
+)
+_ROOM_ALIASES = {"max_new_tokens", "max_tokens", "max_completion_tokens"}
+
+
+def take_strategy(config: Config) -> Strategy:
+    """The YAML's method and options. Removes our keys, since lm-eval would refuse them."""
+    parameters = config.pop("mc2_parameters", None) or {}
+    if not isinstance(parameters, dict):
+        raise UserError(f"{config['task']}: mc2_parameters must map names to values.")
+    method = find_method(config.pop("mc2_method", "mc2"), parameters)
+    chunker, matcher = (
+        config.pop(key) if callable(config.get(key)) else None
+        for key in ("mc2_chunker", "mc2_matcher")
+    )
+    if misplaced := [key for key in config if key.startswith(METADATA_PREFIX)]:
+        raise UserError(
+            f"{config['task']}: {misplaced[0]} is not mc2_input_field, mc2_method, "
+            "mc2_parameters, mc2_split or a !function for mc2_chunker or mc2_matcher. "
+            "Options go under `metadata`."
+        )
+    options = options_from_metadata(config.get("metadata") or {})
+    return Strategy(method, options, chunker, matcher)
+
+
+def sibling_plan(config: Config, split: str, strategy: Strategy) -> Plan:
+    """The plan of a YAML with `mc2_split`. Its `description` is the instruction."""
+    name, options, template = config["task"], strategy.options, _template()
+    if replaced := [key for key in REPLACED_KEYS if key in config]:
+        warn_once(f"{name}: mc2_split takes the place of {', '.join(replaced)}")
+    if "description" in config and "instruction" in options.given:
+        warn_once(f"{name}: mc2_instruction takes the place of its description")
+    elif "description" in config:
+        options = replace(options, instruction=str(config["description"] or "").strip())
+    source = split_source(split, options)
+    own = {key: config[key] for key in LAYOUT_KEYS if key in config}
+    if changed := {key: value for key, value in own.items() if value != template.get(key)}:
+        layout = digest(json.dumps(changed, default=name_in_config))[:8]
+        source = replace(source, wording={**source.wording, "layout": layout})
+    return Plan(name, source, replace(strategy, options=options))
+
+
+def split_config(config: Config, plan: Plan, score: Callable[[Document, str], Grade]) -> Config:
+    """The YAML on top of our template, with the plan's instruction and scoring."""
+    config = {**_template(), **config}
+    scoring = {"scorer": plan.source.tested["scorer"], "score": score}
+    filters = [
+        {**one, "filter": [step | scoring if _is_ours(step) else step for step in one["filter"]]}
+        for one in config["filter_list"]
+    ]
+    ours = {"description": prompt_format(plan.options).heading, "process_results": process_results}
+    return config | ours | {"filter_list": filters}
+
+
+def generation_settings(
+    given: Config, by_user: Collection[str], source: Source, *, chat: bool
+) -> Config:
+    """Our stops and room to answer, except where the user chose others."""
+    ours = {"max_gen_toks": source.room(chat=chat), "until": stops(chat=chat)}
+    settings = (
+        ours | given | {key: value for key, value in ours.items() if chat and key not in by_user}
+    )
+    # lm-eval prefers max_gen_toks to its aliases, so ours would override the user's.
+    if "max_gen_toks" not in by_user and (aliases := _ROOM_ALIASES & given.keys()):
+        settings["max_gen_toks"] = given[min(aliases)]
+    return settings
+
+
+def name_in_config(value: object) -> str:
+    """A function or class by its name, without the path or address that `str` would give."""
+    return str(getattr(value, "__qualname__", value))
+
+
+def _is_ours(step: Config) -> bool:
+    return step["function"] is CanonicalFilter
+
+
+def _template() -> Config:
+    return dict(load_yaml(task_configs_dir() / "_template_yaml"))

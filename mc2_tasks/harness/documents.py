@@ -1,0 +1,114 @@
+"""Converts between our items and examples and lm-eval's documents."""
+
+import functools
+import json
+from collections.abc import Sequence
+from typing import Protocol
+
+from lm_eval.api.task import ConfigurableTask
+
+from mc2_tasks.core import examples
+from mc2_tasks.core.budget import Budget
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.examples import AnnotatedExample, Example, Item, make_items
+from mc2_tasks.core.pool import Pool
+from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace, find_primitives
+from mc2_tasks.core.query import make_query
+from mc2_tasks.harness.sampler import Document
+from mc2_tasks.pipeline.source import Source
+from mc2_tasks.prompting.format import question
+
+
+def doc_to_text(doc: Document) -> str:
+    """A function, because lm-eval compiles a template anew for each use."""
+    return question(AnnotatedExample(doc["input"], "", doc.get("context", "")))
+
+
+class Documents(Protocol):
+    """The conversion in both directions."""
+
+    def item_of(self, doc: Document) -> Item: ...
+
+    def document_of(self, example: Example) -> Document: ...
+
+
+class SplitDocuments:
+    """The documents of one of this package's splits."""
+
+    def __init__(self, source: Source) -> None:
+        self._relabelling = source.relabelling
+        self._items = {item.id: item for item in source.data.items}
+
+    def test_set(self) -> list[Document]:
+        """A relabelled document also has its text before renaming, under `plain`."""
+        documents = []
+        for item in self._items.values():
+            shown, plain = item.example, {}
+            if self._relabelling:
+                shown = self._relabelling.of(item)(item.example)
+                plain = {"plain": examples.shown_fields(item.example)}
+            documents.append({"id": item.id, **self.document_of(shown), **plain})
+        return documents
+
+    def item_of(self, doc: Document) -> Item:
+        """From the document's own text, which a YAML's `process_docs` may have changed."""
+        doc, loaded = doc | doc.get("plain", {}), self._items.get(doc.get("id", ""))
+        fields = (doc.get(name, "") for name in ("input", "target", "context", "case"))
+        own = loaded.demonstrations if loaded else None
+        return Item(doc.get("id", ""), AnnotatedExample(*fields), own)
+
+    def document_of(self, example: Example) -> Document:
+        return {"input": example.input, "target": example.target, **examples.filled_fields(example)}
+
+
+class TaskData:
+    """The items and pool of a user's own task. An example's context is its text in the prompt."""
+
+    benchmark = None
+
+    def __init__(self, task: ConfigurableTask, input_field: str) -> None:
+        self._task, self._input_field = task, input_field
+        self._documents: dict[Example, Document] = {}
+        self.rule: PrimitiveRule = find_primitives
+        for number, doc in enumerate(task.eval_docs):
+            make_query(self._input_of(doc), self.rule, f"{task.config.task}: item {number}")
+
+    @functools.cached_property
+    def items(self) -> Sequence[Item]:
+        return make_items(map(self._example_of, self._task.eval_docs))
+
+    @functools.cached_property
+    def pool(self) -> Pool:
+        return Pool(map(self._example_of, ConfigurableTask.fewshot_docs(self._task)))
+
+    def describe(self, budget: Budget) -> dict[str, str | None]:
+        return {}
+
+    def item_for(self, text: str) -> Item:
+        blank = {k: "" if isinstance(v, str) else v for k, v in self._task.eval_docs[0].items()}
+        return self.item_of(blank | {self._input_field: text})
+
+    def item_of(self, doc: Document) -> Item:
+        return make_items([self._example_of(doc)])[0]
+
+    def document_of(self, example: Example) -> Document:
+        return self._documents[example]
+
+    def _example_of(self, doc: Document) -> Example:
+        target, shown = self._task.doc_to_target(doc), self._task.doc_to_text(doc)
+        if self._task.OUTPUT_TYPE == "multiple_choice":
+            choices = self._task.doc_to_choice(doc)
+            # The choices are part of an item, whether or not its prompt lists them.
+            shown = f"{shown}\n{json.dumps(choices, ensure_ascii=False)}"
+            target = choices[target] if isinstance(target, int) else target
+        example = AnnotatedExample(self._input_of(doc), str(target), context=str(shown))
+        self._documents[example] = doc
+        return example
+
+    def _input_of(self, doc: Document) -> str:
+        if not isinstance(text := doc.get(self._input_field), str):
+            raise UserError(
+                f"{self._task.config.task}: a document has no text in the field "
+                f"{self._input_field!r}. Set mc2_input_field to one of: {', '.join(doc)}."
+            )
+        return collapse_whitespace(text)

@@ -1,0 +1,73 @@
+"""Layout and scoring by a task's own YAML, in place of this package's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lm_eval.api.instance import Instance
+from lm_eval.api.task import ConfigurableTask
+
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.examples import Example, Item
+from mc2_tasks.core.options import Options
+from mc2_tasks.core.signature import SELECTION_VERSION
+from mc2_tasks.harness.documents import Documents, TaskData
+from mc2_tasks.pipeline.grading import Grade
+from mc2_tasks.pipeline.source import Source
+from mc2_tasks.prompting.format import Messages
+from mc2_tasks.scoring.scorer import Answer
+
+
+@dataclass(frozen=True)
+class TaskLayout:
+    """Lets lm-eval assemble the prompt, from the demonstrations that its sampler is handed."""
+
+    task: ConfigurableTask
+    documents: Documents
+
+    def text(self, demonstrations: Sequence[Example], query: Example, **flags: Any) -> Any:
+        """`flags` are those of lm-eval's `fewshot_context`, such as a chat template."""
+        doc = self.documents.document_of(query)
+        self.task.sampler.chosen = list(map(self.documents.document_of, demonstrations))
+        flags.setdefault("gen_prefix", self.task.doc_to_prefix(doc))
+        return ConfigurableTask.fewshot_context(self.task, doc, len(demonstrations), **flags)
+
+    def messages(self, demonstrations: Sequence[Example], query: Example) -> Messages:
+        flags = {"apply_chat_template": True, "fewshot_as_multiturn": True}
+        return list(self.text(demonstrations, query, chat_template=lambda m, **_: m, **flags))
+
+
+@dataclass(frozen=True)
+class TaskGrader:
+    """Scores by the task's first filter and its own metrics."""
+
+    task: ConfigurableTask
+    documents: Documents
+
+    def score(self, item: Item, reply: str | None, thinking: object = None) -> Grade:
+        if self.task.OUTPUT_TYPE != "generate_until":
+            raise UserError(f"{self.task.config.task} is not a generation task: it has no replies.")
+        doc = self.documents.document_of(item.example)
+        request = Instance("generate_until", doc, (), 0, resps=[reply or ""])
+        self.task._filters[0].apply([request])
+        (filtered,) = request.filtered_resps.values()
+        return Grade(self.task.process_results(doc, [filtered]), Answer(filtered))
+
+    def average(self, grades: Sequence[Grade]) -> dict[str, float]:
+        aggregate, names = self.task.aggregation(), grades[0].metrics
+        return {name: aggregate[name]([one.metrics[name] for one in grades]) for name in names}
+
+
+def task_source(task: ConfigurableTask, data: TaskData, options: Options) -> Source:
+    """A user's own task, to which this package gives only demonstrations."""
+    if options.relabel != "none":
+        raise UserError(f"{task.config.task} cannot be relabelled: only our own splits can.")
+    if options.prompt != "plain":
+        raise UserError(f"{task.config.task} has no grammar to give steps for mc2_prompt.")
+    room = int((task.config.generation_kwargs or {}).get("max_gen_toks", 256))
+    if task.OUTPUT_TYPE == "multiple_choice":  # no token is shorter than a byte
+        room = 1 + max(
+            len(one.encode()) for doc in task.eval_docs for one in task.doc_to_choice(doc)
+        )
+    tested = {"version": f"{SELECTION_VERSION}+{task.VERSION}", "split": task.config.task}
+    return Source(data, TaskLayout(task, data), TaskGrader(task, data), tested, room)

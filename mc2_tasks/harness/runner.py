@@ -1,0 +1,121 @@
+"""Runs plans through lm-eval on one loaded model, and saves their results."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import lm_eval
+from lm_eval.api.instance import Instance
+from lm_eval.api.model import LM, CachingLM
+from lm_eval.api.registry import get_model
+from lm_eval.tasks import TaskManager
+from lm_eval.utils import simple_parse_args_string
+
+from mc2_tasks.core.hashing import digest
+from mc2_tasks.core.signature import Signature
+from mc2_tasks.harness.task import SelectingTask
+from mc2_tasks.pipeline.plan import Plan
+from mc2_tasks.report import settings
+from mc2_tasks.storage.results import save_run
+
+Answerer = Callable[[Sequence[Instance]], list[str]]
+
+parse_arguments = simple_parse_args_string
+
+
+@dataclass(frozen=True)
+class ModelFlags:
+    """lm-eval's flags that say which model answers, and how."""
+
+    model: str
+    model_args: Mapping[str, Any]
+    gen_kwargs: Mapping[str, Any] = field(default_factory=dict)
+    apply_chat_template: bool = False
+    batch_size: int = 1
+    device: str | None = None
+
+    def load(self) -> Any:
+        placing = {"batch_size": self.batch_size, "device": self.device}
+        return get_model(self.model).create_from_arg_obj(dict(self.model_args), placing)
+
+
+class Outcome(NamedTuple):
+    """Each metric's mean, and each item's record in the sample log."""
+
+    scores: dict[str, float]
+    samples: list[dict[str, Any]]
+
+
+class _Answering(LM):  # type: ignore[misc]
+    """A function in place of a model."""
+
+    def __init__(self, answer: Answerer) -> None:
+        super().__init__()
+        self._answer = answer
+
+    def generate_until(self, requests: Sequence[Instance]) -> list[str]:
+        return self._answer(requests)
+
+    def loglikelihood(self, requests: Sequence[Instance]) -> Any:
+        raise NotImplementedError("it only generates")
+
+    loglikelihood_rolling = loglikelihood
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Writes each run to `output`, as `lm_eval --output_path --log_samples` would."""
+
+    flags: ModelFlags
+    output: Path
+    model: Any = None  # lm-eval's, unless every run brings its own `answer`
+
+    @classmethod
+    @contextlib.contextmanager
+    def resuming(cls, flags: ModelFlags, output: Path) -> Iterator["Runner"]:
+        """Loads the model. Its replies stay in `output` until the block has run to its end."""
+        model, config = flags.load(), {"config": asdict(flags)}
+        named = settings.model_name(config), settings.model_settings(config)
+        replies = output / f".replies-{digest(named)[:12]}.db"
+        cached = CachingLM(model, str(replies))
+        with contextlib.closing(cached.dbdict):
+            yield cls(flags, output, cached)
+        replies.unlink()
+
+    def run(
+        self,
+        plan: Plan,
+        limit: int | None,
+        answer: Answerer | None = None,
+        signature: Signature | None = None,
+    ) -> Outcome:
+        """Run a plan's first `limit` items.
+
+        A method that is more than one prompt passes the `answer` to each request, and its own
+        `signature`. The run is still recorded as the model's, so a report pairs it with others.
+        """
+        flags, is_chat = self.flags, self.flags.apply_chat_template
+        self.output.mkdir(parents=True, exist_ok=True)  # fail before the long part
+        metadata = {**flags.model_args, **plan.options.as_metadata()}
+        results = lm_eval.simple_evaluate(
+            _Answering(answer) if answer else self.model.lm,
+            dict(flags.model_args),
+            tasks=[SelectingTask({"task": plan.name, "metadata": metadata}, plan)],
+            task_manager=TaskManager(include_defaults=False),
+            num_fewshot=plan.shots,
+            fewshot_random_seed=plan.seed,
+            limit=limit,
+            gen_kwargs=dict(flags.gen_kwargs) or None,
+            apply_chat_template=is_chat and not answer,
+        )
+        results["config"]["model"] = flags.model
+        results["chat_template"] = self.model.chat_template(True) if is_chat else None
+        results["fewshot_as_multiturn"] = is_chat
+        if signature:
+            results["configs"][plan.name]["metadata"]["mc2_signature"] = signature.to_json()
+        samples = results.pop("samples")[plan.name]
+        save_run(self.output, settings.model_name(results), results, samples)
+        scores = {key.partition(",")[0]: one for key, one in results["results"][plan.name].items()}
+        return Outcome({name: scores[name] for name in samples[0]["metrics"]}, samples)

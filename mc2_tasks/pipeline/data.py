@@ -1,0 +1,98 @@
+"""A task's test items and training pool."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from mc2_tasks.benchmarks import all_splits, custom
+from mc2_tasks.benchmarks.benchmark import Benchmark, Split
+from mc2_tasks.core.budget import Budget
+from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.core.examples import Example, Item, make_items
+from mc2_tasks.core.options import Options
+from mc2_tasks.core.pool import Pool
+from mc2_tasks.core.primitives import PrimitiveRule, find_characters
+from mc2_tasks.pipeline.grading import find_scorer
+from mc2_tasks.prompting.format import LABELS
+from mc2_tasks.scoring.syntax import MAX_ANSWER_CHARACTERS
+
+
+class Data(Protocol):
+    """One of this package's splits, or the data of a user's own lm-eval task."""
+
+    rule: PrimitiveRule
+
+    @property
+    def benchmark(self) -> Benchmark | None: ...
+
+    @property
+    def items(self) -> Sequence[Item]: ...
+
+    @property
+    def pool(self) -> Pool: ...
+
+    def describe(self, budget: Budget) -> Mapping[str, str | None]:
+        """The signature's fields on how the pool was made. None is a default, and is left out."""
+
+    def item_for(self, text: str) -> Item:
+        """An item with any input, for `mc2 explain`."""
+
+
+class SplitData:
+    """A split's items and pool under the options `test_size` and `augment`. Both load lazily."""
+
+    def __init__(self, split: Split, options: Options) -> None:
+        self._options, self._split, self._augmented = options, split, split
+        self.benchmark, self.rule = split.benchmark, split.benchmark.primitives
+        if options.augment != "none":
+            from mc2_tasks.augment.augment import augmented_split
+
+            self._augmented = augmented_split(split, options.augment)
+
+    @functools.cached_property
+    def items(self) -> Sequence[Item]:
+        examples, size = self._split.test_examples(), self._options.test_size
+        if self._split.name == custom.NAME and size and len(examples) > size:
+            warn_once(
+                f"custom: testing {size} of {len(examples)} rows; mc2_test_size=all tests all"
+            )
+        return make_items(examples[:size])
+
+    @functools.cached_property
+    def pool(self) -> Pool:
+        return self._augmented.pool()
+
+    def describe(self, budget: Budget) -> dict[str, str | None]:
+        is_augmented = self._options.augment != "none" and not budget.is_zero_shot
+        return {
+            "primitives": "characters" if self.rule is find_characters else None,
+            "augment": self._options.augment if is_augmented else None,
+            # The grown pool alone would not tell a report which plain runs to pair this one with.
+            "train": self._split.pool().identity if is_augmented else None,
+        }
+
+    def item_for(self, text: str) -> Item:
+        return make_items([Example(text, "")])[0]
+
+
+def find_split(name: str, options: Options, *, needs_test: bool = True) -> Split:
+    """One of this package's splits, or for `custom` the user's."""
+    if name == custom.NAME:
+        check = functools.partial(_fault_in_gold, options.scorer)
+        return custom.custom_split(options, check, needs_test=needs_test)
+    splits = all_splits()
+    if name not in splits:
+        raise UserError(f"{name} is not a split. Use {', '.join(splits)} or custom.")
+    return splits[name]
+
+
+def _fault_in_gold(scorer: str, gold: str) -> str | None:
+    """A gold that no reply could match would lower the score in silence."""
+    if LABELS.input_line().search(gold):
+        return f"has a line that starts with '{LABELS.input}:', which is where replies are cut"
+    if not find_scorer(scorer).accepts(gold):
+        return (
+            f"is not an answer that scorer={scorer} can parse, "
+            f"in at most {MAX_ANSWER_CHARACTERS} characters"
+        )
+    return None

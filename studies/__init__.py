@@ -1,0 +1,1 @@
+"""The runs behind docs/results.md, and their stored scores."""
