@@ -17,6 +17,7 @@ from playwright.sync_api import sync_playwright
 
 from mc2_tasks.core.options import parse_options
 from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
+from mc2_tasks.pipeline.export import Export
 from mc2_tasks.pipeline.reply_file import Replies
 from mc2_tasks.pipeline.results_file import write_results
 from mc2_tasks.scoring.scorer import FILTER, METRICS
@@ -33,8 +34,8 @@ def _write_board(folder: Path) -> None:
     tasks = [f"mc2_{split}_{method}" for split in SPLITS for method in SETTINGS]
     for plan in load_plans(Catalogue(parse_options({"matcher": "bm25"})), tasks):
         golds: list[str | None] = [item.example.target for item in plan.items]
-        replies = Replies(golds, [], [], [], [], set(), set())
-        write_results(folder, "perfect", plan, plan.items, replies, chat=False)
+        replies = Replies(golds)
+        write_results(folder, "perfect", plan, plan.items, replies, Export())
         samples, results = sorted((folder / "perfect").iterdir(), reverse=True)
         for model in range(MODELS):
             _write_model(folder / f"{model:02}", model, plan.name, samples, results)

@@ -10,9 +10,8 @@ from pathlib import Path
 import numpy as np
 from transformers import AutoTokenizer
 
-from mc2_tasks.report.statistics import Paired
 from mc2_tasks.storage.files import write_whole
-from studies.common import evaluate
+from studies.common import evaluate, p_value
 
 SPLITS = ("geoquery_tmcd2", "scan_mcd2", "cogs", "slog")
 METHODS = ("cover", "setbsr", "forecast")
@@ -48,10 +47,10 @@ if __name__ == "__main__":
     for split in SPLITS:
         runs = {name: _run(args.model, f"mc2_{split}_{name}", args.items) for name in args.methods}
         for name, run in runs.items():
-            paired = Paired.of(runs[args.methods[-1]]["bits"], run["bits"])
-            p_value = "" if name == args.methods[-1] else f"{paired.p_value():.2g}"
+            p = p_value(runs[args.methods[-1]]["bits"], run["bits"])
+            shown = "" if name == args.methods[-1] else f"{p:.2g}"
             print(
-                f"| `{split}` | `{name}` | {np.mean(run['bits']):.3f} | {p_value} "
+                f"| `{split}` | `{name}` | {np.mean(run['bits']):.3f} | {shown} "
                 f"| {sum(run['greedy']):.0f} | {np.mean(run['tokens']):.0f} |",
                 flush=True,
             )

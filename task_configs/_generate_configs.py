@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from mc2_tasks.core.signature import TASK_VERSION
+from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.pipeline import catalogue
 from mc2_tasks.scoring.likelihood import HIGHER_IS_BETTER
 from mc2_tasks.scoring.scorer import METRICS
@@ -18,6 +18,8 @@ def task(name: str, split: str, method: str) -> str:
 
 
 def group(name: str, tasks: list[str]) -> str:
+    splits = (all_splits()[catalogue.split_of(member)] for member in tasks)
+    version = max(split.benchmark.syntax.version for split in splits)
     members = "".join(f"  - {member}\n" for member in tasks)
     # With no filter named, lm-eval averages whichever of these metrics the run's mode has.
     means = "".join(
@@ -26,7 +28,7 @@ def group(name: str, tasks: list[str]) -> str:
     )
     return (
         f"group: {name}\ntask:\n{members}aggregate_metric_list:\n{means}"
-        f"metadata:\n  version: {TASK_VERSION}\n"
+        f"metadata:\n  version: {version}\n"
     )
 
 

@@ -5,7 +5,7 @@ import json
 import math
 from unittest import mock
 
-import lm_eval
+import lm_eval.models  # before a test registers a model, or lm-eval never registers its own
 from lm_eval.api.model import LM
 from lm_eval.tasks import TaskManager
 from lm_eval.tasks._index import TaskIndex

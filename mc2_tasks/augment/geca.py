@@ -11,6 +11,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from mc2_tasks.augment.swaps import Swaps
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example
@@ -19,6 +21,7 @@ Fragment = tuple[str, ...]
 
 MAX_OCCURRENCES = 50  # of a span, where spans may be several tokens long
 MAX_TOKENS, MAX_FRAGMENTS, MAX_PAIRS = 1_000_000, 4_000_000, 4_000_000
+MAX_TEMPLATE_TOKENS = 3_000_000_000  # which bounds the time
 
 _TOKEN = re.compile(r"\w+|\S")
 _JOIN, _SLOTS, _FIRST_CODE = "\0", "\1\2", 0x10000
@@ -51,6 +54,8 @@ class _Corpus:
         ]
         fragments = sum(len(own) * (len(own) + 1) // 2 for own in self.spans)
         _require(fragments, MAX_FRAGMENTS, "fragments")
+        sizes = (len(a) ** 2 * len(b) // 2 for a, b in zip(self.spans, self.coded, strict=True))
+        _require(sum(sizes), MAX_TEMPLATE_TOKENS, "tokens in the fragments' templates")
         self.holders: dict[str, list[int]] = defaultdict(list)
         for position, own in enumerate(self.spans):
             for span in own:
@@ -104,14 +109,16 @@ def geca_swaps(examples: Sequence[Example], span_tokens: int) -> Swaps:
 
 def _partners(corpus: _Corpus) -> dict[Fragment, set[Fragment]]:
     """For each fragment, the other fragments that share one of its templates."""
-    fillers: dict[str, list[Fragment]] = defaultdict(list)
-    for coded, spans in zip(corpus.coded, corpus.spans, strict=True):
-        pairs = (
-            pair for pair in itertools.combinations(spans, 2) if set(pair[0]).isdisjoint(pair[1])
-        )
-        for fragment in (*zip(spans), *pairs):
-            fillers[_template(coded, fragment)].append(fragment)
-    groups = {frozenset(group) for group in fillers.values() if len(group) > 1}
+    # A template is as long as its example, so only its hash is kept.
+    templates = (_template(coded, fragment) for coded, fragment in _fragments(corpus))
+    hashes = np.fromiter(map(hash, templates), np.int64)
+    _, numbers, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+    is_shared = counts[numbers] > 1
+    fillers: dict[int, list[Fragment]] = defaultdict(list)
+    shared = itertools.compress(_fragments(corpus), is_shared)
+    for number, (_, fragment) in zip(numbers[is_shared].tolist(), shared, strict=True):
+        fillers[number].append(fragment)
+    groups = set(map(frozenset, fillers.values()))
     _require(
         sum(len(group) ** 2 for group in groups), MAX_PAIRS, "pairs of interchangeable fragments"
     )
@@ -121,6 +128,15 @@ def _partners(corpus: _Corpus) -> dict[Fragment, set[Fragment]]:
         for one, other in itertools.permutations(group, 2):
             partners[one].add(other)
     return partners
+
+
+def _fragments(corpus: _Corpus) -> Iterator[tuple[str, Fragment]]:
+    """Each fragment of each example, after that example in code."""
+    for coded, spans in zip(corpus.coded, corpus.spans, strict=True):
+        yield from ((coded, (span,)) for span in spans)
+        for first, span in enumerate(spans, 1):
+            is_apart = set(span).isdisjoint
+            yield from ((coded, (span, other)) for other in spans[first:] if is_apart(other))
 
 
 def _spans(coded: str, longest: int) -> Iterator[str]:

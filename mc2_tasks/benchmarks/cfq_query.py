@@ -25,8 +25,12 @@ MAX_CLAUSES = 100
 
 _NAME = "|".join(symbol["name"] for symbol in SYMBOLS)
 _STRAY_CLAUSE = rf"(?:\.\s?)?(?:\?\w+|M\d) (?:a|{_NAME}) (?:\?\w+|M\d|{_NAME})\b"
+# In capitals the keyword is enough. In any other case, what follows it must not be prose.
 _MODIFIER = (
-    r"(?:LIMIT|OFFSET|ORDER BY|GROUP BY|HAVING|UNION|(?:\. )?FILTER|(?<!\n\n)SELECT)\b[^\n]*"
+    r"(?:(?:LIMIT|OFFSET|ORDER BY|GROUP BY|HAVING|UNION|(?:\. )?FILTER|(?<!\n\n)SELECT)\b"
+    r"|(?i:(?:limit|offset)\s\d|(?:order|group)\sby\s?(?:[?(]|\w{1,9}\s?\()|values\s?\(?\s?\?"
+    r"|(?:\. )?(?:(?:having|filter|bind)\s?\(|(?:union|minus|optional|filter (?:not )?exists)\s?\{)"
+    r"|(?<!\n\n)select\s?(?:distinct\s\?|count\s?\(|[?*])))[^\n]*"
 )
 _SPAN = re.compile(
     r"(?<![^\W_])(?i:select\s*(?:distinct\b|count\s*\(|[?*(])(?:(?!select)[^{}]){0,60})\{[^}]*"
@@ -90,4 +94,4 @@ def _write(clause: Clause) -> str:
     return f"FILTER ( {text} )" if clause[1] == DIFFERS else text
 
 
-SYNTAX = Syntax(_SPAN.finditer, _canonical, _tokens)
+SYNTAX = Syntax(_SPAN.finditer, _canonical, _tokens, version=3)

@@ -1,4 +1,4 @@
-"""GeoQuery's SQL answers: exact apart from spacing, keyword case, aliases and a final `;`."""
+"""GeoQuery's SQL: exact apart from spacing, keyword case, quotes, aliases and a final `;`."""
 
 import re
 
@@ -33,7 +33,12 @@ _IN_BRACKETS = re.compile(rf"{_QUERY}|\* |(?:DISTINCT )?{_EXPRESSION}(?:, {_EXPR
 
 def _tokens(answer: str) -> list[str]:
     tokens = _TOKEN.findall(" ".join(re.sub(COMMENT, " ", answer).split()).removesuffix(";"))
-    return [token.upper() if token.upper() in _KEYWORDS else token for token in tokens]
+    return [token.upper() if token.upper() in _KEYWORDS else _requoted(token) for token in tokens]
+
+
+def _requoted(token: str) -> str:
+    """The golds have their values in double quotes, which SQLite reads as it does single ones."""
+    return f'"{token[1:-1]}"' if len(token) > 1 and token[0] == "'" else token
 
 
 def _shape(token: str) -> str:
@@ -83,4 +88,5 @@ SYNTAX = Syntax(
     Statements(_OPENING, must_hold="from"),
     _canonical,
     lambda answer: _rename_aliases(_tokens(answer)),
+    version=3,
 )

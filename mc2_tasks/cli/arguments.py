@@ -47,7 +47,7 @@ def add_options(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
             *dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"]),
             default=argparse.SUPPRESS,
             metavar="X",
-            help=about if values.described.startswith("text") else f"{about}: {values.described}",
+            help=about if values.is_text else f"{about}: {values.described}",
             **bare,
         )
 
@@ -57,7 +57,9 @@ def add_task_flags(parser: argparse.ArgumentParser, but: Container[str] = ("sele
     parser.add_argument(
         "--num_fewshot", type=at_least(0), metavar="K", help="demonstrations per primitive"
     )
-    parser.add_argument("--seed", type=int, default=DEFAULT_SEED, help="for the random baseline")
+    parser.add_argument(
+        "--seed", type=int, help=f"for the random baseline (default: {DEFAULT_SEED})"
+    )
     parser.add_argument("--include_path", metavar="DIR", help="a folder of your own tasks")
     add_options(parser, (name for name in OPTIONS if name not in but))
 
@@ -67,20 +69,24 @@ def options_given(args: argparse.Namespace) -> Options:
     return parse_options({k: v for k, v in vars(args).items() if k in OPTIONS}, prefix="--")
 
 
-def plans_named(names: Sequence[str], args: argparse.Namespace) -> list[Plan]:
+def plans_named(
+    names: Sequence[str], args: argparse.Namespace, options: Options | None = None
+) -> list[Plan]:
     """The plans of these tasks and groups. lm-eval is imported only for the user's own YAML."""
-    options = options_given(args)
+    options = options or options_given(args)
     catalogue = Catalogue(options)
     if args.include_path:
         from mc2_tasks.harness.loader import YamlCatalogue
 
         catalogue = YamlCatalogue(args.include_path, options)
-    return load_plans(catalogue, names, args.num_fewshot, args.seed)
+    return load_plans(
+        catalogue, names, args.num_fewshot, DEFAULT_SEED if args.seed is None else args.seed
+    )
 
 
-def one_plan(args: argparse.Namespace) -> Plan:
+def one_plan(args: argparse.Namespace, options: Options | None = None) -> Plan:
     """The plan of `args.task`, which must not be a group."""
-    plans = plans_named([args.task], args)
+    plans = plans_named([args.task], args, options)
     if len(plans) > 1:
         names = ", ".join(plan.name for plan in plans)
         raise UserError(f"{args.task} is a group. Name one of its tasks: {names}.")

@@ -1,5 +1,6 @@
 """`mc2 report`."""
 
+import math
 import re
 import sys
 from argparse import ArgumentTypeError, Namespace
@@ -15,7 +16,7 @@ from mc2_tasks.storage.files import replacing, write_whole
 if TYPE_CHECKING:
     from mc2_tasks.report.board import Board
     from mc2_tasks.report.findings import Findings
-    from mc2_tasks.report.runs import Wanted
+    from mc2_tasks.report.loading import Loaded, Wanted
 
 EXIT_GATE_FAILED = 1
 EXIT_UNDECIDED = 3
@@ -28,6 +29,13 @@ def fraction(text: str) -> float:
     """An argument type: a number from 0 to 1."""
     if not 0 <= float(text) <= 1:
         raise ArgumentTypeError(f"{text} is not a fraction from 0 to 1 (80% is 0.8)")
+    return float(text)
+
+
+def bound(text: str) -> float:
+    """An argument type: a number that a score can be compared with."""
+    if not math.isfinite(float(text)):
+        raise ArgumentTypeError(f"{text} is not a finite number")
     return float(text)
 
 
@@ -69,7 +77,7 @@ def add_commands(commands: Commands) -> None:
     gate.add_argument("--fail-under", type=fraction, metavar="X", help="fail on a score below X")
     gate.add_argument(
         "--fail-over",
-        type=float,
+        type=bound,
         metavar="X",
         help="fail on a score above X, where lower is better",
     )
@@ -84,7 +92,7 @@ def run(args: Namespace) -> int:
     from mc2_tasks.report import formats
     from mc2_tasks.report.board import arrange
     from mc2_tasks.report.findings import compute_findings
-    from mc2_tasks.report.runs import load_runs
+    from mc2_tasks.report.loading import load_runs
     from mc2_tasks.report.tables import tables
 
     if args.min_drop is not None and not args.baseline:
@@ -105,6 +113,8 @@ def run(args: Namespace) -> int:
     for table in made:
         print(f"\n{printable(table.title)}\n")
         print_table(table.header, table.rows, table.labels)
+        for note in table.notes:
+            print(printable(note))
     for note in findings.notes:
         print(f"\n{printable(note)}")
     for path, render in (
@@ -119,7 +129,7 @@ def run(args: Namespace) -> int:
         _write_page(board, findings, args)
     if args.plots:
         _write_plots(board, findings, args)
-    return _gate(board, loaded.broken, wanted, args)
+    return _gate(board, loaded, wanted, args)
 
 
 def _require_present(flag: str, wanted: Sequence[str] | None, present: Iterable[str]) -> None:
@@ -147,23 +157,25 @@ def _write_plots(board: "Board", findings: "Findings", args: Namespace) -> None:
                 scratch.write_bytes(content)
 
 
-def _gate(board: "Board", broken: list[str], wanted: "Wanted", args: Namespace) -> int:
-    from mc2_tasks.report.gate import check_baseline, check_bounds
+def _gate(board: "Board", loaded: "Loaded", wanted: "Wanted", args: Namespace) -> int:
+    from mc2_tasks.report import gate
 
-    failures = check_bounds(board, args.fail_under, args.fail_over, args.metric)
-    undecided = list(broken)
+    verdict = gate.Verdict()
     if args.baseline:
-        if args.baseline.resolve() in [folder.resolve() for folder in args.folders]:
-            warn_once(
-                f"{args.baseline} is both results and baseline, so it is compared with itself"
-            )
-        verdict = check_baseline(board, args.baseline, wanted, args.min_drop or 0, args.metric)
-        failures += verdict.failures
-        undecided += verdict.undecided
+        if is_same := args.baseline.resolve() in [folder.resolve() for folder in args.folders]:
+            warn_once(f"{args.baseline} is both results and baseline: it is compared with itself")
+        before = gate.load_baseline(args.baseline, loaded, wanted, is_results=is_same)
+        verdict = gate.check_drops(board, before, args.min_drop or 0, args.metric)
+    failures = gate.check_bounds(board, args.fail_under, args.fail_over, args.metric)
+    failures, undecided = failures + verdict.failures, loaded.broken + verdict.undecided
     for message in (*failures, *undecided):
         print(f"mc2: {printable(message)}", file=sys.stderr)
     if failures or undecided:
         return EXIT_GATE_FAILED if failures else EXIT_UNDECIDED
     if args.baseline or (args.fail_under, args.fail_over) != (None, None):
         print("\nThe gate passed.")
+    if args.baseline:
+        print(f"Scores compared with the baseline: {len(verdict.compared)}.")
+    for name in verdict.unchecked:
+        print(printable(f"Not compared, since the baseline lacks it: {name}."))
     return 0

@@ -2,25 +2,42 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from mc2_tasks.cli.arguments import Commands, add_command, add_task_flags, at_least, one_plan
-from mc2_tasks.cli.output import print_scores
+from mc2_tasks.cli.arguments import (
+    Commands,
+    add_command,
+    add_task_flags,
+    at_least,
+    one_plan,
+    options_given,
+)
+from mc2_tasks.cli.output import print_scores, printable
 from mc2_tasks.core.errors import UserError, excerpt
-from mc2_tasks.pipeline.reply_file import read_replies
+from mc2_tasks.pipeline.export import Export, require_same
+from mc2_tasks.pipeline.grading import Grade
+from mc2_tasks.pipeline.plan import Plan
+from mc2_tasks.pipeline.reply_file import Line, Replies, export_of, match_replies, read_lines
 from mc2_tasks.pipeline.results_file import write_results
+from mc2_tasks.pipeline.selection_file import read_selections
+from mc2_tasks.prompting.relabelling import MADE_UP_WORD
+from mc2_tasks.scoring.thinking import visible_part
 
-IDS_SHOWN = 10
+IDS_SHOWN, REASONS_SHOWN = 10, 5
+_USE_THE_EXPORT = "--selections DIR takes that from the folder that `mc2 select` wrote"
 
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "score", run)
     parser.add_argument("task", metavar="TASK")
     parser.add_argument(
-        "file",
+        "files",
+        nargs="+",
         type=Path,
         metavar="FILE",
-        help='JSON lines with "id" and "reply", or a batch\'s output',
+        help='JSON lines with "id" and "reply", or a batch\'s output and error files',
     )
     parser.add_argument("--limit", type=at_least(1), metavar="N", help="as given to mc2 select")
     parser.add_argument(
@@ -34,26 +51,85 @@ def add_commands(commands: Commands) -> None:
 def run(args: Namespace) -> int:
     """Score replies made elsewhere, such as by a batch API.
 
-    Exits with 1 if any item is missing, failed, unknown or repeated.
+    The options are those of the batch, or of the export that --selections names.
+    Exits with 1 if any item is missing, failed, filtered, unknown or repeated.
     """
     if bool(args.output) != bool(args.model):
         raise UserError("-o DIR and --model NAME go together.")
-    plan = one_plan(args)
-    items = plan.items[: args.limit]
-    replies = read_replies(args.file, plan.name, [item.id for item in items])
-    if args.output:
-        chat = args.apply_chat_template or bool(replies.tags)
-        write_results(args.output, args.model, plan, items, replies, chat=chat)
+    lines = read_lines(args.files, args.task)
+    export = _export(args, lines)
+    plan = one_plan(_with_export(args, export), export.options_with(options_given(args)))
+    items = plan.items[: args.limit or export.items]
+    if export.items and len(items) > export.items:
+        require_same("--limit", export.items, args.limit)
+    replies = match_replies(lines, [item.id for item in items])
+    if all(reply is None for reply in replies.by_item):
+        raise UserError("\n".join(["no request succeeded.", *_reasons(replies)]))
     grades = list(map(plan.score, items, replies.by_item))
+    if export.items is None:
+        _require_known_words(plan, grades)
+        if args.output and replies.missing and not args.limit:
+            raise UserError(
+                f"{len(replies.missing)} of {len(items)} items have no reply, and it is not known "
+                f"how many were exported. Give --limit N, or {_USE_THE_EXPORT}."
+            )
+    if args.output:
+        write_results(args.output, args.model, plan, items, replies, export)
     print_scores(plan.name, plan.source.grader.average(grades), items=len(items))
+    return _print_faults(replies)
+
+
+def _export(args: Namespace, lines: Sequence[Line]) -> Export:
+    export = export_of(lines)
+    file = Path(getattr(args, "selections", "")).expanduser() / f"{args.task}.jsonl"
+    if "selections" in args and file.is_file():  # the plan names a missing file
+        prompted, signature = read_selections(file)
+        export = Export.of_signature(signature, is_chat=bool(prompted[0].messages)).joined(export)
+    return replace(export, is_chat=export.is_chat or args.apply_chat_template)
+
+
+def _with_export(args: Namespace, export: Export) -> Namespace:
+    """The arguments, with the export's shots and seed."""
+    # Under `k`, any number of shots above 0 gives the same prompts.
+    shots = export.shots if "k" not in export.options or args.num_fewshot is None else None
+    known = {"num_fewshot": shots, "seed": export.seed}
+    known = {name: value for name, value in known.items() if value is not None}
+    for name, value in known.items():
+        if (given := getattr(args, name)) is not None:
+            require_same(f"--{name}", value, given)
+    return Namespace(**vars(args) | known)
+
+
+def _require_known_words(plan: Plan, grades: Sequence[Grade]) -> None:
+    """Right replies to a relabelled export would all score 0 under another relabelling."""
+    if not ((benchmark := plan.source.data.benchmark) and benchmark.renamable):
+        return
+    shown = [visible_part(grade.answer.reply)[0] for grade in grades if grade.answer.reply]
+    if (strange := sum(bool(MADE_UP_WORD.search(text)) for text in shown)) > len(shown) / 2:
+        raise UserError(
+            f"{strange} of {len(shown)} replies have words that do not fit --relabel "
+            f"{plan.options.relabel} with --relabel_seed {plan.options.relabel_seed}. Give those "
+            f"that the export had, or {_USE_THE_EXPORT}."
+        )
+
+
+def _reasons(replies: Replies) -> list[str]:
+    common = replies.reasons.most_common(REASONS_SHOWN)
+    return [f"  {count} with {reason[:300]!r}" for reason, count in common]
+
+
+def _print_faults(replies: Replies) -> int:
     faults = {
         "missing, and counted as no answer": replies.missing,
         "failed, and counted as no answer": replies.failed,
+        "filtered or refused, and counted as no answer": replies.filtered,
         "unknown, and not scored": replies.unknown,
         "repeated, and scored by the first reply": replies.repeated,
     }
-    for fault, ids in {**faults, "cut for length": sorted(replies.cut)}.items():
+    for fault, ids in {**faults, "cut for length": replies.cut}.items():
         if ids:
             shown = ", ".join(map(excerpt, ids[:IDS_SHOWN])) + (", ..." if ids[IDS_SHOWN:] else "")
             print(f"mc2: {len(ids)} {fault}: {shown}", file=sys.stderr)
+    if reasons := _reasons(replies):
+        print(printable("\n".join(["mc2: the server's reasons:", *reasons])), file=sys.stderr)
     return int(any(faults.values()))

@@ -1,6 +1,7 @@
 """`mc2 select`."""
 
-from argparse import Namespace
+import json
+from argparse import ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean, median
@@ -41,12 +42,38 @@ def add_commands(commands: Commands) -> None:
         metavar="N",
         help="the most tokens that a reply in that batch may have",
     )
+    parser.add_argument(
+        "--request",
+        action="append",
+        default=[],
+        type=request_field,
+        metavar="NAME=VALUE",
+        help="set a field of that batch's requests, or remove it with NAME=null",
+    )
     add_task_flags(parser)
+
+
+def request_field(text: str) -> tuple[str, Any]:
+    """An argument type: a name and a value, which is read as JSON if it is JSON."""
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not (name and equals) or name in ("model", "messages"):
+        raise ArgumentTypeError("use NAME=VALUE, for any field but model and messages")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, None if value.lower() in ("", "none") else value
 
 
 def run(args: Namespace) -> None:
     """Write each task's prompts to DIR/<task>.jsonl, and print what they cover."""
     plans = plans_named(args.tasks, args)
+    changes = dict(args.request)
+    if args.max_gen_toks:
+        changes.setdefault("max_completion_tokens", args.max_gen_toks)
+    if args.request and not args.openai_batch:
+        raise UserError("--request is for --openai-batch.")
+    if args.openai_batch and any(plan.options.mode == "likelihood" for plan in plans):
+        raise UserError("a batch gives replies, not likelihoods: leave --mode likelihood out.")
     args.output.mkdir(parents=True, exist_ok=True)  # fail before the long part
     chat = args.apply_chat_template or bool(args.openai_batch)
     is_relabelled = any(plan.source.relabelling for plan in plans)
@@ -59,8 +86,7 @@ def run(args: Namespace) -> None:
         if (benchmark := plan.source.data.benchmark) and benchmark.caution:
             warn_once(benchmark.caution)
         if model := args.openai_batch:
-            room = args.max_gen_toks or openai_batch.room_for(model, plan.source.room(chat=True))
-            batch += openai_batch.requests(plan.name, prompted, signature, model, room)
+            batch += openai_batch.requests(plan, prompted, signature, model, changes)
         rows.append([*_coverage(plan, prompted), *_token_counts(plan, prompted, chat=chat)])
         if is_relabelled:
             rows[-1].append(f"{fmean(bool(one.is_taught) for one in prompted):.3f}")

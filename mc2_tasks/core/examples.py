@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -52,6 +52,16 @@ def make_items(examples: Iterable[Example]) -> list[Item]:
         seen[stem] += 1
         items.append(Item(stem if seen[stem] == 1 else f"{stem}-{seen[stem]}", example))
     return items
+
+
+def first_id(item_id: str) -> str:
+    """The id that an item shares with its repeats."""
+    return item_id.partition("-")[0]
+
+
+def effective_items(repeats: Collection[float]) -> float:
+    """How many independent items a mean is worth, if they come these many times (Kish, 1965)."""
+    return sum(repeats) ** 2 / sum(count**2 for count in repeats)
 
 
 def filled_fields(example: Example) -> dict[str, str]:

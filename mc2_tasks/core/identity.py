@@ -12,7 +12,12 @@ _SIGNATURE_FIELDS = {
     Role.METHOD_VERSION: "code gamma weights",
     Role.PROMPT: "layout repeats cues",
 }
-_RUN_FLAGS = {Role.MODEL: "backend template chat system"}
+_RUN_FLAGS = {
+    Role.MODEL: "backend template chat system",
+    Role.CHECKPOINT: "commit",
+    Role.PROMPT: "yaml",
+    Role.SEED: "run_seed",
+}
 _MODEL_ARGUMENTS = {
     Role.NAME: "pretrained model path engine peft delta",
     Role.CHECKPOINT: "revision tokenizer_revision subfolder lora_local_path gguf_file base_url",

@@ -1,12 +1,12 @@
 """Only for signatures that earlier releases wrote."""
 
-from mc2_tasks.core.signature import TASK_VERSION, Signature
+from mc2_tasks.core.signature import Signature
 
-SAME_PROMPTS = ("1",)  # earlier task versions that differ from today's in scoring alone
+SAME_PROMPTS = ("1", "2")  # task versions that differ from later ones in scoring alone
 
 
-def brought_up_to_date(signature: Signature) -> Signature:
+def brought_up_to_date(signature: Signature, version: str) -> Signature:
     """With today's task version, if the prompts of its own version are still today's."""
     if signature.tested["version"] not in SAME_PROMPTS:
         return signature
-    return Signature({**signature.tested, "version": str(TASK_VERSION)}, signature.how)
+    return Signature({**signature.tested, "version": version}, signature.how)

@@ -18,6 +18,7 @@ class OptionType:
     default: object
     parse: Callable[[object], object]
     described: str
+    is_text: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def _text(default: str | None = None, *, may_be_empty: bool = False) -> OptionTy
         return str(value)
 
     described = "text (to keep lm-eval from guessing another type, give --metadata as JSON)"
-    return OptionType(default, parse, described)
+    return OptionType(default, parse, described, is_text=True)
 
 
 def _whole_number(default: int) -> OptionType:

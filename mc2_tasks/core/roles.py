@@ -10,7 +10,7 @@ class Role(enum.Enum):
     KIND = "the kind of test: another column, never averaged with the plain one"
     POOL = "the training set: another column"
     SELECTION = "the demonstrations: rivals, which are compared"
-    SEED = "the random demonstrations: rivals, which a ranking pools"
+    SEED = "random demonstrations or sampled replies: rivals, which a ranking pools"
     METHOD_VERSION = "the method's code or weights: rivals, and successors at the gate"
     STEPS = "how the model is led to its answer: compared with the plain run"
     SHOTS = "the demonstrations for each primitive: rows side by side"

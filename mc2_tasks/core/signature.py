@@ -7,7 +7,6 @@ from typing import Any
 
 from mc2_tasks.core.errors import UserError
 
-TASK_VERSION = 2  # raise it with any change to a task's prompts or scoring
 SELECTION_VERSION = 1  # for users' own tasks, to which this package gives only demonstrations
 SIGNATURE_FORMAT = 1
 

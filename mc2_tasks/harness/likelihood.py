@@ -1,8 +1,10 @@
 """Likelihood mode: a generation task's prompts, sent as `loglikelihood` requests."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
+from lm_eval.api.instance import Instance
 from lm_eval.api.task import ConfigurableTask
 
 from mc2_tasks.core.errors import UserError
@@ -27,6 +29,17 @@ def likelihood_config(config: dict[str, Any]) -> dict[str, Any]:
             for metric, is_higher in HIGHER_IS_BETTER.items()
         ],
     }
+
+
+def require_probabilities(task: str, requests: Sequence[Instance]) -> None:
+    """Refuse likelihoods that no working model gives, before they become a score."""
+    for request in requests:
+        if not math.isfinite(log_probability := request.resps[0][0]):
+            item = request.doc.get("id", request.doc_id)
+            raise UserError(
+                f"{task}: the model gave item {item} the log-probability {log_probability}. That "
+                "is often an overflow in float16: try dtype=float32 or bfloat16."
+            )
 
 
 def _process_results(doc: Document, results: Sequence[tuple[float, bool]]) -> dict[str, float]:

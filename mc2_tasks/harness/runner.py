@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 
 import lm_eval
 from lm_eval.api.instance import Instance
-from lm_eval.api.model import LM, CachingLM
+from lm_eval.api.model import LM
 from lm_eval.api.registry import get_model
 from lm_eval.tasks import TaskManager
 from lm_eval.utils import simple_parse_args_string
 
-from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.signature import Signature
+from mc2_tasks.harness.resuming import resuming
 from mc2_tasks.harness.task import SelectingTask
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.report import settings
+from mc2_tasks.report.secrets import Redactor
 from mc2_tasks.storage.results import save_run
 
 Answerer = Callable[[Sequence[Instance]], list[str]]
@@ -35,6 +36,7 @@ class ModelFlags:
     apply_chat_template: bool = False
     batch_size: int = 1
     device: str | None = None
+    same_model: bool = False  # the user's word that stored replies are this model's
 
     def load(self) -> Any:
         placing = {"batch_size": self.batch_size, "device": self.device}
@@ -74,15 +76,13 @@ class Runner:
 
     @classmethod
     @contextlib.contextmanager
-    def resuming(cls, flags: ModelFlags, output: Path) -> Iterator["Runner"]:
-        """Loads the model. Its replies stay in `output` until the block has run to its end."""
-        model, config = flags.load(), {"config": asdict(flags)}
-        named = settings.model_name(config), settings.model_settings(config)
-        replies = output / f".replies-{digest(named)[:12]}.db"
-        cached = CachingLM(model, str(replies))
-        with contextlib.closing(cached.dbdict):
-            yield cls(flags, output, cached)
-        replies.unlink()
+    def resuming(cls, flags: ModelFlags, output: Path, *, keep: bool = False) -> Iterator["Runner"]:
+        """Load the model. Its replies stay in `output` until the block ends, or if `keep`."""
+        output.mkdir(parents=True, exist_ok=True)
+        with resuming(
+            flags.load(), asdict(flags), output, is_trusted=flags.same_model, keep=keep
+        ) as model:
+            yield cls(flags, output, model)
 
     def run(
         self,
@@ -100,7 +100,7 @@ class Runner:
         self.output.mkdir(parents=True, exist_ok=True)  # fail before the long part
         metadata = {**flags.model_args, **plan.options.as_metadata()}
         results = lm_eval.simple_evaluate(
-            _Answering(answer) if answer else self.model.lm,
+            _Answering(answer) if answer else self.model,
             dict(flags.model_args),
             tasks=[SelectingTask({"task": plan.name, "metadata": metadata}, plan)],
             task_manager=TaskManager(include_defaults=False),
@@ -111,11 +111,11 @@ class Runner:
             apply_chat_template=is_chat and not answer,
         )
         results["config"]["model"] = flags.model
-        results["chat_template"] = self.model.chat_template(True) if is_chat else None
+        results["chat_template"] = self.model.model.chat_template(True) if is_chat else None
         results["fewshot_as_multiturn"] = is_chat
         if signature:
             results["configs"][plan.name]["metadata"]["mc2_signature"] = signature.to_json()
         samples = results.pop("samples")[plan.name]
-        save_run(self.output, settings.model_name(results), results, samples)
+        save_run(self.output, settings.model_name(results, Redactor()), results, samples)
         scores = {key.partition(",")[0]: one for key, one in results["results"][plan.name].items()}
         return Outcome({name: scores[name] for name in samples[0]["metrics"]}, samples)

@@ -22,7 +22,7 @@ from mc2_tasks.harness.filters import grades_in
 from mc2_tasks.harness.own_task import TaskLayout, task_source
 from mc2_tasks.harness.sampler import NOTES, Document, SelectionSampler
 from mc2_tasks.pipeline.grading import Grade
-from mc2_tasks.pipeline.notices import log_prompts, log_replies
+from mc2_tasks.pipeline.notices import log_prompts, log_repeats, log_replies
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.selection_file import PromptedItem
 from mc2_tasks.scoring.scorer import FILTER, MAJORITY
@@ -109,6 +109,7 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         template = self._adapt_to_backend(**kwargs)
         run = self.doc_iterator(limit=kwargs.get("limit"), samples=kwargs.get("samples"))
         self._tested = [self._documents.item_of(doc) for _, doc in run]
+        log_repeats(plan.name, self._tested)
         plan.select(self._tested[kwargs.get("rank", 0) :: kwargs.get("world_size", 1)])
         # lm-eval's cache of requests knows nothing of options, seed or data. Ours is as fast.
         super().build_all_requests(**kwargs | {"cache_requests": False, "chat_template": template})
@@ -119,8 +120,8 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         for request, prompted in zip(firsts, self._prompted, strict=True):
             self._requests[prompted.item.id] = request
             notes = self._notes[request.doc_id] = prompted.notes()
-            if "input" not in request.doc:
-                notes["input"] = prompted.item.example.input
+            if not self._split:
+                notes |= {"id": prompted.item.id, "input": prompted.item.example.input}
             if self._is_likelihood:
                 notes["gold"] = likelihood.gold_of(self, request.doc)
 
@@ -162,6 +163,8 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
 
     def apply_filters(self) -> None:
         """For a split, also notes the answer that was found in each reply."""
+        if self._is_likelihood:
+            likelihood.require_probabilities(self.config.task, self.instances)
         if self._is_likelihood or not self._split:
             super().apply_filters()
             return
@@ -193,6 +196,7 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
             "version": self.VERSION,
             **plan.options.as_metadata(),
             "mc2_signature": plan.signature(items, **self._of_the_run, repeats=repeats).to_json(),
+            "mc2_run": plan.facts(items),
         }
         # lm-eval turns only top-level functions into text. The sampler and filters lie deeper.
         return dict(json.loads(json.dumps(config, default=configs.name_in_config)))

@@ -3,9 +3,10 @@
 import difflib
 from collections.abc import Iterable, Sequence
 
-from mc2_tasks.benchmarks import PAPER_SPLITS, all_groups, all_splits, custom
+from mc2_tasks.benchmarks import PAPER_SPLITS, all_groups, all_splits, all_syntaxes, custom
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import DEFAULT_SEED, Options
+from mc2_tasks.core.signature import Signature
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.source import split_source
 from mc2_tasks.pipeline.strategy import Strategy
@@ -33,6 +34,12 @@ def groups() -> dict[str, list[str]]:
         for group, splits in split_groups().items()
         for method in METHODS
     }
+
+
+def current_version(signature: Signature) -> str:
+    """Today's version of the task that a signature is of. A user's own task keeps its own."""
+    syntax = all_syntaxes().get(signature.tested.get("scorer", ""))
+    return str(syntax.version) if syntax else signature.tested["version"]
 
 
 def split_of(task: str) -> str:

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import warn_once
+from mc2_tasks.core.examples import Item, first_id
 from mc2_tasks.pipeline.coverage import uncovered
 from mc2_tasks.pipeline.selection_file import PromptedItem
 from mc2_tasks.pipeline.source import Source
@@ -56,6 +57,15 @@ def log_prompts(
         warn_once(
             f"{task}: {len(losses)} of {total} items lost demonstrations to "
             f"mc2_max_prompt_tokens, {fmean(losses):.1f} each on average"
+        )
+
+
+def log_repeats(task: str, items: Sequence[Item]) -> None:
+    """Warn if the test rows hold fewer items than they seem to."""
+    if (distinct := len({first_id(item.id) for item in items})) < len(items):
+        warn_once(
+            f"{task}: the {len(items)} test rows are {distinct} distinct items. The score counts "
+            "every row, but `mc2 report` counts each item once in its intervals and tests."
         )
 
 

@@ -1,4 +1,4 @@
-"""The request and output files of OpenAI's Batch API."""
+"""The request file of OpenAI's Batch API."""
 
 import json
 import re
@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.signature import Signature
+from mc2_tasks.pipeline.export import make_tag
+from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.selection_file import PromptedItem
-from mc2_tasks.scoring.thinking import text_of
 from mc2_tasks.storage.files import write_whole
 
 MAX_REQUESTS, MAX_BYTES = 50_000, 200_000_000  # OpenAI's limits on one batch
@@ -20,29 +20,28 @@ ENDPOINT = "/v1/chat/completions"
 _REASONING_MODEL = re.compile(r"(?:ft:)?(?:o\d|gpt-[5-9])")
 
 
-def tag_of(signature: Signature) -> str:
-    """A short digest of a signature, whatever the run's `--limit`, for the requests' ids."""
-    return digest({**signature.tested, "items": None}, {**signature.how, "thinking_end": None})[:6]
-
-
-def room_for(model: str, room_to_answer: int) -> int:
-    """The tokens to allow. A reasoning model's hidden thinking counts against them."""
-    return room_to_answer + (THINKING_TOKENS if _REASONING_MODEL.match(model) else 0)
-
-
 def requests(
-    task: str, prompted: Sequence[PromptedItem], signature: Signature, model: str, room: int
+    plan: Plan,
+    prompted: Sequence[PromptedItem],
+    signature: Signature,
+    model: str,
+    changes: Mapping[str, Any],
 ) -> Iterator[dict[str, Any]]:
-    """A request for each item, at temperature 0 unless the model is a reasoning model."""
-    thinks, tag = bool(_REASONING_MODEL.match(model)), tag_of(signature)
+    """A request for each item. `changes` sets fields of its body, and None there removes one.
+
+    A reasoning model refuses temperature 0, and its hidden thinking needs room.
+    """
+    room, thinks = plan.source.room(chat=True), _REASONING_MODEL.match(model)
+    usual = {
+        "max_completion_tokens": room + THINKING_TOKENS if thinks else room,
+        "temperature": None if thinks else 0,
+    }
+    fields = {name: value for name, value in {**usual, **changes}.items() if value is not None}
+    changed = {name: value for name, value in changes.items() if value != usual.get(name)}
+    tag = make_tag(signature, plan.options, plan.seed, changed)
     for one in prompted:
-        body = {
-            "model": model,
-            "messages": one.messages,
-            "max_completion_tokens": room,
-            **({} if thinks else {"temperature": 0}),
-        }
-        custom_id = f"{task}:{tag}:{one.item.id}"
+        body = {"model": model, "messages": one.messages, **fields}
+        custom_id = f"{plan.name}:{tag}:{one.item.id}"
         yield {"custom_id": custom_id, "method": "POST", "url": ENDPOINT, "body": body}
 
 
@@ -55,11 +54,3 @@ def write_requests(path: Path, lines: Sequence[Mapping[str, Any]]) -> None:
             f"tasks make {len(lines)} and {len(text) // 10**6} MB. Export fewer tasks at a time."
         )
     write_whole(path, text)
-
-
-def reply_in(line: Mapping[str, Any]) -> tuple[str, bool] | None:
-    """An output line's text, and whether it was cut for length. None if the request failed."""
-    match line:
-        case {"response": {"body": {"choices": [{"message": dict(message)} as choice, *_]}}}:
-            return text_of(message.get("content")), choice.get("finish_reason") == "length"
-    return None

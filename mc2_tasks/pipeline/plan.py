@@ -1,11 +1,19 @@
 """A task without lm-eval: its items, their demonstrations, prompts and scores, its signature."""
 
 import functools
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from mc2_tasks.core.errors import warn_once
-from mc2_tasks.core.examples import Example, Item, fingerprint, in_standard_order
+from mc2_tasks.core.examples import (
+    Example,
+    Item,
+    effective_items,
+    fingerprint,
+    first_id,
+    in_standard_order,
+)
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.identity import role_of
 from mc2_tasks.core.options import DEFAULT_SEED, METADATA_PREFIX, options_with_role
@@ -13,7 +21,7 @@ from mc2_tasks.core.roles import AFTER_SELECTION, Role
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.pipeline.engine import Engine, Selection
 from mc2_tasks.pipeline.grading import Grade
-from mc2_tasks.pipeline.notices import log_prompts
+from mc2_tasks.pipeline.notices import log_prompts, log_repeats
 from mc2_tasks.pipeline.replay import Replay
 from mc2_tasks.pipeline.selection_file import PromptedItem
 from mc2_tasks.pipeline.source import Source
@@ -40,7 +48,7 @@ class Plan:
         self.budget = strategy.budget(shots)
         self._selections: dict[Item, Selection] = {}
         folder = self.options.selections
-        self._replay = None if folder is None else Replay(folder, name)
+        self._replay = None if folder is None else Replay(folder, name, source.tested["version"])
         if self._replay is None:
             strategy.check()
             self.limit = PromptLimit(self.options.max_prompt_tokens, self.options.tokenizer)
@@ -78,6 +86,7 @@ class Plan:
 
     def prompts(self, items: Sequence[Item], *, chat: bool = False) -> list[PromptedItem]:
         """Every item's prompt. With `chat`, its messages too, and they must fit the limit."""
+        log_repeats(self.name, items)
         self.select(items)
         prompted = [self._chat_prompt(item) if chat else self.prompt(item) for item in items]
         log_prompts(self.name, self.source, self.budget, prompted)
@@ -108,6 +117,15 @@ class Plan:
             **of_the_run,
         }
         return Signature(tested, {name: value for name, value in how.items() if value is not None})
+
+    def facts(self, items: Sequence[Item]) -> dict[str, object]:
+        """What a report needs to know of a run besides its signature, even with no sample log."""
+        repeats = Counter(first_id(item.id) for item in items).values()
+        return {
+            "distinct_items": len(repeats),
+            "effective_items": effective_items(repeats),
+            "usual_max_gen_toks": [self.source.room(chat=chat) for chat in (False, True)],
+        }
 
     def exported_signature(self, items: Sequence[Item], *, chat: bool) -> Signature:
         """The signature of exported prompts."""

@@ -16,7 +16,7 @@ from mc2_tasks.prompting.limit import PromptLimit
 class Replay:
     """One task's file in a folder from `mc2 select`."""
 
-    def __init__(self, folder: str, task: str) -> None:
+    def __init__(self, folder: str, task: str, version: str) -> None:
         self._path = Path(folder).expanduser() / f"{task}.jsonl"
         self._remedy = f"Make it with: mc2 select {task} -o {folder}"
         if not self._path.is_file():
@@ -24,7 +24,7 @@ class Replay:
         lines, signature = read_selections(self._path)
         self._by_id = {one.item.id: one.selection for one in lines}
         self._by_text = {one.item.example: one.selection for one in lines}
-        self.signature = brought_up_to_date(signature)
+        self.signature = brought_up_to_date(signature, version)
 
     def limit(self, options: Options) -> PromptLimit:
         """The run's own limit on prompts if it gives one, and otherwise the file's."""

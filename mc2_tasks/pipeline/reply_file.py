@@ -1,76 +1,126 @@
-"""Replies made elsewhere: JSON lines with `id` and `reply`, or the output of OpenAI's Batch API."""
+"""Replies made elsewhere: JSON lines with `id` and `reply`, or the output of a batch API."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from mc2_tasks.core.errors import UserError
-from mc2_tasks.pipeline.openai_batch import reply_in
+from mc2_tasks.core.errors import UserError, excerpt
+from mc2_tasks.core.signature import Signature
+from mc2_tasks.pipeline.batch_output import Ending, Reply, reply_in
+from mc2_tasks.pipeline.export import Export
 from mc2_tasks.scoring.thinking import text_of
 from mc2_tasks.storage.files import read_json_values
+
+_HAS_TEXT = (Ending.ANSWERED, Ending.CUT)
+
+
+class Line(NamedTuple):
+    """One reply in a file."""
+
+    id: str
+    reply: Reply
+    tag: str | None = None  # of a batch's request
+    export: Export | None = None  # of a line from `mc2 select` to which a reply was added
 
 
 @dataclass(frozen=True)
 class Replies:
-    """A file's replies in the order of the items, and the ids of those with a problem."""
+    """The replies in the order of the items, and the ids of those with a problem."""
 
     by_item: list[str | None]
-    missing: list[str]  # they count as no answer
-    failed: list[str]  # and so do these, whose request failed
-    unknown: list[str]  # not scored
-    repeated: list[str]  # the first reply counts
-    cut: set[str]  # for length; they are scored as they stand
-    tags: set[str]  # of a batch's requests
+    missing: list[str] = field(default_factory=list)  # these count as no answer
+    failed: list[str] = field(default_factory=list)  # and so do these
+    filtered: list[str] = field(default_factory=list)  # and these
+    unknown: list[str] = field(default_factory=list)  # not scored
+    repeated: list[str] = field(default_factory=list)  # the first reply counts
+    cut: list[str] = field(default_factory=list)  # for length; they are scored as they stand
+    reasons: Counter[str] = field(default_factory=Counter)  # the server's, for having no reply
 
 
-class _Line(NamedTuple):
-    id: str
-    text: str | None  # None if the request failed
-    is_cut: bool = False
-    tag: str | None = None
+def read_lines(paths: Sequence[Path], task: str) -> list[Line]:
+    """The replies in all these files. A batch's lines for other tasks are skipped."""
+    distinct = {path.resolve(): path for path in paths}.values()
+    return [line for path in distinct for line in _lines(path, task)]
 
 
-def read_replies(path: Path, task: str, ids: Sequence[str]) -> Replies:
-    """The reply for each of `ids`. A batch's lines for other tasks are passed over."""
-    lines = list(_lines(path, task))
-    known, seen = set(ids), {line.id for line in lines}
-    if not known & seen:
+def export_of(lines: Sequence[Line]) -> Export:
+    """What the lines themselves say about their prompts."""
+    tags = sorted({line.tag for line in lines if line.tag})
+    if len(tags) > 1:
         raise UserError(
-            f"{path} has no id of this task's items. Use the task, and the data options, that "
+            f"these replies are to different exports ({', '.join(tags)}): score each apart."
+        )
+    export = Export.of_tag(tags[0]) if tags else Export()
+    for line in lines:
+        export = export.joined(line.export) if line.export else export
+    return export
+
+
+def match_replies(lines: Sequence[Line], ids: Sequence[str]) -> Replies:
+    """The reply for each of `ids`. A request that failed and was sent again is no repeat."""
+    by_id, known = defaultdict(list), set(ids)
+    for line in lines:
+        by_id[line.id].append(line.reply)
+    if not known & by_id.keys():
+        raise UserError(
+            "the file has no id of this task's items. Use the task, and the data options, that "
             "`mc2 select` was given."
         )
-    # A request that failed and was sent again is no repeat.
-    first: dict[str, _Line] = {}
-    answered = (one for one in lines if one.text is not None)
-    repeated = [one.id for one in answered if first.setdefault(one.id, one) is not one]
-    return Replies(
-        by_item=[first[one].text if one in first else None for one in ids],
-        missing=[one for one in ids if one not in seen],
-        failed=[one for one in ids if one in seen and one not in first],
-        unknown=list(dict.fromkeys(line.id for line in lines if line.id not in known)),
-        repeated=list(dict.fromkeys(repeated)),
-        cut={one for one, line in first.items() if line.is_cut and one in known},
-        tags={line.tag for line in lines if line.tag},
-    )
+    replies = Replies([], unknown=[one for one in by_id if one not in known])
+    by_ending = {
+        Ending.CUT: replies.cut,
+        Ending.FILTERED: replies.filtered,
+        Ending.FAILED: replies.failed,
+    }
+    for item in ids:
+        answered = [reply for reply in by_id[item] if reply.ending in _HAS_TEXT]
+        replies.by_item.append(answered[0].text if answered else None)
+        if not by_id[item]:
+            replies.missing.append(item)
+            continue
+        reply = (
+            answered[0] if answered else min(by_id[item], key=lambda r: (r.ending.value, r.text))
+        )
+        by_ending.get(reply.ending, []).append(item)
+        if not answered:
+            replies.reasons[reply.text] += 1
+        elif len(answered) > 1:
+            replies.repeated.append(item)
+    return replies
 
 
-def _lines(path: Path, task: str) -> Iterator[_Line]:
+def _lines(path: Path, task: str) -> Iterator[Line]:
     # An id may be all digits, and then a spreadsheet or pandas writes it as a number.
     for number, value in read_json_values(path, parse_int=str, parse_float=str):
         for record in value if isinstance(value, list) else [value]:
             match record:
-                case {"custom_id": str(), "body": _}:
+                case {"custom_id": str(), "body": _} | {"custom_id": str(), "params": _}:
                     raise UserError(f"{path} is a batch's request file. Give its output file.")
-                case {"custom_id": str(custom_id)} if custom_id.count(":") >= 2:
-                    its_task, tag, item_id = custom_id.rsplit(":", 2)
-                    text, is_cut = reply_in(record) or (None, False)
-                    if its_task == task:
-                        yield _Line(item_id, text, is_cut, tag)
-                case {"id": str(item_id), "reply": str() | list() | None as reply}:
-                    yield _Line(item_id, text_of(reply))
+                case {"custom_id": str(custom_id)}:
+                    if (reply := reply_in(record)) is None:
+                        raise UserError(
+                            f"{path}, line {number}: {excerpt(custom_id)} has no chat completion "
+                            "or response of OpenAI's, no message of Anthropic's, and no error."
+                        )
+                    match custom_id.rsplit(":", 2):
+                        case [its_task, tag, item_id] if its_task == task:
+                            yield Line(item_id, reply, tag)
+                        case [item_id]:  # Anthropic's ids may have no colon
+                            yield Line(item_id, reply)
+                case {"id": str(item_id), "reply": str() | list() | None as text}:
+                    yield Line(item_id, Reply(text_of(text)), export=_export_in(record))
                 case _:
                     raise UserError(
                         f'{path}, line {number}: each item needs an "id" and a "reply" that is '
                         'text, chunks or null, or else a "custom_id" from `mc2 select`.'
                     )
+
+
+def _export_in(record: dict[str, Any]) -> Export | None:
+    match record:
+        case {"signature": {"format": str(number), "tested": str(), "how": str()}}:
+            signature = Signature.from_json({**record["signature"], "format": float(number)})
+            return Export.of_signature(signature, is_chat="messages" in record)
+    return None

@@ -7,8 +7,8 @@ from typing import Any
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Item, filled_fields
+from mc2_tasks.pipeline.export import Export
 from mc2_tasks.pipeline.grading import Grade
-from mc2_tasks.pipeline.openai_batch import tag_of
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.reply_file import Replies
 from mc2_tasks.pipeline.selection_file import PromptedItem
@@ -20,29 +20,31 @@ BACKEND = "mc2-score"
 
 
 def write_results(
-    folder: Path, model: str, plan: Plan, items: Sequence[Item], replies: Replies, *, chat: bool
+    folder: Path, model: str, plan: Plan, items: Sequence[Item], replies: Replies, export: Export
 ) -> None:
     """Only the fields that `mc2 report` reads."""
     if plan.source.data.benchmark is None:
         raise UserError(f"-o is for tasks on this package's splits, which {plan.name} is not.")
+    chat, cut = export.is_chat, set(replies.cut)
     signature = plan.exported_signature(items, chat=chat)
-    if replies.tags - {tag_of(signature)}:
-        raise UserError(
-            "this batch was exported with other options than these, so its results would be "
-            "mislabelled. Give the options that `mc2 select` was given."
-        )
+    export.require_signature(signature)
     grades = list(map(plan.score, items, replies.by_item))
     answered = zip(plan.prompts(items, chat=chat), replies.by_item, grades, strict=True)
     samples = [
-        {"doc_id": number, **_sample(one, reply or "", grade, one.item.id in replies.cut)}
+        {"doc_id": number, **_sample(one, reply or "", grade, one.item.id in cut)}
         for number, (one, reply, grade) in enumerate(answered)
     ]
     scores = plan.source.grader.average(grades)
     metadata = {"version": int(signature.tested["version"]), "mc2_signature": signature.to_json()}
+    metadata["mc2_run"] = plan.facts(items)
     results = {
         "results": {plan.name: {f"{name},{FILTER}": score for name, score in scores.items()}},
         "configs": {plan.name: {"metadata": metadata}},
-        "config": {"model": BACKEND, "model_args": {"model": model}, "gen_kwargs": None},
+        "config": {
+            "model": BACKEND,
+            "model_args": {"model": model},
+            "gen_kwargs": dict(export.request),
+        },
         "chat_template": "" if chat else None,
         "fewshot_as_multiturn": chat,
         "date": time.time(),

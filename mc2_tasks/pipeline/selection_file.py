@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +88,8 @@ def read_selections(path: Path) -> tuple[list[PromptedItem], Signature]:
             chosen = [_example(fields) for fields in (*dropped, *record["demonstrations"])]
             selection = Selection(chosen, record["tree"] and tidy(record["tree"]))
             item = Item(str(record["id"]), _example(record))
-            items.append(PromptedItem(item, selection, record["prompt"], len(dropped)))
+            prompted = PromptedItem(item, selection, record["prompt"], len(dropped))
+            items.append(replace(prompted, messages=record.get("messages")))
         except UserError as error:
             raise UserError(f"{path}, line {line}: {error}.") from None
         except (KeyError, TypeError, ValueError, AttributeError) as error:

@@ -11,7 +11,6 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.options import Options
-from mc2_tasks.core.signature import TASK_VERSION
 from mc2_tasks.pipeline.data import Data, SplitData, find_split
 from mc2_tasks.pipeline.grading import Grader, ScorerGrader, find_scorer
 from mc2_tasks.prompting import format as formats
@@ -68,7 +67,7 @@ def split_source(name: str, options: Options) -> Source:
         prompt_format(options),
         ScorerGrader(replace(find_scorer(benchmark.name), has_steps=bool(steps)), relabelling),
         tested={
-            "version": str(TASK_VERSION),
+            "version": str(benchmark.syntax.version),
             "split": name,
             "scorer": benchmark.name,
             **({"part": options.part} if is_dev else {}),

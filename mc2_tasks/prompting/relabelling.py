@@ -17,6 +17,7 @@ from mc2_tasks.core.primitives import find_primitives, fold, split_punctuation
 ROOM_FACTOR = 3  # a made-up word takes up to three times the tokens of a real one
 
 _CONSONANTS, _VOWELS, _ENDINGS = "bdfgklmnprstvz", "aeiou", "bfgkpvz"  # such as `dakiv`
+MADE_UP_WORD = re.compile(rf"\b(?:[{_CONSONANTS}][{_VOWELS}]){{2}}[{_ENDINGS}]\b", re.IGNORECASE)
 
 
 class Vocabulary:

@@ -1,7 +1,7 @@
 """Arranges runs into rows and columns, and pairs those that can be paired."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,10 +10,8 @@ from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.identity import role_of
 from mc2_tasks.core.options import DEFAULT_SEED, OPTIONS
 from mc2_tasks.core.roles import OF_THE_COLUMN, OF_THE_METHOD, Role
-from mc2_tasks.core.signature import TASK_VERSION
-from mc2_tasks.report.metrics import Metric
-from mc2_tasks.report.runs import Loaded, Run
-from mc2_tasks.report.statistics import Paired
+from mc2_tasks.report.loading import Loaded
+from mc2_tasks.report.runs import Run
 from mc2_tasks.selection.methods import METHODS
 
 Fields = tuple[tuple[str, str], ...]
@@ -80,9 +78,7 @@ class Board:
 
 def arrange(loaded: Loaded) -> Board:
     """Put each run in its cell. If the same run was made twice, the newest counts."""
-    repeats, columns_of = defaultdict(list), _Columns(loaded.runs)
-    for run in sorted(loaded.runs, key=lambda run: run.date):
-        repeats[Row.of(run), columns_of(run)].append(run)
+    repeats = _by_cell(loaded.runs)
     places = sorted(repeats, key=lambda place: (_row_order(place[0]), _column_order(place[1])))
     cells = {place: repeats[place][-1] for place in places}
     columns = sorted({column for _, column in cells}, key=_column_order)
@@ -100,15 +96,39 @@ def arrange(loaded: Loaded) -> Board:
         if (count := len(repeats[row, column])) > 1:
             newest = f"the newest counts ({run.source.name})"
             notes.append(f"{board.name(row, column)}: run {count} times; {newest}.")
+    for column in columns:
+        run = next(run for (_, its), run in cells.items() if its == column)
+        if run.distinct_items < run.items:
+            notes.append(
+                f"{board.columns[column]}: its {run.items} rows are {run.distinct_items} distinct "
+                "items. Scores count every row; intervals and tests count each item once."
+            )
     notes += _general_notes(list(cells.values()), columns)
     return board
+
+
+def _by_cell(runs: Sequence[Run]) -> dict[tuple[Row, Column], list[Run]]:
+    """The runs that are repeats of each other, the oldest first."""
+    alike, column_of = defaultdict(list), _Columns(runs)
+    for run in sorted(runs, key=lambda run: (run.date, run.source.name)):
+        alike[Row.of(run), column_of(run)].append(run)
+    repeats = defaultdict(list)
+    for (row, column), peers in alike.items():
+        values = {pair for run in peers for pair in run.variant.items()}
+        differing = [
+            name for name, count in Counter(name for name, _ in values).items() if count > 1
+        ]
+        for run in peers:
+            own = [(name, run.variant[name]) for name in differing if name in run.variant]
+            repeats[replace(row, details=tuple(sorted((*row.details, *own)))), column].append(run)
+    return repeats
 
 
 def _general_notes(runs: Sequence[Run], columns: Sequence[Column]) -> Iterator[str]:
     if rescored := sum(run.is_rescored for run in runs):
         yield (
             f"{rescored} of {len(runs)} cells are from an earlier task version. Their logged "
-            f"replies were rescored under the rules of version {TASK_VERSION}."
+            "replies were rescored under today's rules."
         )
     if prompts := sorted({run.signature.how.get("prompt", "") for run in runs} - {""}):
         yield (
@@ -168,14 +188,6 @@ def find_rivals(board: Board, methods: Sequence[str]) -> dict[tuple[Row, Column]
             if other == row.without(Role.STEPS) or (other.method in methods and is_on_trial):
                 rivals[row, column].append(other)
     return rivals
-
-
-def pair(ours: Run, theirs: Run, metric: Metric) -> Paired | None:
-    """None unless both runs logged this metric for each item."""
-    one, other = (run.log.scores.get(metric.name) if run.log else None for run in (ours, theirs))
-    if one is None or other is None:
-        return None
-    return Paired.of(one, other, metric.higher_is_better)
 
 
 def _row_order(row: Row) -> tuple[str, int, str, int, Fields]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from mc2_tasks.benchmarks.benchmark import Benchmark
 from mc2_tasks.core.signature import Signature
-from mc2_tasks.report.board import Board, find_rivals, pair
+from mc2_tasks.report.board import Board, find_rivals
 from mc2_tasks.report.logs import Log
 from mc2_tasks.report.metrics import (
     BITS,
@@ -19,7 +19,7 @@ from mc2_tasks.report.metrics import (
 from mc2_tasks.report.ranking import Ranking, rank_models
 from mc2_tasks.report.relabelled import Relabelled, compare_with_plain
 from mc2_tasks.report.runs import Run
-from mc2_tasks.report.scores import bounds_of, right_items, score_where_gold_is_unseen
+from mc2_tasks.report.scores import bounds_of, pair, right_items, score_where_gold_is_unseen
 from mc2_tasks.scoring.extraction import Rule
 
 REPORT_FORMAT = 1

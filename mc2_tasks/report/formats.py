@@ -40,6 +40,7 @@ def as_markdown(findings: Findings, tables: Sequence[Table]) -> str:
         header, *rows = ([*map(_markdown_text, line)] for line in (table.header, *table.rows))
         grid = "\n".join(f"| {' | '.join(line)} |" for line in (header, rule, *rows))
         blocks.append(f"### {_markdown_text(table.title)}\n\n{grid}")
+        blocks += map(_markdown_text, table.notes)
     if findings.notes:
         blocks.append("\n".join(f"- {_markdown_text(note)}" for note in findings.notes))
     return "\n\n".join(blocks) + "\n"

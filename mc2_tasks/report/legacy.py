@@ -1,42 +1,120 @@
-"""Only for sample logs that earlier releases wrote: rescores them in memory by today's rules."""
+"""Only for results that earlier releases wrote. No file is changed."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
-from mc2_tasks.core.examples import AnnotatedExample, make_items
-from mc2_tasks.pipeline.grading import Grader, item_metrics
+from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.core.examples import AnnotatedExample, Item, make_items
+from mc2_tasks.core.legacy import brought_up_to_date
+from mc2_tasks.core.options import parse_options
+from mc2_tasks.core.signature import Signature
+from mc2_tasks.pipeline.catalogue import current_version
+from mc2_tasks.pipeline.grading import Grader, ScorerGrader, find_scorer, item_metrics
+from mc2_tasks.pipeline.source import Source, split_source
 from mc2_tasks.prompting.format import LABELS
-from mc2_tasks.report.logs import Record, prompt_of
+from mc2_tasks.report.logs import Record, prompt_of, read_log
+from mc2_tasks.report.metrics import KNOWN
+from mc2_tasks.report.runs import Run
+from mc2_tasks.scoring.extraction import Rule
+from mc2_tasks.scoring.scorer import FILTER, MAJORITY
 from mc2_tasks.scoring.thinking import Thinking, opens_thinking
 
 # These remove thinking that closed, so that a reply without the mark may be a finished one.
 _STRIP_THINKING = ("hf", "hf-auto", "huggingface", "vllm", "sglang", "local-chat-completions")
 
 
+def facts(signature: Signature) -> dict[str, Any]:
+    """In place of `Plan.facts`, for results that lack them."""
+    items, source = int(signature.tested["items"].partition("@")[0]), _source(signature)
+    rooms = [source and source.room(chat=chat) for chat in (False, True)]
+    return {"distinct_items": items, "effective_items": items, "usual_max_gen_toks": rooms}
+
+
+def with_unchanged_scores(run: Run) -> Run:
+    """A later version that only reads replies otherwise leaves a run's likelihoods as they were."""
+    is_likelihood = run.signature.tested.get("mode") == "likelihood"
+    return replace(run, signature=_up_to_date(run.signature)) if is_likelihood else run
+
+
+def rescored(run: Run, path: Path, filter_name: str, config: Mapping[str, Any]) -> Run | None:
+    """The run as today's rules score its logged replies. None if it needs no rescoring."""
+    signature = _up_to_date(run.signature)
+    if signature == run.signature or filter_name != FILTER:
+        return None
+    source, repeats = _source(signature), int(config.get("repeats", 1))
+    grader = source.grader if source else ScorerGrader(find_scorer(signature.tested["scorer"]))
+    rescorer = _Rescorer(grader, run, config, repeats)
+    metrics = list(dict.fromkeys([*run.scores, KNOWN[MAJORITY]] if repeats > 1 else run.scores))
+    names = [metric.name for metric in metrics]
+    log = read_log(path, FILTER, names, is_split=True, amend=rescorer)
+    run.require_agreement(metrics[0], path, rescorer.stored)
+    how = {
+        **signature.how,
+        **({"instruction_role": "dropped"} if rescorer.lacks_instruction else {}),
+        **({"repeats": str(repeats)} if repeats > 1 else {}),
+    }
+    return replace(
+        run,
+        signature=replace(signature, how=how),
+        scores={metric: float(log.scores[metric.name].mean()) for metric in metrics},
+        log=log,
+        distinct_items=log.distinct_items,
+        is_rescored=True,
+    )
+
+
+def _up_to_date(signature: Signature) -> Signature:
+    return brought_up_to_date(signature, current_version(signature))
+
+
+def _source(signature: Signature) -> Source | None:
+    """None for a user's own data. It reads no data unless it must undo a relabelling."""
+    tested = signature.tested
+    if "scorer" not in tested or tested["split"] not in all_splits():
+        return None
+    options = {name: tested[name] for name in ("relabel", "relabel_seed") if name in tested}
+    steps = {"prompt": "steps"} if signature.how.get("prompt") == "steps" else {}
+    return split_source(tested["split"], parse_options(options | steps))
+
+
 @dataclass
-class Rescorer:
+class _Rescorer:
     """Gives each record the id, scores and notes that a run today would have logged."""
 
     grader: Grader
-    backend: str
-    think_end_token: str | None
+    run: Run
+    config: Mapping[str, Any]
     repeats: int
-    instruction: str
     stored: list[float] = field(default_factory=list)  # each record's exact match as it was
     lacks_instruction: bool = False  # lm-eval drops it where a template refuses a system message
 
     def __call__(self, record: Record) -> None:
-        doc, prompt, end = record["doc"], prompt_of(record), self.think_end_token
-        was_stripped = bool(end) and self.backend in _STRIP_THINKING
-        is_open = opens_thinking(prompt) and not was_stripped
-        thinking = Thinking(is_open, None if was_stripped else end)
-        (item,) = make_items(
-            [AnnotatedExample(doc["input"], doc["target"], doc.get("context", ""))]
-        )
-        replies = record["resps"][0][: self.repeats]
-        grades = [self.grader.score(item, reply, thinking) for reply in replies]
-
+        doc, replies = record["doc"], record["resps"][0][: self.repeats]
+        plain = doc.get("plain", doc)
+        example = AnnotatedExample(plain["input"], plain["target"], plain.get("context", ""))
+        item = Item(doc.setdefault("id", make_items([example])[0].id), example)
+        notes = doc.setdefault("mc2", {})
+        earlier = [answer["rule"] for answer in notes.get("answers", ())]
+        thinking = [self._thinking(rule) for rule in earlier] or self._of_version_1(record, notes)
+        grades = [self.grader.score(item, *one) for one in zip(replies, thinking, strict=False)]
         self.stored.append(record["exact_match"])
-        self.lacks_instruction |= self.instruction.strip() not in prompt
         record.update(item_metrics(grades))
-        shots, answers = prompt.count(f"\n{LABELS.output}:") - 1, [g.answer.note() for g in grades]
-        doc.update(id=item.id, mc2={"shots": shots, "answers": answers})
+        notes["answers"] = [grade.answer.note() for grade in grades]
+        if earlier == [Rule.TOO_LONG] and not record["well_formed"]:
+            notes["answers"][0]["rule"] = Rule.TOO_LONG
+
+    def _thinking(self, logged_rule: str) -> Thinking:
+        end = self.config["metadata"].get("mc2_thinking_end")
+        mark = self.run.arguments.get("think_end_token", "")
+        return Thinking(logged_rule == Rule.CUT_OFF, end or (None if mark.isdigit() else mark))
+
+    def _of_version_1(self, record: Record, notes: dict[str, Any]) -> list[Thinking]:
+        """That version logged no notes, so they are worked out from the prompt."""
+        prompt, end = prompt_of(record), self.run.arguments.get("think_end_token")
+        notes["shots"] = prompt.count(f"\n{LABELS.output}:") - 1
+        self.lacks_instruction |= self.config.get("description", "").strip() not in prompt
+        if end and self.run.flags["backend"] in _STRIP_THINKING:
+            return [Thinking()] * self.repeats
+        return [Thinking(opens_thinking(prompt), end)] * self.repeats

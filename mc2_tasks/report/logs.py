@@ -8,7 +8,7 @@ import functools
 import itertools
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -18,19 +18,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.hashing import digest
+from mc2_tasks.core.examples import first_id
 from mc2_tasks.prompting.format import unpack
 from mc2_tasks.report.statistics import ItemScores
 from mc2_tasks.storage.files import read_json_lines
 
 REPLY_CHARACTERS = 2000  # of a longer reply, the start and the end are kept
-_FIELDS_OF_A_SPLIT = {"id", "mc2", "input", "target", "context", "case", "plain"}
 
 Record = dict[str, Any]
 
 
 class LoggedItem(NamedTuple):
-    """A test item. Runs on the same items have the same keys."""
+    """A test item. Its key is its id, which its repeats share. An older log may have none."""
 
     key: str
     input: str
@@ -38,7 +37,16 @@ class LoggedItem(NamedTuple):
     case: str
 
 
+class ByItem(NamedTuple):
+    """A run's scores with each repeated item counted once."""
+
+    keys: tuple[object, ...]
+    scores: ItemScores
+    repeats: NDArray[np.intp]
+
+
 class _Sample(NamedTuple):
+    order: tuple[str, ...]
     item: LoggedItem
     line: int
     reply: str
@@ -53,10 +61,10 @@ class _Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Log:
-    """One task's samples under one filter, each column in the order of the items' keys."""
+    """A task's samples under one filter, in columns. Logs of the same items have one order."""
 
     path: Path
-    items: Sequence[LoggedItem]
+    items: tuple[LoggedItem, ...]
     lines: NDArray[np.int32]  # each item's line in the file
     scores: Mapping[str, ItemScores]  # of the metrics that have a number for each item
     replies: Sequence[str]  # the first of each item's
@@ -72,6 +80,19 @@ class Log:
         counts = Counter(itertools.chain.from_iterable(self.rules))
         return sum(counts[rule] for rule in wanted) / counts.total() if counts else None
 
+    def by_item(self, metric: str, *, by_text: bool = False) -> "ByItem":
+        """Each distinct item's mean score. `by_text` takes items of equal text for repeats."""
+        keys, starts, repeats = _distinct(self.items, by_text or not self.has_ids)
+        return ByItem(keys, np.add.reduceat(self.scores[metric], starts) / repeats, repeats)
+
+    @property
+    def has_ids(self) -> bool:
+        return bool(self.items[0].key)
+
+    @property
+    def distinct_items(self) -> int:
+        return len(_distinct(self.items, not self.has_ids)[0])
+
     def prompts(self) -> list[str]:
         """Each item's prompt, from the file."""
         by_line = {line: prompt_of(record) for line, record in read_json_lines(self.path)}
@@ -79,20 +100,36 @@ class Log:
 
 
 def read_log(
-    path: Path, filter_name: str, metrics: Sequence[str], amend: Callable[[Record], None] | None
+    path: Path,
+    filter_name: str,
+    metrics: Sequence[str],
+    *,
+    is_split: bool,
+    amend: Callable[[Record], None] | None = None,
 ) -> Log:
-    """`amend` may change each record before it is read."""
-    samples = sorted(_samples(path, filter_name, metrics, amend), key=lambda one: one.item.key)
+    """Read the log of one of our splits or of a user's task. `amend` may change each record."""
+    samples = []
+    for line, record in read_json_lines(path):
+        try:
+            if record["filter"] == filter_name:
+                if amend:
+                    amend(record)
+                samples.append(_sample(record, line, metrics, is_split))
+        except UserError:
+            raise
+        except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+            raise UserError(f"{path}, line {line}: not a sample of lm-eval ({error!r}).") from None
+    samples.sort(key=lambda one: one.order)
     if not samples:
         raise UserError(f"{path} has no samples.")
-    items, lines, replies, spans, rules, shots, taught, gold_shown, characters, scores = zip(
+    _, items, lines, replies, spans, rules, shots, taught, gold_shown, characters, scores = zip(
         *samples, strict=True
     )
     columns = dict(zip(metrics, zip(*scores, strict=True), strict=True))
     numeric = [name for name in metrics if set(map(type, columns[name])) <= {int, float, bool}]
     return Log(
         path,
-        items,
+        _shared(items),
         np.array(lines, np.int32),
         {name: np.array(columns[name], float) for name in numeric},
         replies,
@@ -119,26 +156,16 @@ def shorten(text: str, limit: int) -> str:
     return f"{text[:half]} [{len(text) - 2 * half} characters left out] {text[len(text) - half :]}"
 
 
-def _samples(
-    path: Path, filter_name: str, metrics: Sequence[str], amend: Callable[[Record], None] | None
-) -> Iterator[_Sample]:
-    for line, record in read_json_lines(path):
-        try:
-            if record["filter"] == filter_name:
-                if amend:
-                    amend(record)
-                yield _sample(record, line, metrics)
-        except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
-            raise UserError(f"{path}, line {line}: not a sample of lm-eval ({error!r}).") from None
-
-
-def _sample(record: Record, line: int, metrics: Sequence[str]) -> _Sample:
+def _sample(record: Record, line: int, metrics: Sequence[str], is_split: bool) -> _Sample:
     notes, prompt = record["doc"].get("mc2", {}), prompt_of(record)
     reply, answers = record["resps"][0][0], notes.get("answers")
     reply = reply if isinstance(reply, str) else ""  # a likelihood has none
     span = answers[0]["span"] if answers and answers[0]["span"] != reply.strip() else None
+    item = _item(record, is_split)
     return _Sample(
-        _item(record),
+        # A relabelled item has other texts than the plain one, and a user's may have no id.
+        (item.key, reply) if is_split else (item.input, item.target, item.key, reply),
+        item,
         line,
         sys.intern(shorten(reply, REPLY_CHARACTERS)),
         span and shorten(span, REPLY_CHARACTERS),
@@ -151,19 +178,27 @@ def _sample(record: Record, line: int, metrics: Sequence[str]) -> _Sample:
     )
 
 
-def _item(record: Record) -> LoggedItem:
-    doc = record["doc"]
-    texts = (
-        str(doc.get("input") or doc.get("mc2", {}).get("input", "")),
-        str(record["target"]),
-        str(doc.get("case", "")),
+def _item(record: Record, is_split: bool) -> LoggedItem:
+    doc, notes = record["doc"], record["doc"].get("mc2", {})
+    item: LoggedItem = _shared(
+        LoggedItem(
+            first_id(str(doc["id"] if is_split else notes.get("id", ""))),
+            str(doc.get("input") or notes.get("input", "")),
+            str(record["target"]),
+            str(doc.get("case", "")),
+        )
     )
-    if doc.keys() - _FIELDS_OF_A_SPLIT or not doc.keys() >= {"id", "target"}:
-        key = digest({name: value for name, value in doc.items() if name != "mc2"})[:16]
-    else:
-        key = str(doc["id"]).partition("-")[0]  # repeats of an item are interchangeable
-    item: LoggedItem = _shared(LoggedItem(key, *texts))
     return item
+
+
+@functools.lru_cache(maxsize=256)
+def _distinct(
+    items: tuple[LoggedItem, ...], by_text: bool
+) -> tuple[tuple[object, ...], NDArray[np.intp], NDArray[np.intp]]:
+    """The distinct items' keys, where each first occurs, and how often. Repeats are adjacent."""
+    counts = Counter((item.input, item.target) if by_text else item.key for item in items)
+    repeats = np.array(list(counts.values()))
+    return tuple(counts), repeats.cumsum() - repeats, repeats
 
 
 @functools.lru_cache(maxsize=1 << 17, typed=True)

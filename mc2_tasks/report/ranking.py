@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 
 import numpy as np
-from scipy import stats
 
 from mc2_tasks.core.identity import role_of
 from mc2_tasks.core.roles import OF_THE_MODEL, Role
@@ -16,8 +15,8 @@ from mc2_tasks.pipeline.catalogue import split_groups
 from mc2_tasks.report.board import Board, Column, Fields, Row, spell, unusual
 from mc2_tasks.report.metrics import Metric
 from mc2_tasks.report.runs import Run
-from mc2_tasks.report.scores import bounds_of
-from mc2_tasks.report.statistics import ALPHA, ItemScores, Paired, holm, interval_of
+from mc2_tasks.report.scores import aligned, bounds_of
+from mc2_tasks.report.statistics import ALPHA, ItemScores, Stratified, holm, interval_of
 
 AVERAGE = "average"
 
@@ -43,6 +42,16 @@ class Standing:
 
 
 @dataclass(frozen=True)
+class Lead:
+    """The gap between two ranked models, and its p-value after Holm's correction."""
+
+    ahead: str
+    behind: str
+    gap: float
+    p_value: float
+
+
+@dataclass(frozen=True)
 class Ranking:
     """The models that were run with one setting, the best first."""
 
@@ -51,6 +60,9 @@ class Ranking:
     ranked_by: str  # one of `columns`
     columns: list[str]
     standings: list[Standing]
+    counted: list[str]  # the columns that the ranks rest on
+    left_out: dict[str, str]  # why each model without a rank has none
+    leads: list[Lead]
 
 
 Entrant = tuple[str, Fields]
@@ -86,31 +98,76 @@ def _names(entrants: Sequence[Entrant]) -> Iterator[str]:
 
 def _ranking(board: Board, setting: str, metric: Metric, entrants: Mapping[str, Seeds]) -> Ranking:
     columns = [one for one in board.columns if any(one in runs for runs in entrants.values())]
-    # Models are ranked on the columns that most of them have.
-    counts = Counter(tuple(one for one in columns if one in runs) for runs in entrants.values())
-    ranked = max(counts, key=lambda some: (counts[some], len(some)))
+    ranked = _columns_that_count(columns, list(entrants.values()))
     parts = {board.columns[column]: (column,) for column in columns} | _groups(ranked)
     ranked_by = next(
         (name for name, members in parts.items() if set(members) == set(ranked)), AVERAGE
     )
     parts[ranked_by] = ranked
-
-    scores, values = {}, {}
-    for name, runs in entrants.items():
-        scores[name] = {
+    scores = {
+        name: {
             part: _average([runs[column] for column in members], metric)
             for part, members in parts.items()
             if runs.keys() >= set(members)
         }
-        pooled = [_pooled(runs.get(column, ()), metric) for column in ranked]
-        if all(one is not None for one in pooled):
-            values[name] = [one for one in pooled if one is not None]
+        for name, runs in entrants.items()
+    }
+    values, left_out = _item_scores(board, entrants, ranked, metric)
+    leads = _leads(values, metric)
+    if len(values) == 1 < len(entrants):
+        left_out[values.popitem()[0]] = "no other model to compare with"
+    ranks = dict.fromkeys(values, 1)
+    for lead in leads:
+        ranks[lead.behind] += lead.p_value < ALPHA
 
-    ranks, sign = _ranks(values, metric), -1 if metric.higher_is_better else 1
+    sign = -1 if metric.higher_is_better else 1
     order = {name: sign * own[ranked_by].value for name, own in scores.items() if ranked_by in own}
     names = sorted(entrants, key=lambda name: order.get(name, math.inf))
     standings = [Standing(name, ranks.get(name), scores[name]) for name in names]
-    return Ranking(setting, metric, ranked_by, list(parts), standings)
+    counted = [board.columns[column] for column in ranked]
+    return Ranking(setting, metric, ranked_by, list(parts), standings, counted, left_out, leads)
+
+
+def _columns_that_count(columns: Sequence[Column], entrants: Sequence[Seeds]) -> tuple[Column, ...]:
+    """One column of each split that most entrants have: the largest that two of them share."""
+    holders = {column: [runs[column] for runs in entrants if column in runs] for column in columns}
+
+    def merit(column: Column) -> tuple[bool, int, int, int]:
+        runs = [seeds[0] for seeds in holders[column]]
+        return len(runs) > 1, runs[0].items, sum(bool(run.log) for run in runs), len(runs)
+
+    splits = {column.split for column in columns}
+    best = {max((one for one in columns if one.split == split), key=merit) for split in splits}
+    owned = (tuple(one for one in columns if one in best and one in runs) for runs in entrants)
+    counts = Counter(filter(None, owned))
+    return max(counts, key=lambda some: (counts[some], len(some)))
+
+
+def _item_scores(
+    board: Board, entrants: Mapping[str, Seeds], columns: Sequence[Column], metric: Metric
+) -> tuple[dict[str, list[ItemScores]], dict[str, str]]:
+    """The scores on each column's items of those who can be ranked, and why the others cannot."""
+    left_out = {}
+    for name, runs in entrants.items():
+        if lacking := [board.columns[column] for column in columns if column not in runs]:
+            left_out[name] = f"no run on {', '.join(lacking)}"
+        elif not all(aligned(runs[column], metric) for column in columns):
+            left_out[name] = "no sample log"
+    values: dict[str, list[ItemScores]] = {name: [] for name in entrants if name not in left_out}
+    for column in columns:
+        owners = [(name, run) for name in values for run in entrants[name][column]]
+        if (scores := aligned([run for _, run in owners], metric)) is None:
+            return {}, dict.fromkeys(
+                entrants, f"the logs of {board.columns[column]} differ in items"
+            )
+        by_owner = defaultdict(list)
+        for (name, _), own in zip(owners, scores, strict=True):
+            by_owner[name].append(own.scores)
+        for name, seeds in by_owner.items():
+            values[name].append(
+                np.mean(seeds, axis=0)
+            )  # the items stay the sample: a seed adds none
+    return values, left_out
 
 
 def _groups(columns: Sequence[Column]) -> dict[str, tuple[Column, ...]]:
@@ -126,14 +183,6 @@ def _groups(columns: Sequence[Column]) -> dict[str, tuple[Column, ...]]:
     }
 
 
-def _pooled(seeds: Sequence[Run], metric: Metric) -> ItemScores | None:
-    """Each item's mean over the seeds. The items stay the sample: a seed adds none."""
-    logged = [
-        run.log.scores[metric.name] for run in seeds if run.log and metric.name in run.log.scores
-    ]
-    return np.mean(logged, axis=0) if seeds and len(logged) == len(seeds) else None
-
-
 def _average(splits: Sequence[Sequence[Run]], metric: Metric) -> Estimate:
     """Each split counts equally. Their intervals are joined as in Zou and Donner (2008)."""
     means, margins = [], []
@@ -141,8 +190,10 @@ def _average(splits: Sequence[Sequence[Run]], metric: Metric) -> Estimate:
         means.append(mean := fmean(run.scores[metric] for run in seeds))
         if len(seeds) == 1:
             bounds = bounds_of(seeds[0], metric)
+        elif logged := aligned(seeds, metric):
+            bounds = interval_of(np.mean([one.scores for one in logged], axis=0), logged[0].repeats)
         else:
-            bounds = None if (pooled := _pooled(seeds, metric)) is None else interval_of(pooled)
+            bounds = None
         margins += [(mean - bounds[0], bounds[1] - mean)] if bounds else []
     value, low, high = fmean(means), None, None
     if len(margins) == len(splits):
@@ -155,25 +206,14 @@ def _average(splits: Sequence[Sequence[Run]], metric: Metric) -> Estimate:
     )
 
 
-def _ranks(values: Mapping[str, Sequence[ItemScores]], metric: Metric) -> dict[str, int]:
-    pairs = list(itertools.combinations(values, 2))
-    tests = [_test(values[one], values[other], metric) for one, other in pairs]
-    ranks = dict.fromkeys(values, 1)
-    for (one, other), (gain, _), p in zip(pairs, tests, holm([p for _, p in tests]), strict=True):
-        if p < ALPHA:
-            ranks[other if gain > 0 else one] += 1
-    return ranks
-
-
-def _test(
-    ours: Sequence[ItemScores], theirs: Sequence[ItemScores], metric: Metric
-) -> tuple[float, float]:
-    """Our mean gain over the splits, and its p-value: by a t-test stratified by split."""
-    splits = [Paired.of(*both, metric.higher_is_better) for both in zip(ours, theirs, strict=True)]
-    gain = fmean(one.gains.mean() for one in splits)
-    variance = sum(one.gains.var(ddof=1) / len(one.gains) for one in splits if len(one.gains) > 1)
-    if len(splits) == 1 or variance < 1e-20:
-        joined = Paired.of(np.concatenate(ours), np.concatenate(theirs))
-        return gain, joined.p_value() if gain else 1.0
-    freedom = sum(len(one.gains) - 1 for one in splits)
-    return gain, 2 * float(stats.t.sf(abs(gain) * len(splits) / math.sqrt(variance), freedom))
+def _leads(values: Mapping[str, Sequence[ItemScores]], metric: Metric) -> list[Lead]:
+    """Every pair's gap, with Holm's correction over all pairs."""
+    tested = {
+        name: Stratified.of(splits, metric.higher_is_better) for name, splits in values.items()
+    }
+    pairs = list(itertools.combinations(tested, 2))
+    tests = [tested[one].against(tested[other]) for one, other in pairs]
+    return [
+        Lead(*(names if gain >= 0 else names[::-1]), abs(gain), p_value)
+        for names, (gain, _), p_value in zip(pairs, tests, holm([p for _, p in tests]), strict=True)
+    ]

@@ -1,9 +1,13 @@
-"""What can be said of one run alone."""
+"""A run's intervals, and its scores item by item beside another's."""
 
-from mc2_tasks.report.logs import Log
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mc2_tasks.report.logs import ByItem, Log
 from mc2_tasks.report.metrics import EXACT_MATCH, WELL_FORMED, Metric
 from mc2_tasks.report.runs import Run
-from mc2_tasks.report.statistics import interval, interval_of, t_interval
+from mc2_tasks.report.statistics import Paired, interval, interval_of, t_interval
 from mc2_tasks.scoring.likelihood import GREEDY_MATCH
 from mc2_tasks.scoring.scorer import MAJORITY
 
@@ -15,11 +19,39 @@ def bounds_of(run: Run, metric: Metric) -> tuple[float, float] | None:
     """The score's 95% interval, from the sample log or else from the results file."""
     value = run.scores[metric]
     if run.log and metric.name in run.log.scores:
-        return interval_of(run.log.scores[metric.name])
-    if metric.name in _RIGHT_OR_WRONG and "repeats" not in run.signature.how:
-        return interval(round(value * run.items), run.items)
-    error = run.standard_errors.get(metric)
-    return None if error is None else t_interval(value, error, run.items)
+        _, scores, repeats = run.log.by_item(metric.name)
+        return interval_of(scores, repeats)
+    items, error = run.effective_items, run.standard_errors.get(metric)
+    if _is_right_or_wrong(run, metric):
+        return interval(value * items, items)
+    if error is None or items < 2:
+        return None
+    return t_interval(value, error * math.sqrt(run.items / items), items)
+
+
+def aligned(runs: Sequence[Run], metric: Metric) -> list[ByItem] | None:
+    """Each run's score on each distinct item. None unless all logged it, for the same items."""
+    logs = [run.log for run in runs if run.log and metric.name in run.log.scores]
+    if len(logs) < len(runs):
+        return None
+    by_text = not all(log.has_ids for log in logs)
+    scores = [log.by_item(metric.name, by_text=by_text) for log in logs]
+    return scores if all(one.keys == scores[0].keys for one in scores) else None
+
+
+def pair(ours: Run, theirs: Run, metric: Metric) -> Paired | None:
+    """How one run fared against another, item by item. None if they cannot be aligned."""
+    if (both := aligned([ours, theirs], metric)) is None:
+        return None
+    paired = Paired.of(both[0].scores, both[1].scores, metric.higher_is_better)
+    # The metric chooses the form of the test, so that no change to one item can switch it.
+    is_exact = paired.is_right_or_wrong and _is_right_or_wrong(ours, metric)
+    return replace(paired, is_right_or_wrong=is_exact)
+
+
+def _is_right_or_wrong(run: Run, metric: Metric) -> bool:
+    is_a_mean = "repeats" in run.signature.how and metric.name != MAJORITY
+    return metric.name in _RIGHT_OR_WRONG and not is_a_mean
 
 
 def right_items(log: Log) -> list[bool]:

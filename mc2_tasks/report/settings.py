@@ -1,75 +1,93 @@
-"""Which of a run's arguments can change a reply. Secrets are dropped here, unread and unhashed."""
+"""Reads from a results file everything that can change a reply and is not in the signature."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from mc2_tasks.core.hashing import digest
-from mc2_tasks.core.identity import ARGUMENT_ROLES, OWN_ROLES
+from mc2_tasks.core.identity import ARGUMENT_ROLES, OWN_ROLES, role_of
+from mc2_tasks.core.options import DEFAULT_SEED
 from mc2_tasks.core.roles import Role
+from mc2_tasks.prompting.format import stops
+from mc2_tasks.report.secrets import Redactor
 
-_SECRET_NAME = re.compile(
-    r"secret|passw|credential|authoriz"
-    r"|(?:key|key_id|pass|pwd|header|cookie|auth|bearer|signature)s?$"
-    r"|(?<!bos_)(?<!eos_)(?<!pad_)(?<!end_)(?<!start_)token$",
-    re.IGNORECASE,
-)
-_SECRET_VALUE = re.compile(r"sk-|Bearer |hf_[A-Za-z0-9]{20}|eyJ")
-_ADDRESS = re.compile(r"(\w+://)(?:[^/]*@)?([^?#]*).*", re.DOTALL)
-_SECRET_IN_PATH = re.compile(r"/(?:sk-[^/]*|[^/]*[A-Za-z0-9]{20}[^/]*)")
+Results = Mapping[str, Any]
+
+_USUAL_SEEDS = {"random_seed": 0, "numpy_seed": DEFAULT_SEED, "torch_seed": DEFAULT_SEED}
+# The keys of a user's own task that can change a reply, and that no item shows.
+_YAML_KEYS = ("description", "target_delimiter", "fewshot_delimiter", "gen_prefix", "repeats")
 
 
-def model_name(results: Mapping[str, Any]) -> str:
+def model_name(results: Results, redact: Redactor) -> str:
     """The model's name in its arguments. lm-eval's own may be a random one."""
-    arguments = _public(_model_arguments(results))
+    arguments = _model_arguments(results)
     naming = (key for key, role in ARGUMENT_ROLES.items() if role is Role.NAME)
-    names = [str(arguments[key]) for key in naming if key in arguments]
+    names = [str(redact(arguments[key])) for key in naming if key in arguments]
     return " + ".join(names) or str(results["config"]["model"])
 
 
-def model_settings(results: Mapping[str, Any]) -> dict[str, str]:
+def model_settings(results: Results, redact: Redactor) -> dict[str, str]:
     """Those of `--model_args` that can change a reply."""
-    return {
-        f"model_{name}" if name in OWN_ROLES else name: str(value)
-        for name, value in _public(_model_arguments(results)).items()
+    arguments = {
+        f"model_{name}" if name in OWN_ROLES else name: value
+        for name, value in _model_arguments(results).items()
         if ARGUMENT_ROLES.get(name) not in (Role.NAME, Role.RUNTIME) and not name.startswith("mc2_")
     }
+    return {name: str(value) for name, value in redact(arguments).items()}
 
 
-def run_settings(results: Mapping[str, Any]) -> dict[str, str]:
-    """lm-eval's flags that can change a reply, and that a signature does not know."""
-    config = results["config"]
-    settings = {"backend": str(config["model"])}
-    # API backends have no template to record, but log an empty one when chat is on.
-    if results.get("chat_template") is not None:
+def is_chat(results: Results) -> bool:
+    """API backends have no template to record, but log an empty one when chat is on."""
+    return results.get("chat_template") is not None
+
+
+def run_settings(results: Results) -> dict[str, str]:
+    """The backend, and how lm-eval's flags made it lay out the prompt."""
+    settings = {"backend": str(results["config"]["model"])}
+    if is_chat(results):
         settings["chat"] = "multi-turn" if results.get("fewshot_as_multiturn") else "single-turn"
         if results["chat_template"]:
             settings["template"] = digest(results["chat_template"])[:6]
     if results.get("system_instruction"):
         settings["system"] = digest(results["system_instruction"])[:6]
-    generation = _public(config["gen_kwargs"] or {})
-    return settings | {
-        "sampling_seed" if name == "seed" else name: str(value)
-        for name, value in generation.items()
-    }
+    return settings
 
 
-def _model_arguments(results: Mapping[str, Any]) -> Mapping[str, Any]:
+def decoding(
+    results: Results, config: Results, usual_room: int | None, redact: Redactor, *, is_split: bool
+) -> dict[str, str]:
+    """What `--gen_kwargs` set, what a sibling's YAML changed, and the seed of a sampled run."""
+    given, sent = results["config"]["gen_kwargs"] or {}, config.get("generation_kwargs") or {}
+    usual = {"do_sample": False, "temperature": 0, "until": stops(chat=is_chat(results))}
+    usual["max_gen_toks"] = usual_room or sent.get("max_gen_toks")
+    if given.keys() & {"max_new_tokens", "max_tokens", "max_completion_tokens"}:
+        usual["max_gen_toks"] = sent.get("max_gen_toks")  # the task copied it from that alias
+    in_yaml = {name: value for name, value in sent.items() if value != usual.get(name)}
+    settings = {}
+    for name, value in redact({**in_yaml, **given} if is_split else given).items():
+        is_taken = name in OWN_ROLES or role_of(name) is not Role.MODEL
+        settings[f"sampling_{name}" if is_taken else name] = str(value)
+    seeds = {name: results["config"].get(name, usual) for name, usual in _USUAL_SEEDS.items()}
+    if (sent.get("do_sample") or sent.get("temperature")) and seeds != _USUAL_SEEDS:
+        values = list(map(str, seeds.values()))
+        settings["run_seed"] = values[0] if len(set(values)) == 1 else ",".join(values)
+    return settings
+
+
+def variant(results: Results, config: Results, *, is_split: bool) -> dict[str, str]:
+    """What can change a reply, but is too long to name and differs from task to task.
+
+    `commit` is the Hub commit that the model's name led to, and `yaml` a digest of how a user's
+    own task prompts and decodes. They name a row only where they tell two runs of one task apart.
+    """
+    fields = {"commit": str(results["config"].get("model_sha") or "")[:7]}
+    if not is_split:
+        keys = {key: config.get(key) for key in (*_YAML_KEYS, "generation_kwargs")}
+        fields["yaml"] = digest(Redactor()(keys))[:6]
+    return {name: value for name, value in fields.items() if value}
+
+
+def _model_arguments(results: Results) -> Mapping[str, Any]:
     arguments = results["config"].get("model_args") or {}
     if isinstance(arguments, str):
         return dict(pair.strip().split("=", 1) for pair in arguments.split(",") if "=" in pair)
     return dict(arguments)
-
-
-def _public(value: Any) -> Any:
-    """Without secrets, at any depth. An address loses its user, its query and any key-like part."""
-    if isinstance(value, Mapping):
-        return {
-            name: _public(inner)
-            for name, inner in value.items()
-            if not _SECRET_NAME.search(name) and not _SECRET_VALUE.match(str(inner))
-        }
-    if isinstance(value, str) and (address := _ADDRESS.fullmatch(value)):
-        host, slash, path = address[2].partition("/")
-        return address[1] + host + _SECRET_IN_PATH.sub("/...", slash + path)
-    return value

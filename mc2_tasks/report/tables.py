@@ -24,6 +24,7 @@ class Table:
     metric: str | None = None  # that of a table of scores
     # For a row and column of a table of scores, the cell's place in `Findings.cells`.
     cells: Mapping[tuple[int, int], int] = field(default_factory=dict)
+    notes: Sequence[str] = ()
 
 
 def tables(findings: Findings, only: str | None = None) -> list[Table]:
@@ -83,7 +84,10 @@ def _ranking(ranking: Ranking) -> Table:
         for one in ranking.standings
     ]
     title = f"Models with {ranking.setting}, ranked on {ranking.ranked_by}. {metric.heading}"
-    return Table(title, ["rank", "model", *ranking.columns], lines, 2)
+    notes = [f"Not ranked: {name} ({why})." for name, why in ranking.left_out.items()]
+    if [ranking.ranked_by] != ranking.counted:
+        notes.insert(0, f"{ranking.ranked_by} is the mean of {', '.join(ranking.counted)}.")
+    return Table(title, ["rank", "model", *ranking.columns], lines, 2, notes=notes)
 
 
 def _details(findings: Findings) -> Table:

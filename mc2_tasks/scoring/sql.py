@@ -1,8 +1,11 @@
 """SQL, compared token by token. Comments, spacing and the case of unquoted names don't matter."""
 
 import functools
+import itertools
 import re
 import unicodedata
+from collections.abc import Iterator
+from typing import Any
 
 from mc2_tasks.scoring.statements import Statements
 from mc2_tasks.scoring.syntax import MalformedError, Syntax
@@ -26,10 +29,37 @@ _PIECE = re.compile(r"\d*\.?\d+\b|\w+|[<>=!]+|\S")
 @functools.lru_cache(maxsize=4096)
 def _canonical(span: str) -> list[str]:
     """sqlglot's tokens, if its parser takes them. Its tree would forgive more than it should."""
-    from sqlglot import Dialect, TokenType
+    from sqlglot import TokenType
+
+    span = unicodedata.normalize("NFC", span)
+    tokens, statements = parse(span)
+    # sqlglot takes all that follows REPLACE for one string. SQLite reads the longer form alike.
+    firsts = [b for a, b in itertools.pairwise(tokens) if a.token_type == TokenType.SEMICOLON]
+    starts = [one.start for one in (tokens[0], *firsts) if one.token_type == TokenType.REPLACE]
+    if starts:
+        span = "INSERT OR ".join(span[a:b] for a, b in itertools.pairwise([0, *starts, None]))
+        tokens, statements = parse(span)
+    values = {start for one in statements if one for start in _double_quoted_values(one, span)}
+    canonical = []
+    for token in tokens:
+        kind, written = token.token_type, span[token.start : token.end + 1]
+        if token.start in values:
+            canonical.append("'" + token.text.replace("'", "''") + "'")
+        elif kind == TokenType.STRING or (written[-1:] in "'\"`]" and len(written) > 1):
+            canonical.append(written if written[-1:] in "'\"`]" else token.text)
+        elif kind == TokenType.VAR:
+            canonical.append(written.lower())
+        elif kind != TokenType.ALIAS:  # AS is optional
+            canonical += ("<>" if kind == TokenType.NEQ else token.text.upper()).split()
+    return canonical[:-1] if canonical[-1] == ";" else canonical
+
+
+def parse(span: str) -> tuple[list[Any], list[Any]]:
+    """sqlglot's tokens and a tree for each statement. Raises MalformedError."""
+    from sqlglot import Dialect
     from sqlglot.errors import SqlglotError
 
-    span, dialect = unicodedata.normalize("NFC", span), Dialect.get_or_raise(DIALECT)
+    dialect = Dialect.get_or_raise(DIALECT)
     try:
         tokens = dialect.tokenize(span)
         if not (tokens and re.match(_OPENING, span[tokens[0].start :].lstrip("( \n"))):
@@ -38,20 +68,33 @@ def _canonical(span: str) -> list[str]:
         nested_types = sum(token.token_type in parser.NESTED_TYPE_TOKENS for token in tokens)
         if nested_types > MAX_NESTED_TYPES:
             raise MalformedError
-        parser.parse(tokens, span)
+        return tokens, parser.parse(tokens, span)
     except (SqlglotError, RecursionError):
         raise MalformedError from None
 
-    canonical = []
-    for token in tokens:
-        kind, written = token.token_type, span[token.start : token.end + 1]
-        if written[-1:] in "'\"`]" and len(written) > 1:  # a literal or a quoted name
-            canonical.append(written)
-        elif kind == TokenType.VAR:
-            canonical.append(written.lower())
-        elif kind != TokenType.ALIAS:  # AS is optional
-            canonical += ("<>" if kind == TokenType.NEQ else token.text.upper()).split()
-    return canonical[:-1] if canonical[-1] == ";" else canonical
+
+def _double_quoted_values(statement: Any, span: str) -> Iterator[int]:
+    """Where each "text" starts that stands for a value.
+
+    SQLite reads it as a string unless a column has that name. With no schema at hand, it is taken
+    for a string if it stands where a value does, and the statement names no such column elsewhere.
+    """
+    from sqlglot import exp
+
+    def is_value(column: Any) -> bool:
+        parent, place = column.parent, column.arg_key
+        if isinstance(parent, exp.Tuple):
+            return isinstance(parent.parent, exp.Values)
+        is_compared = isinstance(parent, exp.Predicate) and place != "this"
+        return is_compared or place in ("true", "false", "default")  # the results of a CASE
+
+    columns = [(one, not one.table and is_value(one)) for one in statement.find_all(exp.Column)]
+    named = {column.name.casefold() for column, is_a_value in columns if not is_a_value}
+    for column, is_a_value in columns:
+        start = column.this.meta.get("start")
+        is_quoted = start is not None and span[start] == '"'
+        if is_quoted and is_a_value and column.name.casefold() not in named:
+            yield start
 
 
 def _plain_tokens(span: str) -> list[str]:
@@ -80,4 +123,5 @@ SYNTAX = Syntax(
     _plain_tokens,
     keeps_spaces=True,
     fallback=Syntax(spans=None, canonical=_plain_tokens, tokens=_plain_tokens),
+    version=3,
 )

@@ -80,7 +80,7 @@ class Cache:
 
     def _select(self, columns: str, ids: list[bytes]) -> list[tuple[bytes, ...]]:
         rows: list[tuple[bytes, ...]] = []
-        if not ids or not self._path.exists():
+        if not ids or not os.path.exists(self._path):  # which, unlike Path.exists, never raises
             return rows
         with self._database() as database:
             for start in range(0, len(ids), _KEYS_A_QUERY):

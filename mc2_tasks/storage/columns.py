@@ -18,6 +18,7 @@ class FileLayout:
     columns: Sequence[str]  # those to read; without a header, numbers from 1
     header: bool = True
     quoting: str | None = None  # `csv` or `none`; None if they did not say
+    optional: Sequence[str] = ()  # further columns to read if the file has them
 
 
 def plain_name(name: str) -> str:

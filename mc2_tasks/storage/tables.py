@@ -1,16 +1,17 @@
 """Reads named columns of text from a user's CSV, TSV, JSON, JSON Lines or Parquet file."""
 
-import io
 import itertools
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mc2_tasks.core.errors import UserError, one_line
+from mc2_tasks.core.errors import UserError
 from mc2_tasks.storage.columns import Cells, FileLayout, Records, positions_of, value_of
 from mc2_tasks.storage.delimited import read_delimited
-from mc2_tasks.storage.files import read_bytes, read_json_values, require_size
+from mc2_tasks.storage.files import read_json_values
+from mc2_tasks.storage.parquet import read_parquet
 
 MAX_NESTING = 100  # lists and objects inside each other, in a row of JSON
 
@@ -29,8 +30,8 @@ def read_columns(
         )
     if not layout.header and reader is not read_delimited:
         raise UserError(f"{path}: header=false is for CSV and TSV files.")
-    rows = []
-    for place, cells in reader(path, layout):
+    rows, wanted = [], replace(layout, optional=[as_read] if as_read else [])
+    for place, cells in reader(path, wanted):
         if not all(_is_empty(value) for _, value in cells):
             where = f"{path}, {place}"
             texts = [_text_of(cells, column, where) for column in layout.columns]
@@ -91,31 +92,11 @@ def _is_too_deep(record: Cells) -> bool:
     return True
 
 
-def _read_parquet(path: Path, _layout: FileLayout) -> Records:
-    import pyarrow
-    import pyarrow.parquet
-
-    raw = read_bytes(path)
-    try:
-        file = pyarrow.parquet.ParquetFile(io.BytesIO(raw))
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        require_size(path, sum(group.total_byte_size for group in groups))
-        table = file.read()
-        rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
-    except UserError:
-        raise
-    except (OSError, ValueError, pyarrow.ArrowException) as error:
-        raise UserError(f"{path} cannot be read as Parquet: {one_line(error)}") from None
-    names = table.column_names
-    for number, cells in enumerate(rows, 1):
-        yield f"row {number}", list(zip(names, cells, strict=True))
-
-
 _READERS: dict[str, Callable[[Path, FileLayout], Records]] = {
     ".csv": read_delimited,
     ".tsv": read_delimited,
     ".json": _read_json,
     ".jsonl": _read_json,
     ".ndjson": _read_json,
-    ".parquet": _read_parquet,
+    ".parquet": read_parquet,
 }

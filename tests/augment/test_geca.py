@@ -1,5 +1,8 @@
+import tracemalloc
+
 import pytest
 
+from mc2_tasks import Example
 from mc2_tasks.augment import geca
 from mc2_tasks.augment.augment import augment
 from mc2_tasks.benchmarks import all_splits
@@ -55,3 +58,12 @@ def test_a_set_past_a_limit_is_refused(limit, tmp_path, monkeypatch, capsys):
         main(["augment", "mc2_custom", "--augment=geca", "--train", train, f"-o={tmp_path}/o"]) == 2
     )
     assert "too large for GECA" in capsys.readouterr().err
+
+
+def test_memory_does_not_grow_with_the_length_of_templates():
+    long = Example("a b", " ".join(f"w{number}" for number in range(100)))
+    tracemalloc.start()
+    geca.geca_swaps([long], span_tokens=4)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 10e6  # 80,000 templates of 400 bytes each would take 40 MB

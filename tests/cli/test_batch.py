@@ -13,10 +13,9 @@ from tests.support import read_jsonl, write_jsonl
 RANDOM, COVER = "mc2_scan_length_random", "mc2_scan_length_cover"
 
 
-def export(folder, model):
-    assert (
-        main(["select", RANDOM, COVER, "--limit=6", f"-o={folder}", "--openai-batch", model]) == 0
-    )
+def export(folder, model, *flags):
+    command = ["select", RANDOM, COVER, "--limit=6", f"-o={folder}", "--openai-batch", model]
+    assert main([*command, *flags]) == 0
     return read_jsonl(folder / "openai_batch.jsonl")
 
 
@@ -68,6 +67,128 @@ def test_a_batchs_output_becomes_a_run_like_any_other(tmp_path, capsys):
     assert (random["exact_match"], random["cut_off"], random["no_answer"]) == (2 / 6, 1 / 6, 3 / 6)
     assert cover["against"][0]["wins"] == 4
     assert [one["rank"] for one in figures["rankings"][0]["standings"]] == [1, 1]
+
+
+def score(folder, *files_and_flags, task=RANDOM):
+    return main(["score", task, *map(str, files_and_flags), f"-o={folder}/results", "--model=m"])
+
+
+def cells(folder):
+    return [
+        (c["setting"], c["split"], c["items"], c["exact_match"])
+        for c in report(folder / "results")["cells"]
+    ]
+
+
+def golds(folder):
+    return [
+        {"id": one["id"], "reply": one["target"]} for one in read_jsonl(folder / f"{RANDOM}.jsonl")
+    ]
+
+
+def completion(text):
+    return {"response": {"body": {"choices": [{"message": {"content": text}}]}}}
+
+
+@pytest.mark.parametrize("source", ["tag", "selections", "lines"])
+def test_the_options_are_the_exports(source, tmp_path, capsys):
+    requests = export(tmp_path, "gpt-4o", "--relabel=both", "--relabel_seed=3", "--k=2", "--seed=7")
+    lines, flags = golds(tmp_path), [f"--selections={tmp_path}"] if source == "selections" else []
+    if source == "tag":
+        lines = [
+            {"custom_id": r["custom_id"]} | completion(g["reply"])
+            for r, g in zip(requests, lines, strict=False)
+        ]
+    elif source == "lines":
+        lines = [one | {"reply": one["target"]} for one in read_jsonl(tmp_path / f"{RANDOM}.jsonl")]
+    file = write_jsonl(tmp_path / "replies.jsonl", lines)
+    assert score(tmp_path, file, *flags) == 0
+    setting, split = "random chat=multi-turn k=2 seed=7", "scan_length relabel=both relabel_seed=3"
+    assert [(cell[0], *cell[2:]) for cell in cells(tmp_path)] == [(setting, 6, 1)]
+    assert cells(tmp_path)[0][1] in split
+    for conflict in (
+        "--relabel=outputs",
+        "--seed=8",
+        "--limit=7",
+        "--part=dev",
+        "--instruction=Go",
+    ):
+        assert score(tmp_path, file, *flags, conflict) == 2
+    assert "--relabel was both, not outputs" in capsys.readouterr().err
+
+
+def test_what_cannot_be_known_is_refused(tmp_path, capsys):
+    export(tmp_path, "gpt-4o", "--relabel=outputs")
+    file = write_jsonl(tmp_path / "replies.jsonl", golds(tmp_path))
+    for flags in (["--limit=6"], ["--limit=6", "--relabel=outputs", "--relabel_seed=1"]):
+        assert score(tmp_path, file, *flags) == 2
+        assert "6 of 6 replies have words that do not fit --relabel" in capsys.readouterr().err
+    assert score(tmp_path, file, "--relabel=outputs") == 2
+    assert "994 of 1000 items have no reply" in capsys.readouterr().err
+    assert not (tmp_path / "results").exists()
+    assert score(tmp_path, file, "--relabel=outputs", "--limit=6") == 0
+
+
+def test_a_batchs_output_and_error_files(tmp_path, capsys):
+    *good, filtered, failed = export(tmp_path, "gpt-4o")[:6]
+    error = {"status_code": 400, "body": {"error": {"code": "unsupported_value", "message": "No."}}}
+    output = write_jsonl(
+        tmp_path / "output.jsonl", [*map(answered, good), answered(filtered, "@", "content_filter")]
+    )
+    errors = write_jsonl(tmp_path / "errors.jsonl", [answered(failed) | {"response": error}])
+    assert score(tmp_path, output, errors) == 1
+    printed = capsys.readouterr().err
+    assert re.findall(r"mc2: (\d \w+)", printed) == ["1 failed", "1 filtered"]
+    assert "1 with 'unsupported_value: No.'" in printed
+    assert score(tmp_path, errors) == 2
+    assert "no request succeeded.\n  1 with 'unsupported_value: No.'" in capsys.readouterr().err
+    assert [cell[2:] for cell in cells(tmp_path)] == [(6, 4 / 6)]
+
+
+def test_anthropics_batches_and_the_responses_api(tmp_path, capsys):
+    export(tmp_path, "gpt-4o")
+    one, two, three, four, five, six = golds(tmp_path)
+    thought = {"type": "thinking", "thinking": "LOOK", "signature": "x"}
+    message = {
+        "content": [thought, {"type": "text", "text": one["reply"]}],
+        "stop_reason": "end_turn",
+    }
+    said = {"type": "message", "content": [{"type": "output_text", "text": four["reply"]}]}
+    reasoning = {"type": "reasoning", "summary": [], "content": [{"text": five["reply"]}]}
+    cut = {"output": [reasoning], "incomplete_details": {"reason": "max_output_tokens"}}
+    results = [
+        (one, {"result": {"type": "succeeded", "message": message}}),
+        (two, {"result": {"type": "errored", "error": {"error": {"type": "overloaded_error"}}}}),
+        (three, {"result": {"type": "expired"}}),
+        (four, {"response": {"body": {"output": [reasoning, said], "error": None}}, "error": None}),
+        (five, {"response": {"body": cut}}),
+    ]
+    lines = [{"custom_id": item["id"], **result} for item, result in results]
+    assert score(tmp_path, write_jsonl(tmp_path / "a.jsonl", lines), "--limit=5") == 1
+    assert re.findall(r"mc2: (\d \w+)", capsys.readouterr().err) == ["2 failed", "1 cut"]
+    assert cells(tmp_path)[0][2:] == (5, 2 / 5)
+    other = {"custom_id": six["id"], "response": {"status_code": 200, "body": {"data": []}}}
+    assert score(tmp_path, write_jsonl(tmp_path / "b.jsonl", [other])) == 2
+    assert "has no chat completion or response" in capsys.readouterr().err
+
+
+def test_the_user_sets_and_removes_a_requests_fields_and_each_makes_a_row(tmp_path):
+    changes = ["--request=temperature=null", "--request=reasoning_effort=low"]
+    for flags in ([], ["--max_gen_toks=9000"], changes):
+        requests = export(tmp_path, "evals-gpt-5-batch", *flags)
+        assert score(tmp_path, write_jsonl(tmp_path / "out.jsonl", map(answered, requests))) == 0
+    assert list(requests[0]["body"]) == [
+        "model",
+        "messages",
+        "max_completion_tokens",
+        "reasoning_effort",
+    ]
+    assert [cell[0].removeprefix("random chat=multi-turn") for cell in cells(tmp_path)] == [
+        "",
+        " max_completion_tokens=9000",
+        " reasoning_effort=low temperature=null",
+    ]
+    assert main(["select", RANDOM, f"-o={tmp_path}", "--openai-batch=m", "--mode=likelihood"]) == 2
 
 
 def test_list_says_what_is_at_hand_and_reads_none_of_it(capsys, request):

@@ -8,6 +8,7 @@ from lm_eval.api.registry import register_model
 from mc2_tasks.benchmarks import scan
 from mc2_tasks.cli import main
 from mc2_tasks.core.errors import UserError
+from mc2_tasks.harness.resuming import PROBE
 from tests.lm import ScriptedModel, evaluate, metric, prompts
 from tests.report.runs import record, report
 
@@ -49,13 +50,15 @@ def test_steps_are_relabelled_too_and_refused_where_they_cannot_work(own_data):
 class OneStep(ScriptedModel):
     """Lists parts, and answers a command only if the prompt has answered all of its parts."""
 
-    stages, stop_at = [], None
+    stages, stop_at, story, slip = [], None, "Once", None
 
     def __init__(self, listing=None, step=None, **_arguments):
         super().__init__()
         self.listing, self.step = listing, step
 
     def generate_until(self, requests):
+        if requests[0].args[0] == PROBE:
+            return [self.story]
         if len(self.stages) == self.stop_at:
             raise KeyboardInterrupt
         self.stages.append(len(requests))
@@ -64,25 +67,26 @@ class OneStep(ScriptedModel):
     def answer(self, prompt):
         *parts, whole = scan.steps(re.findall("Input: (.*)", prompt)[-1])
         if prompt.startswith("List"):
-            return self.listing or ", ".join(one.input for one in (*parts, whole))
+            return self.slip or self.listing or ", ".join(one.input for one in (*parts, whole))
         known = all(f"Input: {one.input}\nOutput: {one.target}\n" in prompt for one in parts)
         return self.step or (whole.target if known else "WALK")
 
 
-def least_to_most(folder, arguments=""):
+def least_to_most(folder, arguments="", *more):
     flags = ["--model=one-step", f"--model_args=pretrained=m{arguments}", "--limit=20"]
-    return main(["least-to-most", TASK, f"-o={folder}", *flags])
+    return main(["least-to-most", TASK, f"-o={folder}", *flags, *more])
 
 
-def test_least_to_most_resumes_and_pairs_with_the_plain_run(tmp_path, monkeypatch):
+def test_least_to_most_resumes_and_pairs_with_the_plain_run(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("lm_eval.evaluator.add_env_info", lambda results: None)
     monkeypatch.setattr(OneStep, "stages", stages := [])
     monkeypatch.setattr(OneStep, "stop_at", 2)
     assert least_to_most(tmp_path) == 130
     monkeypatch.setattr(OneStep, "stop_at", None)
     assert least_to_most(tmp_path) == 0
-    assert stages[:3] == [20, 20, 20]
-    assert len(stages) <= 8
+    assert stages[:3] == [20, 20, 3]  # the last are asked again, to see that it is the same model
+    assert len(stages) <= 9
+    assert "40 replies of an earlier run were reused" in caplog.text
 
     record(tmp_path, TASK, 0, lm="one-step", model_args={"pretrained": "m"})
     figures = report(tmp_path)
@@ -91,6 +95,24 @@ def test_least_to_most_resumes_and_pairs_with_the_plain_run(tmp_path, monkeypatc
     assert plain["exact_match"] < 0.5
     assert staged["against"][0]["setting"] == "cover"
     assert "use the benchmark's grammar" in "".join(figures["notes"])
+
+
+@pytest.mark.parametrize(
+    ("change", "flags", "is_reused"),
+    [("story", [], False), ("slip", [], False), ("story", ["--same-model"], True)],
+)
+def test_another_model_behind_the_same_name(
+    change, flags, is_reused, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr("lm_eval.evaluator.add_env_info", lambda results: None)
+    monkeypatch.setattr(OneStep, "stages", [])
+    monkeypatch.setattr(OneStep, "stop_at", 2)
+    assert least_to_most(tmp_path) == 130
+    monkeypatch.setattr(OneStep, "stop_at", None)
+    monkeypatch.setattr(OneStep, change, "no idea")
+    assert least_to_most(tmp_path, "", *flags) == 0
+    assert ("of an earlier run were reused" in caplog.text) is is_reused
+    assert report(tmp_path)["cells"][0]["exact_match"] == (change == "story")
 
 
 @pytest.mark.parametrize(

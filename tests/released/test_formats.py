@@ -120,3 +120,24 @@ def test_the_output_of_a_released_batch_is_scored(scorer, tmp_path):
     arguments = [output, *files, f"--scorer={scorer}", f"-o={tmp_path}", "--model=m"]
     assert main(["score", "mc2_custom_random", *arguments]) == 0
     assert [cell["exact_match"] for cell in report(tmp_path)["cells"]] == [1]
+
+
+@pytest.mark.parametrize(("scorer", "then", "now"), [("scan", 3, 3), ("sql", 1, 3), ("cfq", 3, 1)])
+def test_results_of_version_2_are_rescored_where_the_scorer_changed(scorer, then, now, tmp_path):
+    results = shutil.copytree(V2 / f"results_{scorer}", tmp_path / "results")
+    (cell,) = report(results)["cells"]
+    assert (cell["setting"], cell["exact_match"] * 3) == ("random", now)
+    assert cell["shots"] > 1
+    assert cell["signature"]["tested"].startswith("version:2" if then == now else "version:3")
+    next(results.rglob("samples_*")).unlink()
+    (cell,) = report(results)["cells"]
+    assert (cell["exact_match"] * 3, cell["signature"]["tested"][:9]) == (then, "version:2")
+
+
+def test_a_relabelled_log_of_version_2_is_rescored(shared, tmp_path):
+    record(tmp_path, "mc2_cfq_mcd1_random", 2, limit=3, num_fewshot=0, options={"relabel": "both"})
+    (file,) = tmp_path.rglob("results_*")
+    file.write_text(file.read_text().replace("version:3|", "version:2|"))
+    figures = report(tmp_path)
+    assert figures["cells"][0]["exact_match"] == 2 / 3
+    assert "1 of 1 cells are from an earlier task version" in "".join(figures["notes"])

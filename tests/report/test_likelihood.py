@@ -1,10 +1,13 @@
 """Continuous metrics in the report and the gate."""
 
+import json
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from mc2_tasks.cli import main
+from mc2_tasks.core.errors import UserError
 from mc2_tasks.report.statistics import ALPHA, Paired, holm, interval_of
 from tests.report.runs import record, record_bits, report
 
@@ -13,7 +16,7 @@ BITS = np.random.default_rng(0).uniform(0.3, 0.7, 20)
 WORSE = BITS + np.random.default_rng(1).normal(0.1, 0.05, 20)
 
 
-def test_intervals_and_paired_tests_are_scipys(tmp_path, capsys):
+def test_intervals_and_paired_tests(tmp_path, capsys):
     record_bits(tmp_path, RANDOM, WORSE)
     record_bits(tmp_path, COVER, BITS)
     record(tmp_path, RANDOM, 4)
@@ -24,7 +27,7 @@ def test_intervals_and_paired_tests_are_scipys(tmp_path, capsys):
         stats.ttest_1samp(BITS, 0).confidence_interval()
     )
     (versus,) = bits["against"]  # and none with the generated run
-    assert versus["p_value"] == pytest.approx(stats.ttest_rel(BITS, WORSE).pvalue)
+    assert versus["p_value"] == pytest.approx(2 / 2**20, rel=0.01)  # every item is better
     assert (versus["wins"], versus["difference"]) == (20, pytest.approx((BITS - WORSE).mean()))
     assert cover["exact_match"] is None
     printed = capsys.readouterr().out
@@ -76,3 +79,30 @@ def test_false_alarms_stay_at_five_percent(items):
 def test_float_noise_is_no_difference():
     assert Paired.of(BITS + 1e-7, BITS).p_value() == 1
     assert interval_of(BITS[:1]) is None
+
+
+def test_one_terrible_item_does_not_save_a_worse_model(tmp_path):
+    bits = np.random.default_rng(0).normal(0.42, 0.05, 100)
+    before = record_bits(tmp_path / "before", RANDOM, bits, limit=100, num_fewshot=0)
+    after = record_bits(tmp_path / "after", RANDOM, [5, *bits[1:] + 0.02], limit=100, num_fewshot=0)
+    assert main(["report", after, "--baseline", before]) == 1
+
+
+@pytest.mark.parametrize("value", [np.inf, np.nan])
+def test_a_likelihood_that_is_not_finite_is_refused_by_name(value, tmp_path):
+    with pytest.raises(UserError, match=r"gave item \w{16} the log-probability (-inf|nan)"):
+        record_bits(tmp_path, RANDOM, [0.4, value], limit=2)
+
+
+@pytest.mark.parametrize("value", [np.inf, np.nan])
+@pytest.mark.parametrize("log_samples", [True, False])
+def test_one_in_a_file_never_passes(value, log_samples, tmp_path, capsys):
+    good = record_bits(tmp_path / "good", RANDOM, BITS)
+    record_bits(tmp_path / "bad", RANDOM, BITS, model="bad", log_samples=log_samples)
+    (file,) = (tmp_path / "bad").rglob("results_*")
+    results = json.loads(file.read_text())
+    results["results"][RANDOM]["gold_bits_per_byte,none"] = value
+    file.write_text(json.dumps(results))
+    assert main(["report", str(tmp_path), "--fail-over=9", f"--html={tmp_path}/page.html"]) == 3
+    assert main(["report", f"{tmp_path}/bad", "--baseline", good]) == 2
+    assert f"has gold_bits_per_byte {value}" in capsys.readouterr().err

@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
-from scipy import stats
 
 from mc2_tasks.cli import main
-from mc2_tasks.report.metrics import EXACT_MATCH
-from mc2_tasks.report.ranking import _test
+from mc2_tasks.report.statistics import Stratified
 from tests.report.runs import record, record_bits, report
 
 TASK = "mc2_scan_length_random"
@@ -46,12 +44,21 @@ def test_seeds_are_pooled_and_add_no_items(tmp_path):
     assert score["high"] - score["low"] > 0.4  # that of 20 items; 60 would give 0.25
 
 
-def test_the_stratified_t_test_on_a_worked_example():
-    """Gains of 1, 0, 0, 1 and of 0, 0, 1: means of 1/2 and 1/3, each with a variance of 1/3."""
-    ours = [np.array([1.0, 1, 0, 1]), np.array([0.0, 1, 1])]
-    theirs = [np.array([0.0, 1, 0, 0]), np.array([0.0, 1, 0])]
-    gain, p_value = _test(ours, theirs, EXACT_MATCH)
-    standard_error = (1 / 3 / 4 + 1 / 3 / 3) ** 0.5 / 2
-    assert gain == pytest.approx(5 / 12)
-    assert p_value == pytest.approx(2 * stats.t.sf(5 / 12 / standard_error, df=5))
-    assert p_value == pytest.approx(0.1174, abs=1e-4)
+def test_the_stratified_test_on_a_worked_example():
+    """Two wins of 1/8 each and one of 1/6: one way in eight to sign them is as far ahead."""
+    ours = Stratified.of([np.array([1.0, 1, 0, 1]), np.array([0.0, 1, 1])])
+    theirs = Stratified.of([np.array([0.0, 1, 0, 0]), np.array([0.0, 1, 0])])
+    assert ours.against(theirs) == pytest.approx((5 / 12, 2 / 8), abs=0.01)
+    assert theirs.against(ours) == pytest.approx((-5 / 12, 2 / 8), abs=0.01)
+
+
+def test_a_short_trial_in_the_folder_counts_for_nothing(tmp_path, capsys):
+    for model, right, in_trial in (("A", 58, 0), ("B", 31, 5)):
+        record(tmp_path, TASK, right, model, limit=100, num_fewshot=0)
+        record(tmp_path, TASK, in_trial, model, limit=5, num_fewshot=0)
+    record(tmp_path, TASK, 5, "C", limit=5, num_fewshot=0)
+    ranking, order = standings(tmp_path)
+    assert order == [("A", 1), ("B", 2), ("C", None)]
+    (counted,) = ranking["counted"]
+    assert counted.startswith("scan_length items=100@")
+    assert f"Not ranked: C (no run on {counted})." in capsys.readouterr().out

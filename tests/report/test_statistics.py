@@ -1,5 +1,8 @@
+import numpy as np
 import pytest
+from scipy import stats
 
+from mc2_tasks.report import sign_flip
 from mc2_tasks.report.statistics import Paired, holm, interval
 
 
@@ -21,3 +24,17 @@ def test_mcnemar_counts_only_the_items_on_which_runs_differ():
 
 def test_holm():
     assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
+
+
+def test_the_sign_flip_test_is_scipys_exact_permutation_test():
+    gains = np.random.default_rng(0).normal(-0.5, 1, 12)
+    for side in ("less", "two-sided"):
+        exact = stats.permutation_test(
+            [gains], np.sum, permutation_type="samples", alternative=side
+        )
+        assert sign_flip.p_value(gains, side) == pytest.approx(exact.pvalue, rel=0.15)
+
+
+def test_a_p_value_too_small_for_the_draws_is_bounded_from_above():
+    exact = Paired.of([0] * 60 + [1] * 10, [1] * 60 + [0] * 10).p_value("less")
+    assert exact < sign_flip.p_value(np.array([-1.0] * 60 + [1.0] * 10), "less") < 10 * exact

@@ -1,6 +1,8 @@
 """Real golds and their near misses, in each form that a model may give its answer in."""
 
+import gzip
 import itertools
+import json
 import random
 import re
 
@@ -138,3 +140,56 @@ def test_scans_published_names():
 def test_the_rule_that_found_the_span(reply, span, rule):
     found = find_scorer("scan").read(reply).found
     assert (found.span, found.rule) == (span, rule)
+
+
+QUERY = "SELECT count(*) WHERE { M0 edited M1 }"
+PETS = "SELECT a FROM pets WHERE "
+
+
+@pytest.mark.parametrize(
+    ("scorer", "reply", "gold", "is_right"),
+    [
+        *(
+            ("cfq", f"{QUERY} {more}", QUERY, False)
+            for more in (
+                "limit 1",
+                "Order By ?x0",
+                "order by desc(?x0)",
+                "union { M0 a film }",
+                "minus {",
+            )
+        ),
+        ("cfq", f"{QUERY}\nHaving read the examples, I would limit it to this.", QUERY, True),
+        ("sql", "REPLACE INTO t VALUES ('rex')", "REPLACE INTO t VALUES ('Rex')", False),
+        ("sql", "replace into T values('Rex')", "REPLACE INTO t VALUES ('Rex')", True),
+        (
+            "sql",
+            "SELECT 1; REPLACE INTO t VALUES ('a')",
+            "SELECT 1; REPLACE INTO t VALUES ('A')",
+            False,
+        ),
+        ("sql", PETS + "name = 'ohio'", PETS + 'name = "ohio"', True),
+        ("sql", PETS + "name = 'Ohio'", PETS + 'name = "ohio"', False),
+        (
+            "sql",
+            PETS + "b IN ('it''s') OR c LIKE '%x'",
+            PETS + 'b IN ("it\'s") OR c LIKE "%x"',
+            True,
+        ),
+        ("sql", "INSERT INTO t VALUES ('a')", 'INSERT INTO t VALUES ("a")', True),
+        ("sql", "SELECT 'name' FROM pets", 'SELECT "name" FROM pets', False),
+        ("sql", PETS + "b = 'a'", PETS + 'b = "a"', False),  # the statement has a column a
+        ("sql", PETS + "'b' = 1", PETS + '"b" = 1', False),
+        ("geoquery_sql", PETS + "name = 'new york'", PETS + 'name = "new york"', True),
+        ("geoquery_sql", PETS + "name = 'New York'", PETS + 'name = "new york"', False),
+    ],
+)
+def test_modifiers_and_quotes(scorer, reply, gold, is_right):
+    assert is_correct(scorer, reply, gold) is is_right
+
+
+def test_spiders_golds_match_with_single_quotes(shared):
+    with gzip.open(shared / "reference/applications/spider_dev.jsonl.gz", "rt") as file:
+        golds = [gold for line in file if '"' in (gold := json.loads(line)["query"])]
+    assert len(golds) == 213
+    assert [gold for gold in golds if not is_correct("sql", gold.replace('"', "'"), gold)] == []

@@ -1,3 +1,4 @@
+import os
 import sqlite3
 
 import pytest
@@ -112,3 +113,15 @@ def test_shared_work_passes_over_what_another_process_holds():
     with shared._lock("a", wait=True):
         assert list(next(work)) == ["b"]
     assert list(next(work)) == ["a"]
+
+
+def test_a_folder_that_cannot_be_entered_is_a_warning(cache_folder, monkeypatch, caplog):
+    def stat(path, *args, real=os.stat, **kwargs):  # root may enter any folder, so it is staged
+        if str(path).startswith(str(cache_folder)):
+            raise PermissionError(13, "Permission denied")
+        return real(path, *args, **kwargs)
+
+    cache_folder.mkdir()
+    monkeypatch.setattr(os, "stat", stat)
+    assert Cache("kind").fetch(["a"], lambda keys: [{"a": b"1"}]) == {"a": b"1"}
+    assert "cannot be used" in caplog.text

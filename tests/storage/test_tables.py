@@ -129,3 +129,28 @@ def test_the_limit_on_size_holds_after_unzipping(tmp_path, monkeypatch):
     for name, pack in {"a.csv": bytes, "a.csv.gz": gzip.compress}.items():
         with pytest.raises(UserError, match="more than the limit of 1 MB"):
             read(tmp_path, name, pack(b"\n" * (10**6 + 1)))
+
+
+def parquet(folder, **columns):
+    pyarrow.parquet.write_table(
+        pyarrow.table(columns), path := folder / "rows.parquet", store_schema=False
+    )
+    return path
+
+
+def test_parquets_unused_columns_are_not_read_and_its_limit_is_on_decoded_data(tmp_path):
+    copies = pyarrow.DictionaryArray.from_arrays([0] * 5000, ["x" * 10**6])
+    never = pyarrow.array([2**62] * 5000, pyarrow.timestamp("ms"))
+    path = parquet(tmp_path, input=["a"] * 5000, target=["b"] * 5000, copies=copies, never=never)
+    assert len(read_columns(path, FileLayout(["input", "target"]))) == 5000
+    with pytest.raises(UserError, match="more than the limit of 500 MB"):
+        read_columns(path, FileLayout(["input", "copies"]))
+    with pytest.raises(UserError, match="cannot be read as Parquet"):
+        read_columns(path, FileLayout(["input", "never"]))
+
+
+def test_a_float32_reads_as_it_was_typed(tmp_path):
+    numbers = pyarrow.array([0.1, 2.0], pyarrow.float32())
+    path = parquet(tmp_path, flat=numbers, inner=pyarrow.StructArray.from_arrays([numbers], ["x"]))
+    rows = read_columns(path, FileLayout(["flat", "inner.x"]))
+    assert [cells for _, cells in rows] == [["0.1", "0.1"], ["2.0", "2.0"]]

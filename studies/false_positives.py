@@ -1,0 +1,108 @@
+"""`python -m studies.false_positives`: how often two equally good models are told apart.
+
+Each line is a way in which a folder of results can look. It should be 5% or less.
+"""
+
+import argparse
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mc2_tasks.core.signature import Signature
+from mc2_tasks.report.board import arrange
+from mc2_tasks.report.gate import check_drops
+from mc2_tasks.report.loading import Loaded
+from mc2_tasks.report.logs import Log, LoggedItem
+from mc2_tasks.report.metrics import BITS, EXACT_MATCH, Metric
+from mc2_tasks.report.ranking import rank_models
+from mc2_tasks.report.runs import Run
+from mc2_tasks.report.secrets import Redactor
+from mc2_tasks.report.statistics import ItemScores
+
+Chance = np.random.Generator
+
+
+def made_up_run(
+    model: str, scores: ItemScores, split: str = "a", metric: Metric = EXACT_MATCH, repeats: int = 1
+) -> Run:
+    """A run with these scores, in which each item has `repeats` rows."""
+    rows = np.repeat(scores, repeats).astype(float)
+    items = tuple(LoggedItem(f"{row // repeats:05}", "", "", "") for row in range(len(rows)))
+    log = Log(
+        Path(), items, np.zeros(0, np.int32), {metric.name: rows}, [], [], [], None, 0, None, None
+    )
+    signature = Signature(
+        {"version": "2", "split": split, "items": f"{len(rows)}@"}, {"method": "m"}
+    )
+    mean, distinct = {metric: float(rows.mean())}, len(scores)
+    return Run(Path(model), 0, model, {}, {}, {}, signature, mean, {}, distinct, distinct, log=log)
+
+
+def loaded(runs: Sequence[Run]) -> Loaded:
+    return Loaded(list(runs), [], [], Redactor())
+
+
+def ranks(runs: Sequence[Run]) -> dict[str, int | None]:
+    (ranking,) = rank_models(arrange(loaded(runs)), None)
+    return {one.model: one.rank for one in ranking.standings}
+
+
+def gate_fails(now: Sequence[Run], before: Sequence[Run]) -> bool:
+    return bool(check_drops(arrange(loaded(now)), loaded(before), 0, None).failures)
+
+
+def _answers(chance: Chance, items: int) -> dict[str, ItemScores]:
+    """Two models that have the same chance on each item."""
+    ease = chance.uniform(size=items)
+    return {model: (chance.uniform(size=items) < ease).astype(float) for model in "AB"}
+
+
+def _told_apart(runs: Sequence[Run]) -> bool:
+    return 2 in ranks(runs).values()
+
+
+def _limits(chance: Chance) -> bool:
+    both = _answers(chance, 1000).items()
+    return _told_apart([made_up_run(m, own[:limit]) for m, own in both for limit in (1, 1000)])
+
+
+def _filters(chance: Chance) -> bool:
+    runs = [made_up_run(model, own) for model, own in _answers(chance, 300).items()]
+    return _told_apart([replace(run, filter=name) for run in runs for name in ("one", "other")])
+
+
+def _uneven_splits(chance: Chance) -> bool:
+    splits = {"a": _answers(chance, 5), "b": _answers(chance, 1000)}
+    return _told_apart(
+        [made_up_run(m, both[m], name) for name, both in splits.items() for m in "AB"]
+    )
+
+
+def _repeated_rows(chance: Chance) -> bool:
+    return _told_apart([made_up_run(m, own, repeats=7) for m, own in _answers(chance, 100).items()])
+
+
+def _skewed_bits(chance: Chance) -> bool:
+    both = chance.lognormal(-1, 0.8, 100) * chance.lognormal(0, 0.4, (2, 100))
+    now, before = ([made_up_run("A", own, metric=BITS)] for own in both)
+    return gate_fails(now, before)
+
+
+CASES: dict[str, Callable[[Chance], bool]] = {
+    "ranks, with `--limit 1` beside 1,000 items": _limits,
+    "ranks, with two filters on 300 items": _filters,
+    "ranks, on splits of 5 and 1,000 items": _uneven_splits,
+    "ranks, on 100 items of 7 rows each": _repeated_rows,
+    "the gate, on 100 skewed likelihoods": _skewed_bits,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser("python -m studies.false_positives", description=__doc__)
+    parser.add_argument("--trials", type=int, default=2000)
+    trials = parser.parse_args().trials
+    print("| Verdict | False positives |\n|---|---:|")
+    for name, case in CASES.items():
+        chance = np.random.default_rng(0)
+        print(f"| {name} | {np.mean([case(chance) for _ in range(trials)]):.1%} |", flush=True)
