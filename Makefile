@@ -2,7 +2,7 @@ PYTHON ?= python3
 DEMO_MODEL = HuggingFaceTB/SmolLM2-135M-Instruct
 DEMO_ENCODER = sentence-transformers/all-MiniLM-L6-v2
 
-.PHONY: demo test bench
+.PHONY: demo test test-servers bench
 
 # MC² beside the random baseline. It needs no data file. Likelihoods and a smaller encoder than the
 # default make it quick.
@@ -20,6 +20,14 @@ test: .venv-test/installed
 	.venv-test/bin/mypy
 	.venv-test/bin/lint-imports
 	OMP_NUM_THREADS=1 .venv-test/bin/pytest --numprocesses 2 --dist loadfile
+
+# The manual's recipes against real llama.cpp and Ollama, which micromamba installs from conda-forge.
+test-servers: .venv-test/installed .servers/llama.cpp .servers/ollama
+	PATH="$(CURDIR)/.servers/llama.cpp/bin:$(CURDIR)/.servers/ollama/bin:$$PATH" \
+		OMP_NUM_THREADS=1 .venv-test/bin/pytest tests/real_servers
+
+.servers/%:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge "$*=*=cpu*"
 
 # Run it on an idle machine. PARTS chooses among the benchmarks: see docs/performance.md.
 bench: .venv-test/installed

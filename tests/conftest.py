@@ -10,6 +10,9 @@ from hypothesis import HealthCheck, settings
 from mc2_tasks.core.errors import warn_once
 from tests.support import ROOT, SHARED, write_rows
 
+# litellm would otherwise fetch a price list when it is imported.
+os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+
 settings.register_profile(
     "quick",
     derandomize=True,

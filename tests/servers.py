@@ -7,46 +7,73 @@ import re
 from mc2_tasks.benchmarks import scan
 from tests.support import serving
 
-_SHARED = {"model", "temperature", "seed", "stop", "max_tokens"}
+_SHARED = {"model", "temperature", "stop", "max_tokens", "top_p"}
+_CHAT = {*_SHARED, "messages", "stream"}
 FIELDS = {
-    "completions": {*_SHARED, "prompt", "echo", "logprobs"},
-    "chat/completions": {*_SHARED, "messages", "max_completion_tokens"},
+    "completions": {*_SHARED, "seed", "prompt", "echo", "logprobs"},
+    "chat/completions": {*_CHAT, "seed", "max_completion_tokens", "logprobs", "top_logprobs"},
+    "mistral/v1/chat/completions": {*_CHAT, "random_seed"},
     "messages": {"model", "messages", "system", "max_tokens", "temperature", "stop_sequences"},
 }
+GEMINI_SETTINGS = {"temperature", "maxoutputtokens", "stopsequences", "seed", "thinkingconfig"}
 
 
 def refusal(endpoint, body, takes_system):
-    roles = [message["role"] for message in body.get("messages", ())]
+    messages = body.get("messages", ())
+    roles = [message["role"] for message in messages]
     stops = body.get("stop", body.get("stop_sequences", ["none given"]))
     prompt = body.get("prompt", "none wanted")
     is_reasoning = re.match(r"gpt-5|o\d", body["model"])
     faults = {
-        "unknown field": body.keys() - FIELDS[endpoint],
+        f"unknown field {body.keys() - FIELDS[endpoint]}": body.keys() - FIELDS[endpoint],
         "bad prompt": not prompt or "role" in str(prompt)[:12],
+        "bad message": any(
+            one.keys() != {"role", "content"} or not one["content"] for one in messages
+        ),
         "bad stops": not 0 < len(stops) <= 4 or not all(map(str.strip, stops)),
+        "bad seed": not isinstance(body.get("seed") or 0, int),
+        "bad temperature": not 0
+        <= body.get("temperature", 1)
+        <= (1 if endpoint == "messages" else 2),
+        "two limits": body.keys() >= {"max_tokens", "max_completion_tokens"},
         "no system role": "system" in roles and (endpoint == "messages" or not takes_system),
         "roles must alternate": not re.fullmatch("(s?u(au)*)?", "".join(r[0] for r in roles)),
         "max_tokens is required": endpoint == "messages" and "max_tokens" not in body,
-        "unsupported parameter": is_reasoning and body.keys() & {"max_tokens", "stop"},
+        "unsupported parameter max_tokens": is_reasoning
+        and body.keys() & {"max_tokens", "stop", "logprobs"},
         "unsupported temperature": is_reasoning and body.get("temperature", 1) != 1,
     }
     return next((fault for fault, applies in faults.items() if applies), None)
 
 
+def gemini(request, body, reply):
+    """Google's own API, which litellm speaks."""
+    settings = {name.replace("_", "").lower() for name in body["generationConfig"]}
+    roles = "".join(one["role"][0] for one in body["contents"])
+    if settings - GEMINI_SETTINGS or not re.fullmatch("u(mu)*", roles):
+        return request.reply(b'{"error": {"code": 400, "status": "INVALID_ARGUMENT"}}', 400)
+    text = with_gold(reply, body["contents"][-1]["parts"][-1]["text"])
+    candidate = {"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": "STOP"}
+    usage = {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2}
+    return request.reply(json.dumps({"candidates": [candidate], "usageMetadata": usage}).encode())
+
+
 def with_gold(reply, prompt):
     """`reply` with the gold of the prompt's SCAN command in place of @."""
-    gold = scan.targets()[re.findall(r"Input: ([a-z ]*)", prompt)[-1]]
+    gold = scan.targets().get("".join(re.findall(r"Input: ([a-z ]*)", prompt)[-1:]), "")
     return json.loads(json.dumps(reply).replace("@", gold))
 
 
 @contextlib.contextmanager
-def api(reply="@", tokenizer=None, logprobs=None, takes_system=True):
-    """Yields the server's address, and the list of the requests that it has taken."""
+def api(reply="@", tokenizer=None, logprobs=None, takes_system=True, amend=None):
+    """Yields the server's address, and the requests that it took. `amend` edits each answer."""
     bodies = []
 
     def respond(request):
         body = json.loads(request.rfile.read(int(request.headers["Content-Length"])))
         endpoint = request.path.removeprefix("/v1/")
+        if "generateContent" in endpoint:
+            return gemini(request, body, reply)
         if fault := refusal(endpoint, body, takes_system):
             return request.reply(json.dumps({"error": fault}).encode(), 400)
         bodies.append(body)
@@ -59,7 +86,8 @@ def api(reply="@", tokenizer=None, logprobs=None, takes_system=True):
             text = text.partition(stop)[0]
         choice = {"index": 0, "text": text, "message": {"role": "assistant", "content": text}}
         answer = {"choices": [choice], "content": [{"type": "text", "text": text}]}
-        return request.reply(json.dumps(answer).encode())
+        status = amend(body, answer) if amend else None
+        return request.reply(json.dumps(answer).encode(), status or 200)
 
     with serving(respond) as address:
         yield f"{address}/v1", bodies

@@ -33,6 +33,11 @@ def at_least(least: int) -> Callable[[str], int]:
     return whole_number
 
 
+def names(text: str) -> list[str]:
+    """An argument type: names with commas between them."""
+    return [name.strip() for name in text.split(",")]
+
+
 def add_options(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
     """A flag for each of these options, spelt with underscores or hyphens."""
     group = parser.add_argument_group(

@@ -26,5 +26,9 @@ def run(args: Namespace) -> None:
 
     if args.include_path:
         raise UserError("least-to-most runs only this package's own tasks.")
+    if args.system_instruction or not args.fewshot_as_multiturn or args.metadata:
+        raise UserError(
+            "least-to-most takes no --system_instruction, --fewshot_as_multiturn or --metadata."
+        )
     plan = one_plan(args)
     print_scores(plan.name, evaluate(plan, model_flags(args), args.output, args.limit))

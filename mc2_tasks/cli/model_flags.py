@@ -1,33 +1,72 @@
 """lm-eval's flags, for the commands that run a model."""
 
+import re
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
-from mc2_tasks.cli.arguments import at_least
+from mc2_tasks.cli.arguments import at_least, options_given
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.options import Options, options_from_metadata
 
 if TYPE_CHECKING:
     from mc2_tasks.harness.runner import ModelFlags
 
 
-def add_model_arguments(parser: ArgumentParser, default: str | None) -> None:
+def true_or_false(text: str) -> bool:
+    """An argument type."""
+    return bool(("false", "true").index(text.lower()))
+
+
+def add_model_arguments(
+    parser: ArgumentParser, default: str | None, *, resumes: bool = True
+) -> None:
     group = parser.add_argument_group("as for lm_eval")
     group.add_argument("--model", default=default, metavar="BACKEND")
-    group.add_argument("--model_args", default="", metavar="NAME=VALUE,...")
-    group.add_argument("--gen_kwargs", metavar="NAME=VALUE,...")
+    for name in ("--model_args", "--gen_kwargs", "--metadata"):
+        group.add_argument(name, nargs="+", action="extend", default=[], metavar="NAME=VALUE,...")
     group.add_argument("--apply_chat_template", action="store_true")
-    group.add_argument("--batch_size", type=at_least(1), default=1, metavar="N")
+    group.add_argument(
+        "--fewshot_as_multiturn",
+        type=true_or_false,
+        nargs="?",
+        const=True,
+        default=True,
+        metavar="X",
+    )
+    group.add_argument("--system_instruction", metavar="TEXT")
+    group.add_argument("--batch_size", default="1", metavar="N")
     group.add_argument("--device", dest="model_device", metavar="DEVICE")
     group.add_argument("--limit", type=at_least(1), metavar="N")
-    parser.add_argument(
-        "--same-model",
-        action="store_true",
-        help="resume with the stored replies unchecked, for a model whose replies vary",
-    )
+    if resumes:
+        parser.add_argument(
+            "--same-model",
+            action="store_true",
+            help="resume with the stored replies unchecked, for a model whose replies vary",
+        )
 
 
 def model_flags(args: Namespace) -> "ModelFlags":
     from mc2_tasks.harness.runner import ModelFlags, parse_arguments
 
-    arguments, generation = map(parse_arguments, (args.model_args, args.gen_kwargs))
-    others = args.batch_size, args.model_device, args.same_model
-    return ModelFlags(args.model, arguments, generation, args.apply_chat_template, *others)
+    if not re.fullmatch(r"[1-9]\d*|auto(:\d+)?", args.batch_size):
+        raise UserError(f"--batch_size {args.batch_size} is not a number above 0, or auto.")
+    return ModelFlags(
+        args.model,
+        parse_arguments(args.model_args),
+        parse_arguments(args.gen_kwargs),
+        args.apply_chat_template,
+        args.fewshot_as_multiturn,
+        args.system_instruction,
+        int(args.batch_size) if args.batch_size.isdigit() else args.batch_size,
+        args.model_device,
+        getattr(args, "same_model", False),
+    )
+
+
+def options_with_metadata(args: Namespace) -> Options:
+    """The options, whether given as flags or as lm-eval's `--metadata`."""
+    if not args.metadata:
+        return options_given(args)
+    from mc2_tasks.harness.runner import parse_arguments
+
+    return options_from_metadata(parse_arguments(args.metadata) | options_given(args).as_metadata())

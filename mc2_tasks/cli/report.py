@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mc2_tasks.cli.arguments import Commands, add_command
+from mc2_tasks.cli.arguments import Commands, add_command, names
 from mc2_tasks.cli.output import print_table, printable
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.storage.files import replacing, write_whole
@@ -37,11 +37,6 @@ def bound(text: str) -> float:
     if not math.isfinite(float(text)):
         raise ArgumentTypeError(f"{text} is not a finite number")
     return float(text)
-
-
-def names(text: str) -> list[str]:
-    """An argument type: names with commas between them."""
-    return [name.strip() for name in text.split(",")]
 
 
 def add_commands(commands: Commands) -> None:

@@ -11,10 +11,11 @@ _SIGNATURE_FIELDS = {
     Role.SEED: "seed",
     Role.METHOD_VERSION: "code gamma weights",
     Role.PROMPT: "layout repeats cues",
+    Role.ADAPTATION: "turn_end",
 }
 _RUN_FLAGS = {
     Role.MODEL: "backend template chat system",
-    Role.CHECKPOINT: "commit",
+    Role.CHECKPOINT: "commit day name",
     Role.PROMPT: "yaml",
     Role.SEED: "run_seed",
 }

@@ -204,6 +204,7 @@ class Options:
         Role.ITEMS, "custom: how replies are compared (text, sql or a benchmark)", _text("text")
     )
 
+    label: str | None = _option(Role.NAME, "what `mc2 report` calls the model", _text())
     device: str = _option(
         Role.RUNTIME, "torch device for the chunker's and the matcher's models", _text("auto")
     )

@@ -8,8 +8,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from mc2_tasks.core.errors import UserError, warn_once
-from mc2_tasks.prompting.format import instruction_in_user_turn
-from mc2_tasks.scoring.thinking import opens_thinking
+from mc2_tasks.prompting.format import Messages, instruction_in_user_turn
 
 Template = Callable[..., Any]  # lm-eval's `apply_chat_template`
 
@@ -17,6 +16,8 @@ _SYSTEM, _QUESTION, _ANSWER, _NEXT = (
     {"role": role, "content": f"mc2probe{number}"}
     for number, role in enumerate(("system", "user", "assistant", "user"))
 )
+# gpt-oss ends the answer that it writes otherwise than its template ends those of past turns.
+_HARMONY_ANSWER, HARMONY_END = "<|channel|>final<|message|>", "<|return|>"
 _SPECIAL_TOKEN = re.compile(r"\s*(?:<[^<>]*>|\[[^][]*\])")
 
 
@@ -45,12 +46,20 @@ def answer_prefix_and_suffix(template: Template) -> tuple[str, str]:
     before, found, after = dialogue.partition(_ANSWER["content"])
     if not found:
         raise UserError("mc2_mode=likelihood needs a chat template that shows assistant messages.")
-    if opens_thinking(prompt):
-        warn_once(
-            "the chat template opens thinking, so a likelihood says little about this model. "
-            "Switch thinking off, or leave mc2_mode out."
-        )
     between = after.partition(_NEXT["content"])[0]
     end = _SPECIAL_TOKEN.match(between)
     lead = before.removeprefix(prompt) if before.startswith(prompt) else ""
+    if lead.endswith(_HARMONY_ANSWER):
+        return lead, HARMONY_END
     return lead, end[0] if end else between.rstrip()
+
+
+class MeasuringTemplate:
+    """A chat template that notes the size of its last messages, as a chat API's log shows it."""
+
+    def __init__(self, template: Template) -> None:
+        self._template, self.characters = template, 0
+
+    def __call__(self, messages: Messages, **flags: Any) -> Any:
+        self.characters = len("\n\n".join(message["content"] for message in messages))
+        return self._template(messages, **flags)

@@ -31,11 +31,13 @@ def likelihood_config(config: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def require_probabilities(task: str, requests: Sequence[Instance]) -> None:
+def require_probabilities(task: str, requests: Sequence[Instance], *, is_api: bool) -> None:
     """Refuse likelihoods that no working model gives, before they become a score."""
     for request in requests:
-        if not math.isfinite(log_probability := request.resps[0][0]):
-            item = request.doc.get("id", request.doc_id)
+        item, (log_probability, _) = request.doc.get("id", request.doc_id), request.resps[0]
+        if is_api and log_probability == 0:  # lm-eval's sum over no tokens
+            raise UserError(f"{task}: the server gave no log-probabilities for item {item}.")
+        if not math.isfinite(log_probability):
             raise UserError(
                 f"{task}: the model gave item {item} the log-probability {log_probability}. That "
                 "is often an overflow in float16: try dtype=float32 or bfloat16."

@@ -1,5 +1,6 @@
 """Runs plans through lm-eval on one loaded model, and saves their results."""
 
+import argparse
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -7,12 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import lm_eval
+from lm_eval._cli.utils import MergeDictAction
 from lm_eval.api.instance import Instance
 from lm_eval.api.model import LM
 from lm_eval.api.registry import get_model
 from lm_eval.tasks import TaskManager
-from lm_eval.utils import simple_parse_args_string
 
+from mc2_tasks.core.errors import UserError, one_line
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.harness.resuming import resuming
 from mc2_tasks.harness.task import SelectingTask
@@ -23,8 +25,6 @@ from mc2_tasks.storage.results import save_run
 
 Answerer = Callable[[Sequence[Instance]], list[str]]
 
-parse_arguments = simple_parse_args_string
-
 
 @dataclass(frozen=True)
 class ModelFlags:
@@ -34,13 +34,25 @@ class ModelFlags:
     model_args: Mapping[str, Any]
     gen_kwargs: Mapping[str, Any] = field(default_factory=dict)
     apply_chat_template: bool = False
-    batch_size: int = 1
+    fewshot_as_multiturn: bool = True
+    system_instruction: str | None = None
+    batch_size: int | str = 1
     device: str | None = None
     same_model: bool = False  # the user's word that stored replies are this model's
 
     def load(self) -> Any:
         placing = {"batch_size": self.batch_size, "device": self.device}
-        return get_model(self.model).create_from_arg_obj(dict(self.model_args), placing)
+        try:
+            return get_model(self.model).create_from_arg_obj(dict(self.model_args), placing)
+        except (AssertionError, ImportError, OSError, TypeError, ValueError) as error:
+            raise UserError(f"--model {self.model} cannot be loaded: {one_line(error)}") from None
+
+
+def parse_arguments(given: Sequence[str]) -> dict[str, Any]:
+    """The values of a flag such as `--model_args`, read as `lm_eval` reads them."""
+    parser = argparse.ArgumentParser("mc2")
+    parser.add_argument("arguments", nargs="*", action=MergeDictAction)
+    return dict(parser.parse_args([one for one in given if one]).arguments or {})
 
 
 class Outcome(NamedTuple):
@@ -109,10 +121,13 @@ class Runner:
             limit=limit,
             gen_kwargs=dict(flags.gen_kwargs) or None,
             apply_chat_template=is_chat and not answer,
+            fewshot_as_multiturn=flags.fewshot_as_multiturn,
+            system_instruction=flags.system_instruction,
         )
         results["config"]["model"] = flags.model
         results["chat_template"] = self.model.model.chat_template(True) if is_chat else None
-        results["fewshot_as_multiturn"] = is_chat
+        results["fewshot_as_multiturn"] = is_chat and flags.fewshot_as_multiturn
+        results["system_instruction"] = flags.system_instruction
         if signature:
             results["configs"][plan.name]["metadata"]["mc2_signature"] = signature.to_json()
         samples = results.pop("samples")[plan.name]

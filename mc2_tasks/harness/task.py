@@ -14,9 +14,9 @@ from lm_eval.api.task import ConfigurableTask
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Item
 from mc2_tasks.harness import config as configs
-from mc2_tasks.harness import likelihood
+from mc2_tasks.harness import likelihood, repeats
 from mc2_tasks.harness.backend import Backend
-from mc2_tasks.harness.chat import Template, deliver_instruction
+from mc2_tasks.harness.chat import HARMONY_END, MeasuringTemplate, Template, deliver_instruction
 from mc2_tasks.harness.documents import Documents, SplitDocuments, TaskData
 from mc2_tasks.harness.filters import grades_in
 from mc2_tasks.harness.own_task import TaskLayout, task_source
@@ -71,6 +71,7 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
             self._plan = Plan(self.config.task, task_source(self, data, strategy.options), strategy)
         self._tested: list[Item] | None = None
         self._prompted: list[PromptedItem] = []
+        self._sizes: list[dict[str, int]] = []  # each prompt's, without any chat template
         self._requests: dict[str, Instance] = {}  # by the item's id
         self._notes: dict[int, dict[str, Any]] = {}  # for the sample log, by lm-eval's doc_id
         self._of_the_run: dict[str, str | None] = {}  # for the signature
@@ -105,7 +106,8 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
 
     def build_all_requests(self, **kwargs: Any) -> None:
         """Selects for all of this rank's items in one batch before the prompts are built."""
-        self._prompted, self._notes, self._of_the_run, plan = [], {}, {}, self.plan()
+        self._prompted, self._sizes, self._notes, self._of_the_run = [], [], {}, {}
+        plan = self.plan()
         template = self._adapt_to_backend(**kwargs)
         run = self.doc_iterator(limit=kwargs.get("limit"), samples=kwargs.get("samples"))
         self._tested = [self._documents.item_of(doc) for _, doc in run]
@@ -117,9 +119,10 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         log_prompts(plan.name, plan.source, plan.budget, self._prompted)
         firsts = [request for request in self.instances if request.idx == 0]
         self._backend.warn_of_cuts(plan.name, firsts)
-        for request, prompted in zip(firsts, self._prompted, strict=True):
+        self._backend.warn_of_pitfalls(plan.options, firsts[0].args[0], chat=bool(template))
+        for request, prompted, size in zip(firsts, self._prompted, self._sizes, strict=True):
             self._requests[prompted.item.id] = request
-            notes = self._notes[request.doc_id] = prompted.notes()
+            notes = self._notes[request.doc_id] = prompted.notes() | size
             if not self._split:
                 notes |= {"id": prompted.item.id, "input": prompted.item.example.input}
             if self._is_likelihood:
@@ -146,8 +149,11 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
 
     def fewshot_context(self, doc: Document, num_fewshot: int, **flags: Any) -> Any:
         """The document's prompt, with `num_fewshot` demonstrations for each of its primitives."""
+        if template := flags.get("chat_template"):
+            template = flags["chat_template"] = MeasuringTemplate(template)
         render = functools.partial(TaskLayout(self, self._documents).text, **flags)
         self._prompted.append(self.plan(num_fewshot).prompt(self._documents.item_of(doc), render))
+        self._sizes.append({"characters": template.characters} if template else {})
         return self._prompted[-1].prompt
 
     def resolve_field(self, doc: Document, field: str | None = None) -> Any:
@@ -157,14 +163,16 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
     def construct_requests(self, doc: Document, ctx: Any, **kwargs: Any) -> Any:
         """lm-eval's own `loglikelihood` request would have the bare gold."""
         if not self._is_likelihood:
-            return super().construct_requests(doc, ctx, **kwargs)
+            return repeats.seeded(super().construct_requests(doc, ctx, **kwargs), self._backend)
         continuation = likelihood.gold_of(self, doc).join(self._target_affixes)
         return Instance("loglikelihood", doc, (ctx, continuation), 0, kwargs["metadata"])
 
     def apply_filters(self) -> None:
         """For a split, also notes the answer that was found in each reply."""
         if self._is_likelihood:
-            likelihood.require_probabilities(self.config.task, self.instances)
+            is_api = bool(self._backend.address)
+            likelihood.require_probabilities(self.config.task, self.instances, is_api=is_api)
+        self._instances = repeats.joined(self.instances)
         if self._is_likelihood or not self._split:
             super().apply_filters()
             return
@@ -190,12 +198,12 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         """The task's entry in the results, which lm-eval asks for last. It has the signature."""
         config, plan = super().dump_config(), self.plan()
         items = plan.items if self._tested is None else self._tested
-        repeats = str(self.config.repeats) if self._has_vote else None
+        times = str(self.config.repeats) if self._has_vote else None
         # The model's arguments, API keys too, arrive as metadata. They stay out of our entry.
         config["metadata"] = {
             "version": self.VERSION,
             **plan.options.as_metadata(),
-            "mc2_signature": plan.signature(items, **self._of_the_run, repeats=repeats).to_json(),
+            "mc2_signature": plan.signature(items, **self._of_the_run, repeats=times).to_json(),
             "mc2_run": plan.facts(items),
         }
         # lm-eval turns only top-level functions into text. The sampler and filters lie deeper.
@@ -216,7 +224,10 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         self._backend = Backend.of(self.config.metadata or {}, chat_template)
         self._backend.check(options, chat_template)
         if self._is_likelihood:
+            self._backend.require_echo()
             self._target_affixes = likelihood.target_prefix_and_suffix(self, chat_template)
+            if self._target_affixes[1] == HARMONY_END:
+                self._of_the_run["turn_end"] = "return"
         elif self._split:
             is_chat = bool(run.get("apply_chat_template"))
             self.config.generation_kwargs = configs.generation_settings(

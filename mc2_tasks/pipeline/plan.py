@@ -190,7 +190,10 @@ class Plan:
 
     def _warn_of_unused_options(self) -> None:
         read = {"selections", "mode", "max_prompt_tokens", *self.source.options_read}
-        read |= {*options_with_role(Role.STEPS, Role.ADAPTATION), *self.strategy.options_read()}
+        read |= {
+            *options_with_role(Role.STEPS, Role.ADAPTATION, Role.NAME),
+            *self.strategy.options_read(),
+        }
         if unused := sorted(self.options.given.keys() - read):
             names = ", ".join(METADATA_PREFIX + name for name in unused)
             warn_once(f"{self.name} does not use {names}")

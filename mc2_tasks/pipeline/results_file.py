@@ -36,7 +36,7 @@ def write_results(
     ]
     scores = plan.source.grader.average(grades)
     metadata = {"version": int(signature.tested["version"]), "mc2_signature": signature.to_json()}
-    metadata["mc2_run"] = plan.facts(items)
+    metadata |= {"mc2_run": plan.facts(items), "mc2_label": plan.options.label}
     results = {
         "results": {plan.name: {f"{name},{FILTER}": score for name, score in scores.items()}},
         "configs": {plan.name: {"metadata": metadata}},

@@ -25,6 +25,11 @@ class TokenCounter:
         content = digest(self._tokenizer.get_vocab(), self._tokenizer.chat_template)
         return f"{'folder' if os.path.isdir(self._source) else self._source}@{content[:12]}"
 
+    @property
+    def adds_start_token(self) -> bool:
+        first = self._tokenizer.encode("a")[:1]
+        return bool(first != self._tokenizer.encode("a", add_special_tokens=False)[:1])
+
     def count(self, prompt: str | Messages) -> int:
         """Messages are counted under the tokenizer's chat template."""
         if isinstance(prompt, str):

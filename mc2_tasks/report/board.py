@@ -12,6 +12,9 @@ from mc2_tasks.core.options import DEFAULT_SEED, OPTIONS
 from mc2_tasks.core.roles import OF_THE_COLUMN, OF_THE_METHOD, Role
 from mc2_tasks.report.loading import Loaded
 from mc2_tasks.report.runs import Run
+from mc2_tasks.scoring.extraction import Rule
+from mc2_tasks.scoring.likelihood import GREEDY_MATCH, UNTEMPLATED_CHAT_MODEL
+from mc2_tasks.scoring.thinking import is_end_of_turn
 from mc2_tasks.selection.methods import METHODS
 
 Fields = tuple[tuple[str, str], ...]
@@ -90,6 +93,8 @@ def arrange(loaded: Loaded) -> Board:
         # The arguments that all of a model's rows share are given once.
         common = dict(set.intersection(*(set(run.arguments.items()) for run in runs.values())))
         names |= _name_rows(list(runs), common)
+        if len(backends := {run.flags.get("backend") for run in runs.values()} - {None}) == 1:
+            common["backend"] = str(backends.pop())
         notes += [f"{model} was run with {spell(common)}."] if common else []
     board = Board(cells, names, _name_columns(columns), notes)
     for row, column, run in board.filled():
@@ -135,6 +140,16 @@ def _general_notes(runs: Sequence[Run], columns: Sequence[Column]) -> Iterator[s
             f"Runs with prompt={' or '.join(prompts)} use the benchmark's grammar. Their steps can "
             "show what a split holds out, so they lie outside the dataset-agnostic setting."
         )
+    if hidden := [
+        run for run in runs if run.is_chat_api and run.log and run.log.share(Rule.NO_ANSWER)
+    ]:
+        yield (
+            f"{len(hidden)} cells from a chat API have replies with no answer. lm-eval does not "
+            "say why a reply ended, so those may be cut-off thoughts: `mc2 check` can tell."
+        )
+    untemplated = (run for run in runs if run.metric(GREEDY_MATCH) and "chat" not in run.flags)
+    if models := sorted({run.model for run in untemplated if is_end_of_turn(run.end_token)}):
+        yield f"{', '.join(models)}: {UNTEMPLATED_CHAT_MODEL}"
     if unlogged := sum(run.log is None for run in runs):
         yield (
             f"{unlogged} of {len(runs)} cells have no sample log, and so no paired test, shots, "

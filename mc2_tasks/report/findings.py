@@ -74,12 +74,14 @@ class Cell:
     against: list[Versus]  # on exact match
     breakdown: list[Part]
     signature: dict[str, object]
-    cut_off: float | None  # the share of replies that ran out of room
+    cut_off: float | None  # the share of replies that ran out of room. None if unknown
     no_answer: float | None
     metrics: dict[str, Score]  # all of them, the headline first
     relabelled: Relabelled | None
     gold_shown: int | None  # the items whose gold is the target of one of their demonstrations
     on_the_rest: float | None  # the headline metric on the others
+    thought: float | None  # the share of replies with thinking. None if that cannot be seen
+    backend: str
 
     def score(self, metric: Metric) -> Score | None:
         """None if the cell lacks this metric. Plain and relabelled bits count as two."""
@@ -115,6 +117,8 @@ def compute_findings(board: Board, baselines: Sequence[str], ranked_by: str | No
 def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run], plain: Run | None) -> Cell:
     scores, log = {metric.name: _score(run, metric, rivals) for metric in run.scores}, run.log
     exact = scores.get(EXACT_MATCH.name)
+    cut_off = log.share(Rule.CUT_OFF, Rule.TOO_LONG) if log else None
+    thought = log.thought if log and cut_off is not None else None
     return Cell(
         model=run.model,
         setting=setting,
@@ -130,12 +134,14 @@ def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run], plain: 
         against=exact.against if exact else [],
         breakdown=list(_breakdown(run.benchmark, log)) if run.benchmark and log else [],
         signature=run.signature.to_json(),
-        cut_off=log.share(Rule.CUT_OFF, Rule.TOO_LONG) if log else None,
+        cut_off=None if run.is_chat_api and not cut_off else cut_off,
         no_answer=log.share(Rule.NO_ANSWER) if log else None,
         metrics=scores,
         relabelled=compare_with_plain(run, plain),
         gold_shown=int(log.gold_shown.sum()) if log and log.gold_shown is not None else None,
         on_the_rest=score_where_gold_is_unseen(run),
+        thought=None if run.may_hide_thinking and not thought else thought,
+        backend=run.flags.get("backend", ""),
     )
 
 

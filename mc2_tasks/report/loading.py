@@ -116,11 +116,17 @@ def _run(
     if "relabel" in signature.tested:
         scores = {RELABELLED_BITS if m == BITS else m: one for m, one in scores.items()}
     errors = {metric: figures.get(f"{metric.name}_stderr,{filter_name}") for metric in scores}
+    model, arguments = (
+        settings.model_name(results, redact),
+        settings.model_settings(results, redact),
+    )
+    if label := config["metadata"].get("mc2_label"):
+        model, arguments = str(label), {**arguments, "name": model}
     return Run(
         source=path,
         date=float(results["date"]),
-        model=settings.model_name(results, redact),
-        arguments=settings.model_settings(results, redact),
+        model=model,
+        arguments=arguments,
         flags=settings.run_settings(results)
         | settings.decoding(results, config, room, redact, is_split=is_split),
         variant=settings.variant(results, config, is_split=is_split),
@@ -131,6 +137,7 @@ def _run(
         },
         distinct_items=facts["distinct_items"],
         effective_items=facts["effective_items"],
+        end_token=str((results.get("tokenizer_eos_token") or [""])[0]),
     )
 
 

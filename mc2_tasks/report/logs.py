@@ -21,6 +21,7 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import first_id
 from mc2_tasks.prompting.format import unpack
 from mc2_tasks.report.statistics import ItemScores
+from mc2_tasks.scoring.thinking import has_thinking, opens_thinking
 from mc2_tasks.storage.files import read_json_lines
 
 REPLY_CHARACTERS = 2000  # of a longer reply, the start and the end are kept
@@ -56,6 +57,7 @@ class _Sample(NamedTuple):
     is_taught: bool | None
     is_gold_shown: bool | None
     prompt_characters: int
+    has_thought: bool
     scores: list[Any]
 
 
@@ -74,6 +76,7 @@ class Log:
     prompt_characters: float
     taught: NDArray[np.bool_] | None  # of a relabelled run: the items that could be answered
     gold_shown: NDArray[np.bool_] | None  # the items whose gold a demonstration has
+    thought: float = 0.0  # the share of items whose first reply shows thinking
 
     def share(self, *wanted: str) -> float | None:
         """The share of all replies whose answer was found, or not found, by one of these rules."""
@@ -122,9 +125,20 @@ def read_log(
     samples.sort(key=lambda one: one.order)
     if not samples:
         raise UserError(f"{path} has no samples.")
-    _, items, lines, replies, spans, rules, shots, taught, gold_shown, characters, scores = zip(
-        *samples, strict=True
-    )
+    (
+        _,
+        items,
+        lines,
+        replies,
+        spans,
+        rules,
+        shots,
+        taught,
+        gold_shown,
+        characters,
+        thought,
+        scores,
+    ) = zip(*samples, strict=True)
     columns = dict(zip(metrics, zip(*scores, strict=True), strict=True))
     numeric = [name for name in metrics if set(map(type, columns[name])) <= {int, float, bool}]
     return Log(
@@ -139,6 +153,7 @@ def read_log(
         fmean(characters),
         None if None in taught else np.array(taught),
         None if None in gold_shown else np.array(gold_shown),
+        fmean(thought),
     )
 
 
@@ -173,7 +188,8 @@ def _sample(record: Record, line: int, metrics: Sequence[str], is_split: bool) -
         notes.get("shots"),
         notes.get("taught"),
         notes.get("gold_shown"),
-        len(prompt),
+        notes.get("characters") or len(prompt),
+        has_thinking(reply) or (answers is not None and opens_thinking(prompt)),
         [record.get(name) for name in metrics],
     )
 

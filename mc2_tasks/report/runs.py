@@ -28,6 +28,7 @@ class Run:
     standard_errors: Mapping[Metric, float]
     distinct_items: int  # of `items`, which counts every row
     effective_items: float  # how many independent items its mean is worth
+    end_token: str = ""  # the tokenizer's, if lm-eval recorded it
     filter: str | None = None  # None unless the task has several
     log: Log | None = None
     is_rescored: bool = False
@@ -39,6 +40,19 @@ class Run:
     def metric(self, name: str | None) -> Metric | None:
         """The metric of this name if the run has it. Given None, its headline."""
         return next((metric for metric in self.scores if name in (None, metric.name)), None)
+
+    @property
+    def may_hide_thinking(self) -> bool:
+        return (
+            self.is_chat_api
+            or self.flags.get("backend") == "mc2-score"
+            or "think_end_token" in self.arguments
+        )
+
+    @property
+    def is_chat_api(self) -> bool:
+        """Then lm-eval sees neither why a reply ended nor any thinking in a field of its own."""
+        return any(word in self.flags.get("backend", "") for word in ("chat", "litellm"))
 
     @property
     def method(self) -> str:

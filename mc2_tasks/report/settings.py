@@ -1,6 +1,7 @@
 """Reads from a results file everything that can change a reply and is not in the signature."""
 
 from collections.abc import Mapping
+from datetime import date
 from typing import Any
 
 from mc2_tasks.core.hashing import digest
@@ -12,6 +13,7 @@ from mc2_tasks.report.secrets import Redactor
 
 Results = Mapping[str, Any]
 
+SHORT_TEXT = 40  # a longer system instruction is shown as a digest
 _USUAL_SEEDS = {"random_seed": 0, "numpy_seed": DEFAULT_SEED, "torch_seed": DEFAULT_SEED}
 # The keys of a user's own task that can change a reply, and that no item shows.
 _YAML_KEYS = ("description", "target_delimiter", "fewshot_delimiter", "gen_prefix", "repeats")
@@ -47,8 +49,8 @@ def run_settings(results: Results) -> dict[str, str]:
         settings["chat"] = "multi-turn" if results.get("fewshot_as_multiturn") else "single-turn"
         if results["chat_template"]:
             settings["template"] = digest(results["chat_template"])[:6]
-    if results.get("system_instruction"):
-        settings["system"] = digest(results["system_instruction"])[:6]
+    if system := results.get("system_instruction"):
+        settings["system"] = repr(system) if len(system) <= SHORT_TEXT else digest(system)[:6]
     return settings
 
 
@@ -76,10 +78,13 @@ def decoding(
 def variant(results: Results, config: Results, *, is_split: bool) -> dict[str, str]:
     """What can change a reply, but is too long to name and differs from task to task.
 
-    `commit` is the Hub commit that the model's name led to, and `yaml` a digest of how a user's
-    own task prompts and decodes. They name a row only where they tell two runs of one task apart.
+    `commit` is the Hub commit that the model's name led to, `day` the date that its chat template
+    inserted, and `yaml` a digest of how a user's own task prompts and decodes. They name a row
+    only where they tell two runs of one task apart.
     """
     fields = {"commit": str(results["config"].get("model_sha") or "")[:7]}
+    if "strftime_now" in (results.get("chat_template") or ""):
+        fields["day"] = date.fromtimestamp(results["date"]).isoformat()
     if not is_split:
         keys = {key: config.get(key) for key in (*_YAML_KEYS, "generation_kwargs")}
         fields["yaml"] = digest(Redactor()(keys))[:6]

@@ -91,15 +91,22 @@ def _ranking(ranking: Ranking) -> Table:
 
 
 def _details(findings: Findings) -> Table:
-    has_replies = any(cell.cut_off is not None for cell in findings.cells)
+    has_replies = any(cell.no_answer is not None for cell in findings.cells)
     header = ["model", "setting", "split", "items", *(m.title.lower() for m in findings.metrics)]
-    header += [*(["cut off", "no answer"] if has_replies else []), "shots", "prompt chars"]
+    header += [
+        *(["thought", "cut off", "no answer"] if has_replies else []),
+        "shots",
+        "prompt chars",
+    ]
     lines = [
         [
             *_place(cell),
             str(cell.items),
             *(m.show(s.value if (s := cell.score(m)) else None) for m in findings.metrics),
-            *map(EXACT_MATCH.show, [cell.cut_off, cell.no_answer] if has_replies else []),
+            *map(
+                EXACT_MATCH.show,
+                [cell.thought, cell.cut_off, cell.no_answer] if has_replies else [],
+            ),
             _number(cell.shots, 1),
             _number(cell.prompt_characters, 0),
         ]

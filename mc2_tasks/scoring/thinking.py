@@ -22,6 +22,13 @@ TURN_ENDS = (
     "<\uff5cend\u2581of\u2581sentence\uff5c>",  # DeepSeek
     r"<\|end\|>(?!\s?<\|(?:start\|>assistant|channel))",  # in gpt-oss it may end only a channel
 )
+TEXT_ENDS = (
+    "<|endoftext|>",
+    "<|end_of_text|>",
+    "</s>",
+    "<eos>",
+    "<\uff5cend\u2581of\u2581sentence\uff5c>",
+)
 
 _OPENS, _CLOSES = (re.compile("|".join(marks)) for marks in zip(*THINKING_MARKS, strict=True))
 _TURN_END = re.compile("|".join(TURN_ENDS))
@@ -54,6 +61,24 @@ def opens_thinking(prompt: str) -> bool:
     """Whether a prompt ends with a mark that opens thinking, as many chat templates' do."""
     ending = prompt.rstrip().removesuffix("<|message|>")[-40:]
     return any(mark.end() == len(ending) for mark in _OPENS.finditer(ending))
+
+
+def will_think(prompt: str, template: str) -> bool:
+    """Whether a model with this chat template may start its reply to `prompt` by thinking."""
+    ending = prompt.rstrip()[-40:]
+    is_closed = any(mark.end() == len(ending) for mark in _CLOSES.finditer(ending))
+    return opens_thinking(prompt) or (bool(_OPENS.search(template)) and not is_closed)
+
+
+def has_thinking(reply: str) -> bool:
+    """Whether a reply holds a thought. Some models write the marks round nothing."""
+    *thoughts, rest = _CLOSES.split(reply)
+    return any(_OPENS.sub("", one).strip() for one in thoughts) or bool(_OPENS.search(rest))
+
+
+def is_end_of_turn(token: str) -> bool:
+    """Whether a special token is one that ends a chat model's turn, and not a plain text."""
+    return bool(_TURN_END.fullmatch(token)) and token not in TEXT_ENDS
 
 
 def text_of(content: object) -> str:

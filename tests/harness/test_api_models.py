@@ -1,19 +1,18 @@
 """lm-eval's API backends against strict servers of our own."""
 
-import argparse
 import functools
+import itertools
 import re
-import shlex
 
 import pytest
-from lm_eval.utils import simple_parse_args_string
 from requests import HTTPError
 from transformers import AutoTokenizer
 
 from mc2_tasks.core.errors import UserError
 from tests.lm import evaluate, metric, signature
+from tests.recipes import COMMANDS, arguments_of
 from tests.servers import api
-from tests.support import ROOT, SMALL_CHAT_LM
+from tests.support import SMALL_CHAT_LM, TOKEN_MODEL
 
 TASK = "mc2_scan_add_jump_random"
 ENDPOINTS = {
@@ -22,8 +21,7 @@ ENDPOINTS = {
     "openai-chat-completions": "chat/completions",
     "anthropic-chat": "messages",
 }
-PAGE = (ROOT / "docs/models.md").read_text(encoding="utf-8").replace("\\\n", "")
-DOCUMENTED = re.findall(rf"^lm_eval (.*--model (?:{'|'.join(ENDPOINTS)}) .*)", PAGE, re.MULTILINE)
+DOCUMENTED = [one for one in COMMANDS if re.search(f"--model ({'|'.join(ENDPOINTS)}) ", one)]
 WITH_TOKENIZER = {"tokenizer_backend": "huggingface", "tokenizer": SMALL_CHAT_LM}
 tokenizer = functools.cache(lambda: AutoTokenizer.from_pretrained(SMALL_CHAT_LM))
 
@@ -36,18 +34,66 @@ def run(backend, reply="@", model_args=None, server=None, **flags):
 
 
 @pytest.mark.parametrize("command", DOCUMENTED)
-def test_each_documented_command(command, monkeypatch):
+def test_each_documented_command(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     for variable in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
         monkeypatch.setenv(variable, "made-up")
-    parser = argparse.ArgumentParser()
-    for flag in ("--tasks", "--model", "--model_args", "--gen_kwargs"):
-        parser.add_argument(flag)
-    parser.add_argument("--apply_chat_template", action="store_true")
-    flags = vars(parser.parse_args(shlex.split(command)))
-    del flags["tasks"]
-    model_args = simple_parse_args_string(flags.pop("model_args"))
-    results, _ = run(flags.pop("model"), "@", model_args, **flags)
+    flags = arguments_of(command)
+    results, _ = run(flags.pop("model"), "@", **flags)
     assert metric(results, TASK) == 1
+
+
+@pytest.mark.parametrize("command", [one for one in COMMANDS if "--model litellm" in one])
+def test_mistral_and_gemini_through_litellm(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with api() as (address, _):
+        monkeypatch.setenv("MISTRAL_API_KEY", "made-up")
+        monkeypatch.setenv("GEMINI_API_KEY", "made-up")
+        monkeypatch.setenv("GEMINI_API_BASE", address)
+        for name in ("MISTRAL_API_BASE", "MISTRAL_AZURE_API_BASE"):  # litellm reads both
+            monkeypatch.setenv(name, f"{address}/mistral/v1")
+        assert metric(evaluate(TASK, **arguments_of(command), limit=2), TASK) == 1
+
+
+def test_mistral_refuses_lm_evals_own_request():
+    with api() as (address, _):
+        url = f"{address}/mistral/v1/chat/completions"
+        flags = {"model_args": {"model": "m", "base_url": url, "max_retries": 1}, "limit": 1}
+        with pytest.raises(HTTPError, match="400"):
+            evaluate(TASK, None, "local-chat-completions", apply_chat_template=True, **flags)
+
+
+def test_a_documented_run_resumes_after_the_server_fails(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    flags, answers = arguments_of(DOCUMENTED[0]), itertools.count()
+    backend, failing = flags.pop("model"), {"amend": lambda *_: 400 * (next(answers) == 2)}
+    with pytest.raises(HTTPError):
+        run(backend, server=failing, **flags)
+    results, bodies = run(backend, **flags)
+    assert (metric(results, TASK), len(bodies)) == (1, 1)
+
+
+def test_each_repeat_has_its_own_seed(tmp_path):
+    (tmp_path / "again.yaml").write_text(
+        f"task: {TASK}\nclass: !function mc2_tasks.harness.SelectingTask\n"
+        "mc2_split: scan_add_jump\nmc2_method: random\nrepeats: 3\n"
+    )
+
+    def wrong_once(body, answer):
+        answer["choices"][0]["message"]["content"] += " LOOK" if body["seed"] == 8 else ""
+
+    flags = {"apply_chat_template": True, "folder": tmp_path, "server": {"amend": wrong_once}}
+    results, bodies = run("local-chat-completions", model_args={"seed": 7}, **flags)
+    assert sorted(body["seed"] for body in bodies) == [7, 7, 7, 8, 8, 8, 9, 9, 9]
+    assert [metric(results, TASK, name) for name in ("exact_match", "majority_match")] == [2 / 3, 1]
+
+
+@pytest.mark.parametrize(("more", "is_warned"), [({}, True), ({"add_bos_token": True}, False)])
+def test_a_missing_bos_is_warned_of(more, is_warned, caplog):
+    arguments = {"tokenizer_backend": "huggingface", "tokenizer": TOKEN_MODEL, **more}
+    _, bodies = run("local-completions", "@", arguments)
+    assert ("add_bos_token=True" in caplog.text) is is_warned
+    assert (bodies[0]["prompt"][0][0] == 0) is not is_warned
 
 
 def test_the_server_is_strict_with_reasoning_models():

@@ -1,6 +1,7 @@
 """`mc2_mode=likelihood`, against plain transformers."""
 
 import math
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ from mc2_tasks.cli import main
 from mc2_tasks.core.errors import UserError
 from tests.harness.test_api_models import WITH_TOKENIZER
 from tests.lm import ScriptedModel, evaluate, prompts, signature
+from tests.report.runs import record, report
 from tests.servers import api
 from tests.support import SMALL_CHAT_LM, flags, forbid, write_jsonl
 
@@ -97,3 +99,69 @@ def test_a_group_averages_both_metrics(shared):
     assert results["mc2_scan_random"]["gold_bits_per_byte,none"] == pytest.approx(sum(each) / 3)
     assert results["mc2_scan_random"]["gold_bits_per_byte_stderr,none"] > 0
     assert results["mc2_scan_random"]["greedy_match,none"] == 0
+
+
+@pytest.mark.parametrize(
+    "given", [{"token_logprobs": [-1.0], "top_logprobs": [{}]}, {"content": []}]
+)
+def test_a_server_that_ignores_echo_is_refused_before_selection(given, copying, monkeypatch):
+    forbid(monkeypatch, "mc2_tasks.pipeline.engine.Engine.select")
+    with api(logprobs=lambda ids: given) as (address, _):
+        arguments = {"model": "m", "base_url": f"{address}/completions", **WITH_TOKENIZER}
+        with pytest.raises(UserError, match="gives no likelihoods: it ignores `echo`"):
+            evaluate(TASK, copying | MODE, "local-completions", model_args=arguments)
+
+
+def test_one_that_stops_echoing_is_refused_too(copying):
+    def short_prompts_only(ids):
+        return {"token_logprobs": [-1.0] * 5, "top_logprobs": [{"a": -1.0}] * 5}
+
+    with api(logprobs=short_prompts_only) as (address, _):
+        arguments = {"model": "m", "base_url": f"{address}/completions", **WITH_TOKENIZER}
+        with pytest.raises(UserError, match="gave no log-probabilities for item"):
+            evaluate(TASK, copying | MODE, "local-completions", model_args=arguments)
+
+
+class Templated(ScriptedModel):
+    """Writes each turn as gpt-oss does, or else in ChatML with `opening` before the reply."""
+
+    def __init__(self, source, opening=""):
+        super().__init__(bits=lambda doc: 1)
+        self.tokenizer, self.opening = SimpleNamespace(chat_template=source), opening
+
+    def apply_chat_template(self, messages, add_generation_prompt=True):
+        if "<|channel|>" not in self.tokenizer.chat_template:
+            turns = (f"{one['role']}\n{one['content']}<|im_end|>\n" for one in messages)
+            return f"{''.join(turns)}assistant\n{self.opening}"
+        heads = {"assistant": "assistant<|channel|>final"}
+        turns = (f"{heads.get(m['role'], m['role'])}<|message|>{m['content']}" for m in messages)
+        return "".join(f"<|start|>{turn}<|end|>" for turn in turns) + "<|start|>assistant"
+
+
+def test_gpt_oss_is_scored_on_the_token_that_it_writes(copying, caplog):
+    model = Templated("{{ strftime_now('%Y') }} <|channel|>analysis")
+    results = evaluate(TASK, copying | MODE, model, limit=1, **CHAT)
+    (request,) = model.requests
+    assert request.args[1] == f"<|channel|>final<|message|>{request.doc['target']}<|return|>"
+    assert signature(results, TASK)["how"].endswith("|turn_end:return")
+    assert "inserts today's date" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("source", "opening", "is_warned"),
+    [
+        ("<think>", "", True),
+        ("<think>", "<think>\n\n</think>\n\n", False),
+        ("", "", False),
+        ("", "<think>", True),
+    ],
+)
+def test_a_model_that_would_think_first_is_warned_of(source, opening, is_warned, copying, caplog):
+    evaluate(TASK, copying | MODE, Templated(source, opening), limit=1, **CHAT)
+    assert ("can think before it answers" in caplog.text) is is_warned
+
+
+def test_a_chat_model_without_its_template_is_warned_of(model, copying, tmp_path, caplog):
+    record(tmp_path, TASK, 0, SMALL_CHAT_LM, lm=model, options=copying | MODE, limit=1)
+    for text in (caplog.text, "".join(report(tmp_path)["notes"])):
+        assert "before you trust greedy_match" in text

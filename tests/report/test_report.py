@@ -15,6 +15,7 @@ from mc2_tasks.cli import main
 from mc2_tasks.report.plots import _binned
 from tests.augment.test_subs import LARGE_TEXAN_CITIES, big
 from tests.harness.test_api_models import run as run_api
+from tests.lm import ScriptedModel
 from tests.report.runs import record, report, save
 from tests.support import write_jsonl
 
@@ -81,7 +82,7 @@ def test_arguments_that_a_models_rows_share_are_given_once(tmp_path):
         "random dtype=bfloat16",
         "random dtype=float32",
     ]
-    assert figures["notes"] == ["m was run with max_length=4096."]
+    assert figures["notes"] == ["m was run with backend=ScriptedModel max_length=4096."]
 
 
 def test_of_true_repeats_the_newest_counts(tmp_path):
@@ -89,7 +90,7 @@ def test_of_true_repeats_the_newest_counts(tmp_path):
     record(tmp_path / "a", RANDOM, 8, batch_size=4)
     figures = report(tmp_path)
     assert [cell["exact_match"] for cell in figures["cells"]] == [0.4]
-    assert "run 2 times; the newest counts" in figures["notes"][0]
+    assert "run 2 times; the newest counts" in figures["notes"][1]
 
 
 def test_without_sample_logs_it_says_what_it_cannot_compute(tmp_path):
@@ -99,7 +100,7 @@ def test_without_sample_logs_it_says_what_it_cannot_compute(tmp_path):
         (1, None, []),
         (0.2, None, []),
     ]
-    assert "2 of 2 cells have no sample log, and so no paired test" in figures["notes"][0]
+    assert "2 of 2 cells have no sample log, and so no paired test" in figures["notes"][1]
 
 
 def test_a_chat_apis_logs_are_read(tmp_path):
@@ -242,3 +243,32 @@ def test_latex_compiles_with_any_name(nasty):
         r"\begin{document}\input{tables}\end{document}"
     )
     subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=nasty, check=True, timeout=60)
+
+
+def test_rows_that_people_can_read(tmp_path):
+    for port in (1, 2):
+        arguments = {"model": "m", "base_url": f"http://localhost:{port}"}
+        flags = {"system_instruction": "/no_think", "options": {"label": f"Q{port} on Ollama"}}
+        record(tmp_path, RANDOM, 4, model_args=arguments, **flags)
+    figures = report(tmp_path)
+    assert [(cell["model"], cell["setting"]) for cell in figures["cells"]] == [
+        (f"Q{port} on Ollama", "random system='/no_think'") for port in (1, 2)
+    ]
+    assert figures["notes"][0] == (
+        "Q1 on Ollama was run with backend=ScriptedModel base_url=http://localhost:1 name=m."
+    )
+
+
+def test_what_a_chat_api_hides_is_not_claimed_and_prompts_are_sized_alike(tmp_path):
+    tracker = EvaluationTracker(output_path=str(tmp_path))
+    flags = {"apply_chat_template": True, "evaluation_tracker": tracker}
+    save(run_api("local-chat-completions", "", **flags)[0], tracker)
+    replies = iter(["<think>Hm</think>{}", "<think>\n</think>{}", "<think>Hm"])
+    model = ScriptedModel(lambda doc: next(replies).format(doc["target"]))
+    record(tmp_path, "mc2_scan_add_jump_random", 0, lm=model, limit=3, apply_chat_template=True)
+    figures = report(tmp_path)
+    served, local = figures["cells"]
+    assert (served["thought"], served["cut_off"], served["no_answer"]) == (None, None, 1)
+    assert (local["thought"], local["cut_off"]) == (2 / 3, 1 / 3)
+    assert served["prompt_characters"] == local["prompt_characters"]
+    assert "may be cut-off thoughts" in "".join(figures["notes"])

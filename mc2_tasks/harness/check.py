@@ -1,0 +1,325 @@
+"""Finds out, in a handful of requests, what a long run on a backend would get wrong."""
+
+import enum
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.examples import Example
+from mc2_tasks.core.options import Options
+from mc2_tasks.harness.backend import BOS_REMEDY, LIKELIHOOD_REMEDY, Backend
+from mc2_tasks.harness.chat import deliver_instruction
+from mc2_tasks.harness.probing import ROOM_NAMES, Prober, Response
+from mc2_tasks.harness.server import RefusedError
+from mc2_tasks.pipeline.plan import Plan
+from mc2_tasks.pipeline.source import prompt_format
+from mc2_tasks.prompting.format import CHAT_EXTRA_TOKENS, Messages, instruction_in_user_turn
+from mc2_tasks.prompting.tokens import TokenCounter
+from mc2_tasks.scoring.thinking import Thinking, has_thinking, opens_thinking, visible_part
+
+Prompt = str | Messages
+
+# The answer repeats words of the prompt, which is where a repeat penalty shows.
+_SHOWN = [Example("walk twice", "WALK WALK"), Example("look thrice", "LOOK LOOK LOOK")]
+_QUERY = Example("look twice and walk thrice", "")
+_PUNCTUATED = " (WALK LEFT) * 2 ; cat ( x _ 12 ) . ?x0 a ns:film"  # where pre-tokenizers differ
+_ANSWER_TOKENS, _GREEDY_TOKENS = 128, 32
+_ROUNDING = 1e-3  # in a log-probability
+_MOST_ADDED_TOKENS = 3  # by a server that takes a text as it is
+_REMEDIES = {
+    r"^40[13]": "Set the service's key in the environment, such as OPENAI_API_KEY.",
+    r"\bseed\b": "lm-eval always sends a seed. Use --model litellm, which adapts it.",
+    r"max_tokens|temperature|\bstop\b": "Try --model openai-chat-completions, or litellm.",
+    r"prompt of type string": "This server takes no token ids: give tokenizer_backend=none.",
+    r"": "Check base_url and model in --model_args, and that the server is running.",
+}
+_OLLAMA = "For Ollama, put `PARAMETER {}` in a Modelfile, and create the model from it."
+
+
+class Status(enum.Enum):
+    OK = "ok"
+    PROBLEM = "PROBLEM"
+    NOTE = "note"  # nothing is wrong, or nothing can be seen
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The outcome of one check. A problem has its remedy."""
+
+    check: str
+    status: Status
+    text: str
+    remedy: str = ""
+
+
+def check(
+    prober: Prober, options: Options, plans: Sequence[Plan], limit: int | None
+) -> Iterator[Finding]:
+    """The findings, each as soon as it is known. `plans` supply the longest prompt."""
+    is_chat = prober.flags.apply_chat_template
+    template = prober.model.apply_chat_template if is_chat else None
+    backend = Backend.of(prober.flags.model_args, template)
+    try:
+        backend.check(replace(options, mode="generate"), template)
+        if not is_chat and _takes_only_messages(prober):
+            raise UserError("a chat API needs --apply_chat_template.")
+    except UserError as error:
+        yield Finding("request", Status.PROBLEM, "lm-eval cannot send it", str(error))
+        return
+    prompt, room = (
+        _prompt(prober, options),
+        _room(prober, _ANSWER_TOKENS + (CHAT_EXTRA_TOKENS if is_chat else 0)),
+    )
+    try:
+        prompt, response, system_role = _first_request(prober, prompt, room)
+    except RefusedError as error:
+        remedy = next(text for sign, text in _REMEDIES.items() if re.search(sign, str(error)))
+        yield Finding("request", Status.PROBLEM, f"refused: {error}", remedy)
+        return
+    yield Finding("request", Status.OK, "accepted")
+    if system_role:
+        yield system_role
+    if not is_chat:
+        yield from _plain_text(prober, backend)
+    is_sent_as_text = prober.server and not prober.model.tokenized_requests
+    if is_sent_as_text and options.tokenizer != Options().tokenizer:
+        yield _tokenizer(prober, options, prompt, response)
+    yield _greedy(prober, prompt, response)
+    yield _context(prober, plans, limit)
+    yield _likelihoods(prober, backend, options)
+    yield _thinking(prober, options, prompt, response)
+
+
+def _takes_only_messages(prober: Prober) -> bool:
+    return bool(prober.server) and "chat" in type(prober.model).__name__.lower()
+
+
+def _prompt(prober: Prober, options: Options) -> Prompt:
+    form = prompt_format(options)
+    if not prober.flags.apply_chat_template:
+        return (prober.flags.system_instruction or "") + form.text(_SHOWN, _QUERY)
+    return _as_sent(prober, options, form.messages(_SHOWN, _QUERY))
+
+
+def _as_sent(prober: Prober, options: Options, messages: Messages) -> Messages:
+    """With lm-eval's flags for chat models applied."""
+    system = [one["content"] for one in messages if one["role"] == "system"]
+    turns = messages[len(system) :]
+    if not prober.flags.fewshot_as_multiturn:
+        parts = (
+            f" {m['content']}\n\n" if m["role"] == "assistant" else m["content"] for m in turns
+        )
+        turns = [{"role": "user", "content": "".join(parts)}]
+    if text := "\n\n".join(filter(None, [prober.flags.system_instruction, *system])):
+        turns = [{"role": "system", "content": text}, *turns]
+    return instruction_in_user_turn(turns) if options.instruction_role == "user" else turns
+
+
+def _room(prober: Prober, usual: int) -> int:
+    given = prober.flags.gen_kwargs
+    return next((int(given[name]) for name in ROOM_NAMES if name in given), usual)
+
+
+def _first_request(
+    prober: Prober, prompt: Prompt, room: int
+) -> tuple[Prompt, Response, Finding | None]:
+    """A prompt that the backend takes, the response, and what that says of the system role."""
+    if isinstance(prompt, str) or prompt[0]["role"] != "system":
+        return prompt, prober.ask(prompt, room), None
+    moved = instruction_in_user_turn(prompt)
+    lacking = Finding(
+        "system role", Status.PROBLEM, "", "Pass --metadata mc2_instruction_role=user."
+    )
+    if isinstance(prober.render(moved), str):  # the template is on this side, so a run can adapt
+        template = prober.model.apply_chat_template
+        if deliver_instruction(template, "system") is not template:
+            text = "none, so a run moves the instruction to the first user message"
+            return moved, prober.ask(moved, room), Finding("system role", Status.NOTE, text)
+        return prompt, prober.ask(prompt, room), Finding("system role", Status.OK, "delivered")
+    try:
+        response = prober.ask(prompt, room)
+    except RefusedError:
+        return moved, prober.ask(moved, room), replace(lacking, text="refused by the server")
+    if response.prompt_tokens is None:
+        return prompt, response, Finding("system role", Status.NOTE, "accepted; it may be ignored")
+    longer = [{**prompt[0], "content": prompt[0]["content"] * 2}, *prompt[1:]]
+    if _count(prober, longer) == response.prompt_tokens:
+        return prompt, response, replace(lacking, text="ignored by the server")
+    return prompt, response, Finding("system role", Status.OK, "delivered")
+
+
+def _count(prober: Prober, prompt: Prompt) -> int | None:
+    """The server's count of a prompt's tokens. Some services refuse less room than this."""
+    return prober.ask(prompt, 16 if "openai" in prober.flags.model else 1).prompt_tokens
+
+
+def _plain_text(prober: Prober, backend: Backend) -> Iterator[Finding]:
+    """Whether a base model gets the prompt as it is, after its start token."""
+    if backend.lacks_bos():
+        yield Finding(
+            "start token",
+            Status.PROBLEM,
+            "no BOS is sent",
+            f"The tokenizer has one, but {BOS_REMEDY}",
+        )
+    elif prober.server and not prober.model.tokenized_requests:
+        if (added := (_count(prober, "a") or 1) - 1) > _MOST_ADDED_TOKENS:
+            remedy = "For Ollama, create the model with `TEMPLATE {{ .Prompt }}` in its Modelfile."
+            text = f"the server wraps it in a template of {added} tokens"
+            yield Finding("plain text", Status.PROBLEM, text, remedy)
+        else:
+            yield Finding("plain text", Status.OK, "sent as it is; any BOS is the server's to add")
+    else:
+        yield Finding("start token", Status.OK, "sent if the tokenizer has one")
+
+
+def _tokenizer(prober: Prober, options: Options, prompt: Prompt, first: Response) -> Finding:
+    """Whether the server splits text as the model's own tokenizer does."""
+    longer = _count(prober, _extended(prompt, _PUNCTUATED))
+    if longer is None or first.prompt_tokens is None:
+        return Finding("tokenizer", Status.NOTE, "cannot be seen: the server counts no tokens")
+    counter = TokenCounter(options.tokenizer)
+    added = longer - first.prompt_tokens
+    expected = counter.count(_extended(prompt, _PUNCTUATED)) - counter.count(prompt)
+    if added == expected:
+        return Finding("tokenizer", Status.OK, f"counts a sample as {options.tokenizer} does")
+    text = f"the server makes {added} tokens of a sample, and {options.tokenizer} {expected}"
+    remedy = "If that is the model's tokenizer, use a GGUF file from llama.cpp's own converter."
+    return Finding("tokenizer", Status.PROBLEM, text, remedy)
+
+
+def _greedy(prober: Prober, prompt: Prompt, first: Response) -> Finding:
+    problem = Finding("greedy", Status.PROBLEM, "")
+    if prober.flags.gen_kwargs.get("do_sample") or prober.flags.gen_kwargs.get("temperature"):
+        return Finding("greedy", Status.NOTE, "no, since --gen_kwargs asks for sampling")
+    if not prober.server:
+        own = getattr(getattr(prober.model, "model", None), "generation_config", None)
+        penalty = prober.flags.gen_kwargs.get(
+            "repetition_penalty", getattr(own, "repetition_penalty", None)
+        )
+        if penalty not in (None, 1):
+            remedy = "Pass --gen_kwargs repetition_penalty=1.0."
+            return replace(problem, text=f"the repetition penalty is {penalty}", remedy=remedy)
+        return Finding("greedy", Status.OK, "yes")
+    wanted = (
+        {"logprobs": True, "top_logprobs": 1} if _takes_only_messages(prober) else {"logprobs": 1}
+    )
+    try:
+        again = prober.ask(prompt, _GREEDY_TOKENS, **wanted)
+    except RefusedError:
+        again = prober.ask(prompt, _GREEDY_TOKENS)
+    if tokens := again.log_probabilities:
+        if not (strays := sum(own < best - _ROUNDING for own, best in tokens)):
+            return Finding("greedy", Status.OK, f"all {len(tokens)} tokens were the likeliest")
+        remedy = "Switch the server's repeat penalty off. " + _OLLAMA.format("repeat_penalty 1")
+        return replace(
+            problem, text=f"{strays} of {len(tokens)} tokens were not the likeliest", remedy=remedy
+        )
+    if first.thinks_apart or first.text.startswith(again.text):
+        return Finding("greedy", Status.NOTE, "cannot be seen without log-probabilities")
+    remedy = "Set the server's temperature to 0. If it cannot be, report several runs."
+    return replace(problem, text="the same request got two different replies", remedy=remedy)
+
+
+def _context(prober: Prober, plans: Sequence[Plan], limit: int | None) -> Finding:
+    """Sends the longest prompt, and again with filler in place of its answer."""
+    if not plans:
+        return Finding("context", Status.NOTE, "not checked: name your tasks with --tasks")
+    prompt, room, task = max(
+        (_longest(prober, plan, limit) for plan in plans),
+        key=lambda one: len(str(one[0])) + 4 * one[1],
+    )
+    smaller = "Or pass --metadata mc2_max_prompt_tokens=N, which drops whole demonstrations."
+    problem = Finding(
+        "context",
+        Status.PROBLEM,
+        "",
+        f"Give the server a longer context. {_OLLAMA.format('num_ctx N')} {smaller}",
+    )
+    if not prober.server or prober.model.tokenized_requests:
+        if not hasattr(prober.model, "tok_encode"):
+            return Finding("context", Status.NOTE, "cannot be seen: the backend counts no tokens")
+        tokens, most = len(prober.model.tok_encode(prober.render(prompt))), prober.model.max_length
+        if tokens + room > most:
+            text = f"{task} needs {tokens} + {room} tokens, and lm-eval cuts at {most}"
+            return replace(
+                problem, text=text, remedy=f"Raise max_length in --model_args. {smaller}"
+            )
+        if not prober.server:
+            return Finding(
+                "context", Status.OK, f"{task} needs {tokens} + {room} tokens, which fit"
+            )
+    try:
+        bare, filled = _count(prober, prompt), _count(prober, _extended(prompt, " a" * room))
+    except RefusedError as error:
+        return replace(
+            problem, text=f"the longest prompt of {task} and its answer are refused: {error}"
+        )
+    if bare is None or filled is None:
+        return Finding("context", Status.NOTE, "accepted, but the server does not say if it cut it")
+    if filled - bare < 0.9 * room:
+        text = (
+            f"{task} is shortened: its longest prompt has {bare} tokens, {filled} with {room} more"
+        )
+        return replace(problem, text=text)
+    return Finding("context", Status.OK, f"{task} needs {bare} + {room} tokens, which fit")
+
+
+def _longest(prober: Prober, plan: Plan, limit: int | None) -> tuple[Prompt, int, str]:
+    is_chat = prober.flags.apply_chat_template
+    longest = max(plan.prompts(plan.items[:limit], chat=is_chat), key=lambda one: len(one.prompt))
+    prompt = (
+        _as_sent(prober, plan.options, longest.messages) if longest.messages else longest.prompt
+    )
+    return prompt, _room(prober, plan.source.room(chat=is_chat)), plan.name
+
+
+def _extended(prompt: Prompt, text: str) -> Prompt:
+    if isinstance(prompt, str):
+        return prompt + text
+    return [*prompt[:-1], {**prompt[-1], "content": prompt[-1]["content"] + text}]
+
+
+def _likelihoods(prober: Prober, backend: Backend, options: Options) -> Finding:
+    reason = None
+    if prober.server and (_takes_only_messages(prober) or backend.lacks_tokenizer):
+        reason = "they need a completions API and a tokenizer"
+    elif prober.server:
+        prober.requests += 1
+        try:
+            reason = prober.server.why_no_likelihoods()
+        except RefusedError as error:
+            reason = f"the request for them failed ({error})"
+    if reason is None:
+        return Finding("likelihoods", Status.OK, "available")
+    if options.mode == "likelihood":
+        return Finding("likelihoods", Status.PROBLEM, f"none: {reason}", LIKELIHOOD_REMEDY)
+    return Finding("likelihoods", Status.NOTE, f"none: {reason}")
+
+
+def _thinking(prober: Prober, options: Options, prompt: Prompt, response: Response) -> Finding:
+    rendered, text = prober.render(prompt), response.text
+    is_opened = bool(options.thinking_end) or (
+        isinstance(rendered, str) and opens_thinking(rendered)
+    )
+    is_stripped = "think_end_token" in prober.flags.model_args
+    shown, is_unfinished = visible_part(
+        text, Thinking(is_opened and not is_stripped, options.thinking_end)
+    )
+    if not (response.thinks_apart or is_opened or has_thinking(text)):
+        unseen = ", but lm-eval removes what comes before think_end_token" if is_stripped else ""
+        return Finding("thinking", Status.NOTE, f"none seen{unseen}")
+    where = "apart from the reply" if response.thinks_apart else "in the reply"
+    if options.mode == "likelihood":
+        remedy = "Switch thinking off, or leave mc2_mode out."
+        return Finding("thinking", Status.PROBLEM, "yes, so a likelihood says little", remedy)
+    if is_unfinished or (response.is_cut and not shown.strip()):
+        remedy = "Give it room, as with --gen_kwargs max_gen_toks=8192."
+        return Finding(
+            "thinking", Status.PROBLEM, f"{where}, and cut off before the answer", remedy
+        )
+    if text.count("</think>") > text.count("<think>") and not is_opened:
+        remedy = "Pass --metadata 'mc2_thinking_end=</think>', or an unfinished thought is scored."
+        return Finding("thinking", Status.PROBLEM, "opened by the server's template", remedy)
+    return Finding("thinking", Status.OK, where)

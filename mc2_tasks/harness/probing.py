@@ -1,0 +1,83 @@
+"""Asks any lm-eval backend one question, and reads all that its answer tells."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lm_eval.api.instance import Instance
+
+from mc2_tasks.harness.runner import ModelFlags
+from mc2_tasks.harness.server import RefusedError, Server
+from mc2_tasks.prompting.format import Messages, stops
+from mc2_tasks.scoring.thinking import text_of
+
+
+@dataclass(frozen=True)
+class Response:
+    """None is what the backend does not tell."""
+
+    text: str
+    prompt_tokens: int | None = None
+    is_cut: bool | None = None
+    thinks_apart: bool = False  # in a field of its own, or only in the count of tokens
+    # For each token that was written: its log-probability, and that of the likeliest token.
+    log_probabilities: Sequence[tuple[float, float]] = ()
+    fingerprint: str = ""
+
+
+class Prober:
+    """A loaded backend, which counts its requests."""
+
+    def __init__(self, flags: ModelFlags) -> None:
+        self.flags, self.model, self.requests = flags, flags.load(), 0
+        self.server = Server(self.model) if hasattr(self.model, "_create_payload") else None
+
+    def render(self, prompt: str | Messages) -> Any:
+        """The prompt as a task would hand it to the backend."""
+        return prompt if isinstance(prompt, str) else self.model.apply_chat_template(prompt)
+
+    def ask(self, prompt: str | Messages, room: int, **more: Any) -> Response:
+        """With a task's settings and the user's, but `room` tokens. Raises RefusedError."""
+        usual = {
+            "until": stops(chat=not isinstance(prompt, str)),
+            "do_sample": False,
+            "temperature": 0.0,
+        }
+        given = {k: v for k, v in self.flags.gen_kwargs.items() if k not in ROOM_NAMES}
+        settings, rendered = {**usual, **given, "max_gen_toks": room, **more}, self.render(prompt)
+        self.requests += 1
+        if self.server:
+            return _read(self.server.generate(rendered, settings))
+        request = Instance("generate_until", {}, (rendered, settings), 0)
+        return Response(text_of(self.model.generate_until([request])[0]))
+
+
+ROOM_NAMES = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
+
+
+def _read(answer: Mapping[str, Any]) -> Response:
+    """OpenAI's two formats, or Anthropic's."""
+    if not (answer.get("choices") or "content" in answer):
+        raise RefusedError("its answer is neither a completion nor a message", 200)
+    choice, usage = (answer.get("choices") or [answer])[0], answer.get("usage") or {}
+    message, ending = (
+        choice.get("message") or choice,
+        choice.get("finish_reason") or choice.get("stop_reason"),
+    )
+    hidden_tokens = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
+    return Response(
+        text_of(message.get("content", message.get("text"))),
+        usage.get("prompt_tokens") or usage.get("input_tokens"),
+        ending and ending in ("length", "max_tokens"),
+        bool(message.get("reasoning_content") or message.get("reasoning") or hidden_tokens),
+        _log_probabilities(choice.get("logprobs") or {}),
+        str(answer.get("system_fingerprint") or ""),
+    )
+
+
+def _log_probabilities(given: Mapping[str, Any]) -> list[tuple[float, float]]:
+    if given.get("token_logprobs") and given.get("top_logprobs"):
+        pairs = zip(given["token_logprobs"], given["top_logprobs"], strict=False)
+        return [(own, max(top.values())) for own, top in pairs if top]
+    tokens = (one for one in given.get("content") or () if one.get("top_logprobs"))
+    return [(one["logprob"], max(top["logprob"] for top in one["top_logprobs"])) for one in tokens]
