@@ -1,15 +1,14 @@
 PYTHON ?= python3
 DEMO_MODEL = HuggingFaceTB/SmolLM2-135M-Instruct
-DEMO_ENCODER = sentence-transformers/all-MiniLM-L6-v2
 
-.PHONY: demo test test-servers bench
+.PHONY: demo test test-servers bench prebuilt verify-prebuilt
 
-# MC² beside the random baseline. It needs no data file. Likelihoods and a smaller encoder than the
-# default make it quick.
+# MC² beside the random baseline. The split is generated and its selections are prebuilt, so it
+# needs no data file and no helper model.
 demo: .venv-demo/installed
 	.venv-demo/bin/lm_eval --include_path task_configs \
 		--tasks mc2_scan_add_jump,mc2_scan_add_jump_random --limit 20 \
-		--metadata mc2_mode=likelihood mc2_embedding_model=$(DEMO_ENCODER) mc2_device=cpu \
+		--metadata mc2_mode=likelihood \
 		--model hf --model_args pretrained=$(DEMO_MODEL),dtype=float32 --device cpu \
 		--output_path results/demo --log_samples
 	.venv-demo/bin/mc2 report results/demo --metric gold_bits_per_byte
@@ -28,6 +27,13 @@ test-servers: .venv-test/installed .servers/llama.cpp .servers/ollama
 
 .servers/%:
 	micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge "$*=*=cpu*"
+
+# Both take hours. SPLITS names some only.
+prebuilt: .venv-test/installed
+	.venv-test/bin/python -m scripts.prebuild $(SPLITS)
+
+verify-prebuilt: .venv-test/installed
+	.venv-test/bin/python -m scripts.prebuild --verify $(SPLITS)
 
 # Run it on an idle machine. PARTS chooses among the benchmarks: see docs/performance.md.
 bench: .venv-test/installed

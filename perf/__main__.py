@@ -4,6 +4,9 @@ import argparse
 import importlib
 
 PARTS = {
+    "prebuilt": ("first_run", "run_prebuilt"),
+    "computed": ("first_run", "run_computed"),
+    "threads": ("first_run", "run_threads"),
     "chunking": ("chunking", "run"),
     "encoding": ("encoding", "run"),
     "matching": ("matching", "run"),

@@ -17,7 +17,7 @@ GROWTH_QUERIES = 20
 def _build_prompts(label: str, split: str, suffixes: Sequence[str], items: int) -> str:
     loading, _ = timed(lambda: (all_splits()[split].pool(), all_splits()[split].test_examples()))
     names = [f"mc2_{split}{suffix}" for suffix in suffixes]
-    plans = load_plans(Catalogue(Options()), names)
+    plans = load_plans(Catalogue(Options(prebuilt=False)), names)
     seconds, _ = timed(lambda: [plan.prompts(plan.items[:items]) for plan in plans])
     helpers = {"mc2_tasks.matchers.encoder", "mc2_tasks.chunkers.language_model"}
     return (

@@ -106,6 +106,13 @@ class Split:
         """The whole test set, so ordered that its first k examples are an unbiased sample."""
         return list(_load_in_order(self.parts.test, data_dir()))
 
+    def fetch(self) -> None:
+        """Download and check every file that any option may read."""
+        for read in filter(None, (self.parts.train, self.parts.test, self.parts.dev)):
+            list(read())
+        if self.parts.trees:
+            self.parts.trees.fetch()
+
     def on_development_set(self) -> "Split":
         """The split, tested on its published development set or else on its unused test rows."""
         if (dev := self.parts.dev) is None:

@@ -1,4 +1,4 @@
-"""Perplexity chunking: the paper's Algorithm 1, run level by level over all inputs at once."""
+"""Perplexity chunking: the paper's Algorithm 1, run level by level over many inputs at once."""
 
 import functools
 import json
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from mc2_tasks.chunkers.language_model import LanguageModel
 
 Component = tuple[str, ...]
+
+GROUP_SIZE = 100  # inputs that are cut together: enough to batch, and few enough to show progress
 
 
 def candidate_sentences(component: Component) -> list[str]:
@@ -35,11 +37,11 @@ class PerplexityChunker:
 
     def __call__(self, queries: Sequence[Query]) -> list[Tree]:
         cuts: dict[Component, int] = {}
-        level = {query.primitives for query in queries}
-        # Two primitives can be split in one way only, so the model is not asked.
-        while level := {part for part in level if len(part) > 2 and part not in cuts}:
-            cuts |= self._best_cuts(sorted(level))
-            level = {half for part in level for half in (part[: cuts[part]], part[cuts[part] :])}
+        with progress_bar("Chunking", len(queries), "input") as bar:
+            for start in range(0, len(queries), GROUP_SIZE):
+                group = queries[start : start + GROUP_SIZE]
+                self._cut_to_the_leaves({query.primitives for query in group}, cuts)
+                bar.update(len(group))
         return [_grow(query.primitives, cuts) for query in queries]
 
     def release(self) -> None:
@@ -51,16 +53,20 @@ class PerplexityChunker:
 
         return LanguageModel(self.model)
 
+    def _cut_to_the_leaves(self, level: set[Component], cuts: dict[Component, int]) -> None:
+        # Two primitives can be split in one way only, so the model is not asked.
+        while level := {part for part in level if len(part) > 2 and part not in cuts}:
+            cuts |= self._best_cuts(sorted(level))
+            level = {half for part in level for half in (part[: cuts[part]], part[cuts[part] :])}
+
     def _best_cuts(self, components: Sequence[Component]) -> dict[Component, int]:
         by_key = {json.dumps(component): component for component in components}
 
         def compute(keys: list[str]) -> Iterator[dict[str, bytes]]:
             contests = (candidate_sentences(by_key[key]) for key in keys)
             winners = self._language_model.least_perplexing(contests)
-            with progress_bar("Chunking a level", len(keys), "component") as bar:
-                for key, winner in zip(keys, winners, strict=True):
-                    yield {key: b"%d" % (winner + 1)}
-                    bar.update()
+            for key, winner in zip(keys, winners, strict=True):
+                yield {key: b"%d" % (winner + 1)}
 
         stored = Cache("cuts", self.model.cache_key).fetch(by_key, compute)
         return {by_key[key]: int(cut) for key, cut in stored.items()}

@@ -11,7 +11,16 @@ from mc2_tasks.cli.output import printable
 from mc2_tasks.core.errors import UserError
 
 EXIT_USER_ERROR = 2
-COMMAND_MODULES = ["register", "listing", "check", "explain", "select", "score", "report"]
+COMMAND_MODULES = [
+    "register",
+    "listing",
+    "download",
+    "check",
+    "explain",
+    "select",
+    "score",
+    "report",
+]
 COMMAND_MODULES += ["augment", "least_to_most", "seqzero"]
 
 

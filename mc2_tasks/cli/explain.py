@@ -20,6 +20,7 @@ def add_commands(commands: Commands) -> None:
 
 def run(args: Namespace) -> None:
     """Draw an input's tree with the demonstrations chosen for each node, then print its prompt."""
+    vars(args).setdefault("prebuilt", False)  # prebuilt choices lack their similarities
     plan, text = one_plan(args), collapse_whitespace(args.input)
     prompted = plan.prompt(plan.source.data.item_for(text))
     lines = draw(text, prompted, plan.source.data.rule)

@@ -6,6 +6,7 @@ from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.benchmarks.benchmark import Parts
 from mc2_tasks.cli.arguments import Commands, add_command
 from mc2_tasks.cli.output import print_table
+from mc2_tasks.pipeline import prebuilt
 from mc2_tasks.pipeline.catalogue import split_groups
 from mc2_tasks.selection.methods import METHODS
 from mc2_tasks.storage.folders import data_dir
@@ -18,11 +19,18 @@ def add_commands(commands: Commands) -> None:
 def run(_args: Namespace) -> None:
     """Show the splits, the methods and the groups, and which data is at hand."""
     splits = (
-        (f"mc2_{name}", one.benchmark.title, _data(one.parts), *map(str, one.parts.sizes or "--"))
+        (
+            f"mc2_{name}",
+            one.benchmark.title,
+            _data(one.parts),
+            "yes" if prebuilt.files(name) else "no",
+            *map(str, one.parts.sizes or "--"),
+        )
         for name, one in all_splits().items()
     )
-    own = ("mc2_custom", "your own", "your files", "-", "-")
-    print_table(("task", "benchmark", "data", "train", "test"), [*splits, own], labels=3)
+    own = ("mc2_custom", "your own", "your files", "no", "-", "-")
+    header = ("task", "benchmark", "data", "prebuilt", "train", "test")
+    print_table(header, [*splits, own], labels=4)
     print()
     methods = (
         (name, "none" if name == "mc2" else f"_{name}", "yes" if one.takes_k else "no", one.about)
@@ -32,7 +40,8 @@ def run(_args: Namespace) -> None:
     print()
     groups = ((name, ", ".join(members)) for name, members in split_groups().items())
     print_table(("group", "averages"), groups, labels=2)
-    print(f"\nData is downloaded on first use, to {data_dir()}")
+    print("\nA prebuilt split needs no helper model for MC2, _cm and _global under the defaults.")
+    print(f"Data is downloaded on first use, to {data_dir()}")
 
 
 def _data(parts: Parts) -> str:

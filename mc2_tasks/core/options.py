@@ -208,6 +208,9 @@ class Options:
     device: str = _option(
         Role.RUNTIME, "torch device for the chunker's and the matcher's models", _text("auto")
     )
+    prebuilt: bool = _option(
+        Role.RUNTIME, "use the selections that ship with the package", _flag(default=True)
+    )
     selections: str | None = _option(
         Role.RUNTIME, "use the demonstrations saved in this folder by `mc2 select`", _text()
     )

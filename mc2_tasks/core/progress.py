@@ -6,6 +6,5 @@ from tqdm import tqdm
 
 
 def progress_bar(description: str, total: int, unit: str) -> "tqdm[NoReturn]":
-    return tqdm(
-        desc=description, total=total, unit=unit, disable=total < 2, delay=2, mininterval=0.5
-    )
+    """Its estimate comes from the mean rate so far, since steps differ widely in length."""
+    return tqdm(desc=description, total=total, unit=unit, disable=total < 2, delay=2, smoothing=0)

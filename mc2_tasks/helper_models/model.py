@@ -16,6 +16,7 @@ from mc2_tasks.helper_models.devices import find_device, full_precision, means_c
 PINNED_REVISIONS = {
     "openai-community/gpt2": "607a30d783dfa663caf39e06633721c8d4cfcd7e",
     "openai-community/gpt2-large": "32b71b12589c2f8d625668d2335a01cac3249519",
+    "microsoft/deberta-large-mnli": "7296194b9009373def4f7c5dad292651e4b5cf4e",
     "sentence-transformers/all-mpnet-base-v2": "e8c3b32edf5434bc2275fc9bab85f82640a19130",
 }
 
@@ -69,6 +70,22 @@ class HelperModel:
     def has_small_noise(self) -> bool:
         """Whether batching moves results so little that close calls can be found and redone."""
         return self.precision == "float32"
+
+    def download(self) -> None:
+        """Put the model into Hugging Face's cache, without its copies for other frameworks."""
+        from huggingface_hub import list_repo_files, snapshot_download
+
+        if self.revision is None:
+            return
+        with self.loading():
+            names = list_repo_files(self.source, revision=self.revision)
+            weights = ".safetensors" if any(n.endswith(".safetensors") for n in names) else ".bin"
+            snapshot_download(
+                self.source,
+                revision=self.revision,
+                allow_patterns=["*.json", "*.txt", "*.model", f"*{weights}"],
+                ignore_patterns=["onnx/*", "openvino/*", "coreml/*"],
+            )
 
     @contextlib.contextmanager
     def loading(self) -> Iterator[None]:

@@ -5,6 +5,7 @@ stand in for that: where they leave a close call, the texts in question are enco
 """
 
 import functools
+import itertools
 import weakref
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -20,7 +21,7 @@ from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool, Positions
 from mc2_tasks.core.progress import progress_bar
 from mc2_tasks.helper_models.model import PINNED_REVISIONS, HelperModel
-from mc2_tasks.matchers.store import encode_pool
+from mc2_tasks.matchers.store import blocks_of, encode_pool
 from mc2_tasks.selection.similarity import Scores, Similarity
 from mc2_tasks.storage.cache import Cache
 
@@ -63,6 +64,13 @@ class VectorMatcher:
     def __init__(self, pool: Pool, model: HelperModel) -> None:
         self._pool = pool
         self.model = model
+        self._wanted = np.ones(len(pool), bool)
+
+    def narrow(self, positions: Positions) -> None:
+        """From now on score only these examples, so that the others need not be encoded."""
+        if self.model.has_small_noise:  # otherwise a vector depends on its whole shard
+            self._wanted = np.isin(np.arange(len(self._pool)), positions)
+            vars(self).pop("_matrix", None)
 
     def __call__(self, texts: Sequence[str]) -> Iterator[Similarity]:
         matrix = self._matrix
@@ -85,7 +93,7 @@ class VectorMatcher:
     @functools.cached_property
     def _matrix(self) -> Vectors:
         """The pool's vectors, of which sibling tasks hold one copy between them."""
-        key = digest(self.model.cache_key, self._pool.inputs)
+        key = digest(self.model.cache_key, self._pool.inputs, self._wanted.tobytes().hex())
         matrix = _matrices.get(key)
         if matrix is None:
             matrix = _matrices[key] = self._encode_pool()
@@ -99,14 +107,15 @@ class VectorMatcher:
             for text, raw in block.items():
                 vector = np.frombuffer(raw, np.float32)
                 if not matrix.size:  # the first vector tells the width
-                    matrix = np.empty((len(self._pool), len(vector)), np.float32)
+                    matrix = np.zeros((len(self._pool), len(vector)), np.float32)
                 matrix[positions[text]] = vector
         return matrix
 
     def _by_text(self) -> Iterator[dict[str, bytes]]:
         cache = Cache("vectors", self.model.cache_key, QUERY_BLOCK)
+        inputs = list(itertools.compress(self._pool.inputs, self._wanted))
         return encode_pool(
-            self._pool.inputs, lambda texts: list(map(bytes, self._encoder.encode(texts))), cache
+            inputs, lambda texts: list(map(bytes, self._encoder.encode(texts))), cache
         )
 
     def _by_shard(self) -> Iterator[dict[str, bytes]]:
@@ -129,15 +138,15 @@ class VectorMatcher:
     def _vectors(self, texts: Sequence[str]) -> dict[str, Vectors]:
         """Each text's vector, batched where that is safe. A text in the pool already has one."""
         positions = {text: self._pool.with_input(text) for text in texts}
-        vectors = {text: self._matrix[found[0]] for text, found in positions.items() if found}
-        others = sorted(positions.keys() - vectors.keys(), key=lambda text: (len(text), text))
+        rows = {text: at[0] for text, at in positions.items() if at and self._wanted[at[0]]}
+        vectors = {text: self._matrix[row] for text, row in rows.items()}
+        others = [text for text in positions if text not in vectors]
         return vectors | self._encode(others, QUERY_BLOCK if self.model.has_small_noise else 1)
 
     def _encode(self, texts: Sequence[str], block_size: int) -> dict[str, Vectors]:
         def compute(missing: list[str]) -> Iterator[dict[str, bytes]]:
             with progress_bar("Encoding components", len(missing), "text") as bar:
-                for start in range(0, len(missing), block_size):
-                    block = missing[start : start + block_size]
+                for block in blocks_of(missing, block_size):
                     yield dict(zip(block, map(bytes, self._encoder.encode(block)), strict=True))
                     bar.update(len(block))
 

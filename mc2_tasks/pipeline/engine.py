@@ -2,22 +2,24 @@
 
 import gc
 import itertools
-import json
 import sys
+from collections import Counter
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 
 from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.examples import Example
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.progress import progress_bar
 from mc2_tasks.core.query import Query, make_query
-from mc2_tasks.core.tree import Nested, Tree
+from mc2_tasks.core.tree import Tree
+from mc2_tasks.matchers.vector import VectorMatcher
+from mc2_tasks.pipeline import prebuilt
+from mc2_tasks.pipeline.packing import CHOICES_VERSION, pack, unpack
 from mc2_tasks.pipeline.strategy import Strategy
-from mc2_tasks.selection.job import Choice, Job, Pick
+from mc2_tasks.selection.job import Choice, Job, Pick, reachable
+from mc2_tasks.selection.mc2 import in_input_order
 from mc2_tasks.storage.cache import Cache
-
-CHOICES_VERSION = 1  # raise it when a built-in method chooses otherwise, to leave old caches behind
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Engine:
         self._chunker, self._matcher = strategy.chunker(), strategy.matcher(pool)
         self._models = strategy.helper_models()
         self._tokens = strategy.token_matcher(pool)
+        self.counts: Counter[str] = Counter()  # of the choices that depend on a helper model
         self._job = Job(
             pool, self._chunk, self._matcher, strategy.options, budget, seed, self._tokens
         )
@@ -82,46 +85,52 @@ class Engine:
             gc.collect()
             torch.cuda.empty_cache()
 
-    def _choose(self, queries: dict[str, Query]) -> dict[str, Choice]:
-        def compute(texts: list[str]) -> Iterator[tuple[str, Choice]]:
-            choices = self._strategy.method.choose(self._job, [queries[text] for text in texts])
-            with progress_bar("Selecting", len(texts), "item") as bar:
-                for text, choice in zip(texts, choices, strict=True):
-                    yield text, choice
-                    bar.update()
+    def decided_by(self) -> dict[str, str]:
+        """What a prebuilt choice is found by. The device is left out, so that all get the same."""
+        return {**self.describe(), "primitives": self._job.pool.rule.__name__}
 
-        # Users' code can change under the same name, so what it chooses is never cached.
+    def _choose(self, queries: dict[str, Query]) -> dict[str, Choice]:
+        # Users' code can change under the same name, so what it chooses is never stored.
         rule = self._job.pool.rule
         is_our_rule = getattr(rule, "__module__", "").startswith("mc2_tasks.")
         # With its index in memory, a method that needs no model is faster than the cache.
         is_quick = self._keep_models and not self._models
         if is_quick or not (self._strategy.is_built_in and is_our_rule):
-            return dict(compute(list(queries)))
+            return dict(self._compute(list(queries.values())))
+        shipped = self._prebuilt(queries) if self._models and not self._keep_models else {}
+        if not (others := [text for text in queries if text not in shipped]):
+            return shipped
+
+        def compute(texts: list[str]) -> Iterator[dict[str, bytes]]:
+            chosen = self._compute([queries[text] for text in texts])
+            return ({text: pack(choice)} for text, choice in chosen)
+
         model_keys = [model.cache_key for model in self._models]
         cache = Cache("choices", CHOICES_VERSION, self.describe(), rule.__name__, model_keys)
-        stored = cache.fetch(queries, lambda texts: ({t: _pack(c)} for t, c in compute(texts)))
-        return {text: _unpack(packed, queries[text]) for text, packed in stored.items()}
+        stored = cache.fetch(others, compute)
+        return shipped | {text: unpack(packed, queries[text]) for text, packed in stored.items()}
+
+    def _prebuilt(self, queries: dict[str, Query]) -> dict[str, Choice]:
+        method, found = self._strategy.method.name, {}
+        if self._job.options.prebuilt and method == "cm":
+            complete = prebuilt.find(self.decided_by() | {"method": "mc2"}, queries)
+            found = {text: in_input_order(choice) for text, choice in complete.items()}
+        elif self._job.options.prebuilt:
+            found = prebuilt.find(self.decided_by(), queries)
+        self.counts.update(prebuilt=len(found), computed=len(queries) - len(found))
+        return found
+
+    def _compute(self, queries: Sequence[Query]) -> Iterator[tuple[str, Choice]]:
+        method, matcher = self._strategy.method, self._matcher
+        if isinstance(matcher, VectorMatcher) and not (self._keep_models or method.takes_k):
+            matcher.narrow(reachable(self._job, queries))
+        choices = iter(method.choose(self._job, queries))
+        first = next(choices)  # it waits for chunking and encoding, which have their own bars
+        with progress_bar("Selecting", len(queries), "item") as bar:
+            for query, choice in zip(queries, itertools.chain([first], choices), strict=True):
+                yield query.text, choice
+                bar.update()
 
     def _selection(self, choice: Choice) -> Selection:
         examples = [self._job.pool.examples[pick.position] for pick in choice.picks]
         return Selection(examples, choice.tree, choice.picks)
-
-
-def _pack(choice: Choice) -> bytes:
-    """Serialise a choice without the input's words: some test sets must not be stored as text."""
-    shape = choice.tree and _with_leaves(choice.tree, itertools.repeat("_"))
-    return json.dumps([list(map(astuple, choice.picks)), shape]).encode()
-
-
-def _unpack(packed: bytes, query: Query) -> Choice:
-    picks, shape = json.loads(packed)
-    return Choice(
-        [Pick(at, primitive, span and tuple(span), *rest) for at, primitive, span, *rest in picks],
-        shape and _with_leaves(shape, iter(query.primitives)),
-    )
-
-
-def _with_leaves(shape: Nested, leaves: Iterator[str]) -> Tree:
-    if isinstance(shape, str):
-        return next(leaves)
-    return tuple(_with_leaves(child, leaves) for child in shape)

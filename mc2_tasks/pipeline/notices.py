@@ -60,6 +60,15 @@ def log_prompts(
         )
 
 
+def log_origin(task: str, counts: Counter[str]) -> None:
+    """Log how many selections were prebuilt, and how many come from this machine."""
+    if counts.total():
+        warn_once(
+            f"{task}: {counts['prebuilt']} selections are prebuilt, and {counts['computed']} "
+            "were computed on this machine"
+        )
+
+
 def log_repeats(task: str, items: Sequence[Item]) -> None:
     """Warn if the test rows hold fewer items than they seem to."""
     if (distinct := len({first_id(item.id) for item in items})) < len(items):

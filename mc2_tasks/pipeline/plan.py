@@ -21,7 +21,7 @@ from mc2_tasks.core.roles import AFTER_SELECTION, Role
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.pipeline.engine import Engine, Selection
 from mc2_tasks.pipeline.grading import Grade
-from mc2_tasks.pipeline.notices import log_prompts, log_repeats
+from mc2_tasks.pipeline.notices import log_origin, log_prompts, log_repeats
 from mc2_tasks.pipeline.replay import Replay
 from mc2_tasks.pipeline.selection_file import PromptedItem
 from mc2_tasks.pipeline.source import Source
@@ -74,6 +74,8 @@ class Plan:
             self._replay.require(self._fixed_by_this_run())
             self._replay.require_items(items)
         self._selections_for(items)
+        if "engine" in vars(self):
+            log_origin(self.name, self.engine.counts)
 
     def prompt(self, item: Item, render: Render | None = None) -> PromptedItem:
         """An item's prompt: as a base model gets it, or as `render` lays it out."""
@@ -156,7 +158,8 @@ class Plan:
         return replace(chat, prompt=self.source.layout.text(shown, query), messages=chat.prompt)
 
     @functools.cached_property
-    def _engine(self) -> Engine:
+    def engine(self) -> Engine:
+        """What chooses the demonstrations. Making it loads the pool."""
         pool = self.source.data.pool
         return Engine(pool, self.strategy, self.budget, self.seed, keep_models=False)
 
@@ -170,14 +173,14 @@ class Plan:
             if self._replay:
                 chosen = self._replay.select(new, self.source.data.pool)
             else:
-                chosen = self._engine.select([item.example.input for item in new])
+                chosen = self.engine.select([item.example.input for item in new])
             self._selections.update(zip(new, chosen, strict=True))
         return [self._selections[item] for item in items]
 
     def _describe_selection(self, only: set[str] | None = None) -> dict[str, str]:
         if self.budget.is_zero_shot:
             return {"method": self.strategy.method.name, **self.budget.describe()}
-        return self._engine.describe(only)
+        return self.engine.describe(only)
 
     def _fixed_by_this_run(self) -> dict[str, str | None]:
         """What a replayed file must agree with. Options that were not given are the file's."""

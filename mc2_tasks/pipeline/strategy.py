@@ -79,7 +79,7 @@ class Strategy:
     def options_read(self) -> set[str]:
         """The options that make a difference to this strategy."""
         models = [model.option for model in self.helper_models()]
-        running = ("device", "precision") if models else ()
+        running = ("device", "precision", "prebuilt") if models else ()
         return {*self.method.options, *models, *running, *(["k"] if self.method.takes_k else [])}
 
     def check(self) -> None:

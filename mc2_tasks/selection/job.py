@@ -84,3 +84,16 @@ class Draft:
         self.free[position] = False
         self._taken.append(position)
         return position
+
+
+def reachable(job: Job, queries: Sequence[Query]) -> Positions:
+    """The examples that can be chosen by a method that takes covering ones for each primitive."""
+    pool, is_reachable = job.pool, np.zeros(len(job.pool), bool)
+    for query in queries:
+        most_used = job.budget.total(query) + len(pool.with_input(query.text))
+        for primitive in query.primitives:
+            # Once a primitive's examples are used up, any other may stand in.
+            if len(pool.covering(primitive)) < most_used or job.options.coverage != "always":
+                return np.arange(len(pool))
+            is_reachable[pool.covering(primitive)] = True
+    return np.flatnonzero(is_reachable)

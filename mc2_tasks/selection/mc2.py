@@ -28,8 +28,12 @@ def complete(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
 
 def chunk_and_match(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
     """C+M: the examples of complete MC², in the input order of their primitives."""
-    for choice in complete(job, queries):
-        yield Choice(sorted(choice.picks, key=lambda pick: pick.primitive or 0), choice.tree)
+    return map(in_input_order, complete(job, queries))
+
+
+def in_input_order(choice: Choice) -> Choice:
+    """The same picks, in the order of the primitives that they were chosen for."""
+    return Choice(sorted(choice.picks, key=lambda pick: pick.primitive or 0), choice.tree)
 
 
 def count_slots(root: Node, degree: str) -> dict[Node, int]:

@@ -1,0 +1,48 @@
+"""`python -m scripts.prebuild [--verify] [SPLIT...]` recomputes the selections that ship.
+
+It takes hours on two cores, and resumes from MC2_CACHE_DIR. To verify from scratch, give it an
+empty one.
+"""
+
+import argparse
+import sys
+from typing import Any
+
+from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.core.options import parse_options
+from mc2_tasks.pipeline import prebuilt
+from mc2_tasks.pipeline.plan import Plan
+from mc2_tasks.pipeline.source import split_source
+from mc2_tasks.pipeline.strategy import Strategy, find_method
+from mc2_tasks.selection.job import Choice
+
+
+def compute(split: str, method: str) -> dict[str, Any]:
+    """A file's contents, by the engine that every task uses."""
+    options = parse_options({"prebuilt": False, "device": "cpu"})
+    plan = Plan(split, split_source(split, options), Strategy(find_method(method), options))
+    inputs = [item.example.input for item in plan.items]
+    selections = zip(inputs, plan.engine.select(inputs), strict=True)
+    choices = {text: Choice(one.picks, one.tree) for text, one in selections}
+    return prebuilt.contents(plan.engine.decided_by(), choices)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("splits", nargs="*", help="by default, those that are prebuilt now")
+    parser.add_argument("--verify", action="store_true", help="compare, and write nothing")
+    args, differences = parser.parse_args(), 0
+    for split in args.splits or filter(prebuilt.files, all_splits()):
+        for method in prebuilt.METHODS:
+            computed = compute(split, method)
+            if args.verify:
+                is_same = list(map(prebuilt.read, prebuilt.files(split, method))) == [computed]
+                differences += not is_same
+                print(split, method, "is the same" if is_same else "DIFFERS")
+            else:
+                print(prebuilt.write(split, computed).name)
+    return int(differences > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
