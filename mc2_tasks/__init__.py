@@ -3,5 +3,6 @@
 from mc2_tasks.core.examples import Example
 from mc2_tasks.pipeline.grading import is_correct
 from mc2_tasks.pipeline.selector import Selector
+from mc2_tasks.splitting.splits import split_examples
 
-__all__ = ["Example", "Selector", "is_correct"]
+__all__ = ["Example", "Selector", "is_correct", "split_examples"]

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from mc2_tasks.augment.programs import FaultyTreeError, Term, parse_program
 from mc2_tasks.core.examples import Example
+from mc2_tasks.targets.terms import FaultyTreeError, Term, parse_program
 
 UNLABELLED = "span"
 MAX_SPANS = 400

@@ -1,16 +1,17 @@
 """Reads the span trees of a training file, in the format of Herzig and Berant's GeoQuery."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mc2_tasks.augment.programs import FaultyTreeError
 from mc2_tasks.augment.subtrees import Span, Subtree, find_subtrees
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.examples import AnnotatedExample, content
 from mc2_tasks.core.primitives import collapse_whitespace
 from mc2_tasks.storage.columns import FileLayout
 from mc2_tasks.storage.tables import read_columns
+from mc2_tasks.targets.terms import FaultyTreeError
 
 TREE_COLUMN = "gold_spans"
 
@@ -18,14 +19,14 @@ TREE_COLUMN = "gold_spans"
 def read_trees(path: Path, layout: FileLayout) -> tuple[list[Subtree], list[str]]:
     """The file's subtrees in a fixed order, and a message for each tree that cannot be used."""
     subtrees, sound, faults = [], 0, []
-    for where, (text, *others, tree) in read_columns(path, layout, as_read=TREE_COLUMN):
-        example = AnnotatedExample(collapse_whitespace(text), *others)
+    for row in read_columns(path, replace(layout, optional=[TREE_COLUMN])):
+        example = AnnotatedExample(collapse_whitespace(row.texts[0]), *row.texts[1:])
         try:
-            if spans := _spans(tree):
+            if spans := _spans(row.optional(TREE_COLUMN)):
                 subtrees += find_subtrees(example, spans)
                 sound += 1
         except FaultyTreeError as fault:
-            faults.append(f"{where}, {excerpt(example.input)}: {fault}")
+            faults.append(f"{row.where}, {excerpt(example.input)}: {fault}")
     if not sound and not faults:
         raise UserError(f"augment=subs needs span trees, but no row of {path} has {TREE_COLUMN!r}.")
     subtrees.sort(

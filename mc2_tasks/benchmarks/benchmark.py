@@ -12,6 +12,7 @@ from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import PrimitiveRule, find_primitives
 from mc2_tasks.scoring.syntax import Syntax
+from mc2_tasks.splitting.folder import Origin
 from mc2_tasks.storage.columns import FileLayout
 from mc2_tasks.storage.folders import data_dir
 
@@ -97,6 +98,7 @@ class Split:
     name: str
     benchmark: Benchmark
     parts: Parts
+    origin: Origin | None = None  # of a folder from `mc2 split`
 
     def pool(self) -> Pool:
         """The training set, loaded once for all sibling tasks."""

@@ -1,66 +1,62 @@
-"""The user's own training and test files, as a benchmark of one split."""
+"""The user's own files, as a benchmark of one split."""
 
-import functools
-from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from mc2_tasks.benchmarks import find_syntax
 from mc2_tasks.benchmarks.benchmark import Benchmark, InMemory, Parts, Split, TreeFile
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.examples import AnnotatedExample, Example
 from mc2_tasks.core.options import OPTIONS as ALL_OPTIONS
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.primitives import RULES, warn_if_unspaced
-from mc2_tasks.core.query import make_query
-from mc2_tasks.storage.columns import FileLayout
-from mc2_tasks.storage.tables import read_columns
+from mc2_tasks.splitting.folder import PARTS, Origin, origin_of
+from mc2_tasks.storage.example_files import ExampleCheck, layout_of, paths_of, read_examples
 
 NAME = "custom"
 OPTIONS = [name for name, option in ALL_OPTIONS.items() if option.about.startswith("custom:")]
+FILE_OPTIONS = ["input_column", "target_column", "header", "quoting"]  # `mc2 split` uses them up
 SPARE_TOKENS = 16  # for the stop sequence
 
 
-def custom_split(
-    options: Options, fault_in_gold: Callable[[str], str | None], *, needs_test: bool = True
-) -> Split:
-    """Reads the files at once, so that a mistake in them is named with its row."""
-    if options.train is None or (needs_test and options.test is None):
+def custom_split(options: Options, check: ExampleCheck, *, needs_test: bool = True) -> Split:
+    """Reads the files at once, so that a mistake is named with its row. `check` is for items."""
+    origin = None
+    if options.data:
+        options, origin = _from_folder(Path(options.data).expanduser(), options)
+    is_dev = options.part == "dev" and options.dev
+    if options.train is None or (needs_test and options.test is None and not is_dev):
         raise UserError(
             "mc2_custom needs your files: --metadata mc2_train=FILE mc2_test=FILE to lm_eval, "
-            "or --train FILE --test FILE to mc2."
+            "or --train FILE --test FILE to mc2. For a folder from `mc2 split`, give mc2_data=DIR "
+            "or --data DIR."
         )
     syntax, rule = find_syntax(options.scorer), RULES[options.primitives]
-    train = _read(options.train, options)
-    test = _read(options.test, options) if options.test else []
-    for where, example in test:
-        make_query(example.input, rule, f"{where}: the input")
-        if fault := fault_in_gold(example.target):
-            raise UserError(f"{where}: the target {fault}.")
-    warn_if_unspaced([example.input for _, example in train], rule)
-    parts = Parts(
-        InMemory(tuple(example for _, example in train)),
-        InMemory(tuple(example for _, example in test)),
-        trees=TreeFile(functools.partial(_path, options.train), _layout(options)),
-    )
+    train = read_examples(options.train, options)
+    test = read_examples(options.test, options, check) if options.test else ()
+    dev = read_examples(options.dev, options, check) if options.dev else ()
+    warn_if_unspaced([example.input for example in train], rule)
+    path = paths_of(options.train)[0]
+    trees = TreeFile(lambda: path, layout_of(options))
+    parts = Parts(InMemory(train), InMemory(test), InMemory(dev) if dev else None, trees)
     # The evaluated model's tokenizer is not known here, but none needs more than a token a byte.
-    longest = max(len(example.target.encode()) for _, example in train)
+    # A length split has its longest targets in the test set.
+    longest = max(len(one.target.encode()) for one in (train + dev + test if origin else train))
     benchmark = Benchmark(options.scorer, NAME, syntax, {NAME: parts}, longest + SPARE_TOKENS, rule)
-    return Split(NAME, benchmark, parts)
+    return Split(NAME, benchmark, parts, origin)
 
 
-def _path(file: str) -> Path:
-    return Path(file).expanduser()
-
-
-def _layout(options: Options) -> FileLayout:
-    names = options.input_column, options.target_column
-    if not options.header:
-        names = options.given.get("input_column", "1"), options.given.get("target_column", "2")
-    columns = [*names, *filter(None, [options.context_column])]
-    return FileLayout(columns, options.header, options.given.get("quoting"))
-
-
-def _read(file: str, options: Options) -> list[tuple[str, Example]]:
-    """Each example, with its place in the file for messages."""
-    rows = read_columns(_path(file), _layout(options))
-    return [(where, AnnotatedExample(*cells)) for where, cells in rows]
+def _from_folder(folder: Path, options: Options) -> tuple[Options, Origin]:
+    """The options with the folder's three files in place of `data`."""
+    if clashing := [name for name in (*PARTS, *FILE_OPTIONS) if name in options.given]:
+        raise UserError(
+            f"data cannot go with {clashing[0]}: a folder from `mc2 split` has its own files, "
+            "with the columns input and target."
+        )
+    origin, dev = origin_of(folder), folder / "dev.jsonl"
+    return replace(
+        options,
+        train=str(folder / "train.jsonl"),
+        dev=str(dev) if dev.is_file() and dev.stat().st_size else None,
+        test=str(folder / "test.jsonl"),
+        context_column=options.context_column or origin.context_column,
+    ), origin

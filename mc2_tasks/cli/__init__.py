@@ -11,17 +11,10 @@ from mc2_tasks.cli.output import printable
 from mc2_tasks.core.errors import UserError
 
 EXIT_USER_ERROR = 2
-COMMAND_MODULES = [
-    "register",
-    "listing",
-    "download",
-    "check",
-    "explain",
-    "select",
-    "score",
-    "report",
-]
-COMMAND_MODULES += ["augment", "least_to_most", "seqzero"]
+COMMAND_MODULES = (
+    *("register", "listing", "download", "check", "split", "explain", "select", "score"),
+    *("report", "augment", "least_to_most", "seqzero"),
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -13,6 +13,7 @@ from mc2_tasks.core.examples import filled_fields, in_standard_order
 from mc2_tasks.core.options import DEFAULT_SEED
 from mc2_tasks.pipeline.catalogue import split_of
 from mc2_tasks.pipeline.data import find_split
+from mc2_tasks.storage.example_files import paths_of
 from mc2_tasks.storage.files import write_whole
 
 
@@ -43,10 +44,12 @@ def run(args: Namespace) -> None:
     from mc2_tasks.augment.augment import MAX_NEW_EXAMPLES, augment, without_test_inputs
 
     options, name = options_given(args), split_of(args.task)
-    for source in filter(None, (options.train, options.test)):
-        if Path(source).expanduser().resolve() == args.output.resolve():
-            raise UserError(f"-o {args.output} would overwrite the file that is read.")
-    if name == custom.NAME and args.drop_test_inputs and not options.test:
+    files = filter(None, (options.train, options.dev, options.test))
+    sources = [path for file in files for path in paths_of(file)]
+    sources += Path(options.data).expanduser().glob("*.jsonl") if options.data else []
+    if args.output.resolve() in map(Path.resolve, sources):
+        raise UserError(f"-o {args.output} would overwrite the file that is read.")
+    if name == custom.NAME and args.drop_test_inputs and not (options.test or options.data):
         raise UserError("--drop-test-inputs needs --test FILE.")
     split = find_split(name, options, needs_test=False)
     cap = args.max_rows or MAX_NEW_EXAMPLES

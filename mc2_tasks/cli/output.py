@@ -1,6 +1,7 @@
 """Printing in which users' and models' text stays text."""
 
 import re
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 
 WIDTH = 100  # of a screen
@@ -10,6 +11,12 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 def printable(text: str) -> str:
     """Spell out the characters that a terminal would obey."""
     return _CONTROL.sub(lambda char: ascii(char[0])[1:-1], text)
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    """Each note from a new line, wrapped to the screen."""
+    for note in notes:
+        print(textwrap.fill(printable(note), WIDTH, break_long_words=False, break_on_hyphens=False))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> None:

@@ -189,6 +189,10 @@ class Options:
     test_size: int | None = _option(Role.ITEMS, "how many test items to use", _count(1000, "all"))
     train: str | None = _option(Role.POOL, "custom: the training file", _text())
     test: str | None = _option(Role.ITEMS, "custom: the test file", _text())
+    dev: str | None = _option(Role.ITEMS, "custom: the development file, for part=dev", _text())
+    data: str | None = _option(
+        Role.ITEMS, "custom: a folder from `mc2 split`, in place of train, dev and test", _text()
+    )
     input_column: str = _option(Role.ITEMS, "custom: the column of inputs", _text("input"))
     target_column: str = _option(Role.ITEMS, "custom: the column of targets", _text("target"))
     context_column: str | None = _option(
@@ -199,6 +203,9 @@ class Options:
     )
     quoting: str = _option(
         Role.ITEMS, "custom: whether double quotes enclose cells", _one_of("csv", "none")
+    )
+    bad_rows: str = _option(
+        Role.ITEMS, "custom: what to do with a row that cannot be used", _one_of("refuse", "skip")
     )
     scorer: str = _option(
         Role.ITEMS, "custom: how replies are compared (text, sql or a benchmark)", _text("text")

@@ -64,11 +64,12 @@ class SplitDocuments:
 class TaskData:
     """The items and pool of a user's own task. An example's context is its text in the prompt."""
 
-    benchmark = None
+    benchmark = origin = None
 
     def __init__(self, task: ConfigurableTask, input_field: str) -> None:
         self._task, self._input_field = task, input_field
         self._documents: dict[Example, Document] = {}
+        self.unseen_compounds: dict[str, list[str]] = {}
         self.rule: PrimitiveRule = find_primitives
         for number, doc in enumerate(task.eval_docs):
             make_query(self._input_of(doc), self.rule, f"{task.config.task}: item {number}")

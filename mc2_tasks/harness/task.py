@@ -122,7 +122,7 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         self._backend.warn_of_pitfalls(plan.options, firsts[0].args[0], chat=bool(template))
         for request, prompted, size in zip(firsts, self._prompted, self._sizes, strict=True):
             self._requests[prompted.item.id] = request
-            notes = self._notes[request.doc_id] = prompted.notes() | size
+            notes = self._notes[request.doc_id] = plan.notes(prompted) | size
             if not self._split:
                 notes |= {"id": prompted.item.id, "input": prompted.item.example.input}
             if self._is_likelihood:

@@ -11,10 +11,14 @@ from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import Example, Item, make_items
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
-from mc2_tasks.core.primitives import PrimitiveRule, find_characters
+from mc2_tasks.core.primitives import RULES, PrimitiveRule, find_characters
+from mc2_tasks.core.query import make_query
 from mc2_tasks.pipeline.grading import find_scorer
 from mc2_tasks.prompting.format import LABELS
 from mc2_tasks.scoring.syntax import MAX_ANSWER_CHARACTERS
+from mc2_tasks.splitting.folder import Origin
+from mc2_tasks.targets.structure import AUTO
+from mc2_tasks.targets.unseen import unseen_in
 
 
 class Data(Protocol):
@@ -31,6 +35,13 @@ class Data(Protocol):
     @property
     def pool(self) -> Pool: ...
 
+    @property
+    def origin(self) -> Origin | None: ...
+
+    @property
+    def unseen_compounds(self) -> Mapping[str, list[str]]:
+        """By an item's id, the compounds of its gold that the pool lacks. Empty if not known."""
+
     def describe(self, budget: Budget) -> Mapping[str, str | None]:
         """The signature's fields on how the pool was made. None is a default, and is left out."""
 
@@ -44,6 +55,7 @@ class SplitData:
     def __init__(self, split: Split, options: Options) -> None:
         self._options, self._split, self._augmented = options, split, split
         self.benchmark, self.rule = split.benchmark, split.benchmark.primitives
+        self.origin = split.origin
         if options.augment != "none":
             from mc2_tasks.augment.augment import augmented_split
 
@@ -62,6 +74,14 @@ class SplitData:
     def pool(self) -> Pool:
         return self._augmented.pool()
 
+    @functools.cached_property
+    def unseen_compounds(self) -> dict[str, list[str]]:
+        if self.benchmark.categories:  # its authors' own cases say more
+            return {}
+        examples = [item.example for item in self.items]
+        found = unseen_in(self.pool, examples, self.origin.reading if self.origin else AUTO)
+        return {item.id: compounds for item, compounds in zip(self.items, found, strict=False)}
+
     def describe(self, budget: Budget) -> dict[str, str | None]:
         is_augmented = self._options.augment != "none" and not budget.is_zero_shot
         return {
@@ -78,7 +98,7 @@ class SplitData:
 def find_split(name: str, options: Options, *, needs_test: bool = True) -> Split:
     """One of this package's splits, or for `custom` the user's."""
     if name == custom.NAME:
-        check = functools.partial(_fault_in_gold, options.scorer)
+        check = functools.partial(require_testable, options)
         return custom.custom_split(options, check, needs_test=needs_test)
     splits = all_splits()
     if name not in splits:
@@ -86,13 +106,16 @@ def find_split(name: str, options: Options, *, needs_test: bool = True) -> Split
     return splits[name]
 
 
-def _fault_in_gold(scorer: str, gold: str) -> str | None:
-    """A gold that no reply could match would lower the score in silence."""
-    if LABELS.input_line().search(gold):
-        return f"has a line that starts with '{LABELS.input}:', which is where replies are cut"
-    if not find_scorer(scorer).accepts(gold):
-        return (
-            f"is not an answer that scorer={scorer} can parse, "
-            f"in at most {MAX_ANSWER_CHARACTERS} characters"
+def require_testable(options: Options, where: str, example: Example) -> None:
+    """Refuse an input past the limit, and a gold that no reply could match."""
+    make_query(example.input, RULES[options.primitives], f"{where}: the input")
+    if LABELS.input_line().search(example.target):
+        raise UserError(
+            f"{where}: the target has a line that starts with '{LABELS.input}:', which is where "
+            "replies are cut."
         )
-    return None
+    if not find_scorer(options.scorer).accepts(example.target):
+        raise UserError(
+            f"{where}: the target is not an answer that scorer={options.scorer} can parse, "
+            f"in at most {MAX_ANSWER_CHARACTERS} characters."
+        )

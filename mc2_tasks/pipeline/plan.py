@@ -4,6 +4,7 @@ import functools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from mc2_tasks.core.errors import warn_once
 from mc2_tasks.core.examples import (
@@ -123,11 +124,20 @@ class Plan:
     def facts(self, items: Sequence[Item]) -> dict[str, object]:
         """What a report needs to know of a run besides its signature, even with no sample log."""
         repeats = Counter(first_id(item.id) for item in items).values()
+        origin = self.source.data.origin
         return {
+            **({"data": origin.name, "rows": origin.rows} if origin else {}),
             "distinct_items": len(repeats),
             "effective_items": effective_items(repeats),
             "usual_max_gen_toks": [self.source.room(chat=chat) for chat in (False, True)],
         }
+
+    def notes(self, prompted: PromptedItem) -> dict[str, Any]:
+        """What a sample log records of an item besides its reply."""
+        # A zero-shot run does not load the pool.
+        unseen = {} if self.budget.is_zero_shot else self.source.data.unseen_compounds
+        found = unseen.get(prompted.item.id)
+        return prompted.notes() | ({} if found is None else {"unseen_compounds": found})
 
     def exported_signature(self, items: Sequence[Item], *, chat: bool) -> Signature:
         """The signature of exported prompts."""

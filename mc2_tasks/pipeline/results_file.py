@@ -31,7 +31,7 @@ def write_results(
     grades = list(map(plan.score, items, replies.by_item))
     answered = zip(plan.prompts(items, chat=chat), replies.by_item, grades, strict=True)
     samples = [
-        {"doc_id": number, **_sample(one, reply or "", grade, one.item.id in cut)}
+        {"doc_id": number, **_sample(plan, one, reply or "", grade, one.item.id in cut)}
         for number, (one, reply, grade) in enumerate(answered)
     ]
     scores = plan.source.grader.average(grades)
@@ -52,10 +52,12 @@ def write_results(
     save_run(folder, model, results, samples)
 
 
-def _sample(one: PromptedItem, reply: str, grade: Grade, is_cut: bool) -> dict[str, Any]:
+def _sample(
+    plan: Plan, one: PromptedItem, reply: str, grade: Grade, is_cut: bool
+) -> dict[str, Any]:
     answer, shown = grade.answer, one.as_shown(one.item.example)
     note = answer.note() | ({"rule": Rule.TOO_LONG} if is_cut and not answer.well_formed else {})
-    notes = one.notes() | {"answers": [note]}
+    notes = plan.notes(one) | {"answers": [note]}
     return {
         "doc": {"id": one.item.id, **filled_fields(shown), "mc2": notes},
         "target": shown.target,

@@ -1,9 +1,10 @@
 """Arranges runs into rows and columns, and pairs those that can be paired."""
 
 import itertools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.budget import Budget
@@ -16,6 +17,7 @@ from mc2_tasks.scoring.extraction import Rule
 from mc2_tasks.scoring.likelihood import GREEDY_MATCH, UNTEMPLATED_CHAT_MODEL
 from mc2_tasks.scoring.thinking import is_end_of_turn
 from mc2_tasks.selection.methods import METHODS
+from mc2_tasks.splitting.splits import KINDS
 
 Fields = tuple[tuple[str, str], ...]
 
@@ -49,10 +51,7 @@ class Column:
 
     tested: Fields
     pool: str
-
-    @property
-    def split(self) -> str:
-        return dict(self.tested)["split"]
+    split: str = field(compare=False)  # a folder that is renamed keeps its column
 
     @property
     def plain(self) -> "Column":
@@ -73,6 +72,12 @@ class Board:
         """Each cell that has a run, row by row."""
         for (row, column), run in self.cells.items():
             yield row, column, run
+
+    def setting_without_seed(self, row: Row) -> str:
+        """The name of a row's setting once its seeds are pooled."""
+        method, *details = split_setting(self.rows[row])
+        kept = (one for one in details if role_of(one.partition("=")[0]) is not Role.SEED)
+        return " ".join([method, *kept])
 
     def name(self, row: Row, column: Column) -> str:
         """How messages refer to a cell."""
@@ -155,7 +160,8 @@ def _general_notes(runs: Sequence[Run], columns: Sequence[Column]) -> Iterator[s
             f"{unlogged} of {len(runs)} cells have no sample log, and so no paired test, shots, "
             "prompt length, breakdown or items. Pass --log_samples to lm_eval."
         )
-    if len({column.split for column in columns}) < len({column.plain for column in columns}):
+    parts = {(column.split, dict(column.tested).get("part")) for column in columns}
+    if len(parts) < len({column.plain for column in columns}):
         yield (
             "Runs with other items, another pool, mode, filter or task version have their own "
             "column, and no pairing."
@@ -171,7 +177,10 @@ class _Columns:
 
     def __init__(self, runs: Iterable[Run]) -> None:
         self._grown: dict[Fields, dict[str, set[str | None]]] = defaultdict(dict)
-        for run in runs:
+        self._folders: dict[Fields, str] = {}
+        for run in sorted(runs, key=lambda run: run.date):
+            if run.data:
+                self._folders[_tested(run)] = run.data
             if run.train is not None:
                 pools = self._grown[_tested(run)].setdefault(run.train, set())
                 pools.update([run.pool] if "augment" in run.signature.how else [])
@@ -182,7 +191,7 @@ class _Columns:
             pool = min(trains) if len(trains) == 1 else None
         else:
             pool = run.pool if len(trains[run.train]) > 1 else run.train
-        return Column(_tested(run), pool or "none")
+        return Column(_tested(run), pool or "none", self._folders.get(_tested(run), run.split))
 
 
 def _tested(run: Run) -> Fields:
@@ -209,11 +218,13 @@ def _row_order(row: Row) -> tuple[str, int, str, int, Fields]:
     return row.model, _place_in(METHODS, row.method), row.method, len(unusual(row)), row.details
 
 
-def _column_order(column: Column) -> tuple[int, Fields, str]:
-    return _place_in(all_splits(), column.split), column.tested, column.pool
+def _column_order(column: Column) -> tuple[object, ...]:
+    folder, _, kind = column.split.rpartition("/")
+    place = _place_in(all_splits(), column.split), folder, _place_in(KINDS, kind), kind
+    return *place, column.tested, column.pool
 
 
-def _place_in(table: Mapping[str, object], name: str) -> int:
+def _place_in(table: Iterable[str], name: str) -> int:
     """Users' own names come after the table's."""
     return [*table, name].index(name)
 
@@ -226,6 +237,11 @@ def unusual(row: Row) -> dict[str, str]:
 def spell(details: Mapping[str, str]) -> str:
     """Such as `dtype=float32 shots=2`."""
     return " ".join(f"{name}={value}" for name, value in sorted(details.items()))
+
+
+def split_setting(name: str) -> list[str]:
+    """The method and each `option=value` in the name of a setting."""
+    return re.split(r" (?=\w+=)", name)
 
 
 def _name_rows(rows: Sequence[Row], common: Mapping[str, str]) -> dict[Row, str]:
@@ -249,10 +265,12 @@ def _name_columns(columns: Sequence[Column]) -> dict[Column, str]:
     for column in columns:
         fields = [{**dict(c.tested), "pool": c.pool} for c in columns if c.split == column.split]
         own = {**dict(column.tested), "pool": column.pool}
+        # A development set has other items as a matter of course.
+        alike = [each for each in fields if each.get("part") == own.get("part")]
         differing = [
             name
             for name in own
-            if name in ("part", "relabel") or any(each.get(name) != own[name] for each in fields)
+            if name in ("part", "relabel") or any(each.get(name) != own[name] for each in alike)
         ]
         names[column] = " ".join([column.split, *(f"{name}={own[name]}" for name in differing)])
     return names

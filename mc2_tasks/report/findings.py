@@ -1,13 +1,12 @@
 """The report's numbers as plain data: its JSON, and the source of every other format."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from mc2_tasks.benchmarks.benchmark import Benchmark
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.report.board import Board, find_rivals
-from mc2_tasks.report.logs import Log
+from mc2_tasks.report.breakdowns import Part, by_case, by_compound
+from mc2_tasks.report.gaps import Gap, find_gaps
 from mc2_tasks.report.metrics import (
     BITS,
     EDIT_SIMILARITY,
@@ -19,7 +18,7 @@ from mc2_tasks.report.metrics import (
 from mc2_tasks.report.ranking import Ranking, rank_models
 from mc2_tasks.report.relabelled import Relabelled, compare_with_plain
 from mc2_tasks.report.runs import Run
-from mc2_tasks.report.scores import bounds_of, pair, right_items, score_where_gold_is_unseen
+from mc2_tasks.report.scores import bounds_of, pair, score_where_gold_is_unseen
 from mc2_tasks.scoring.extraction import Rule
 
 REPORT_FORMAT = 1
@@ -34,16 +33,6 @@ class Versus:
     wins: int
     losses: int
     p_value: float
-
-
-@dataclass(frozen=True)
-class Part:
-    """A benchmark's category of generalisation, or one of its cases."""
-
-    category: str
-    case: str | None
-    right: int
-    items: int
 
 
 @dataclass(frozen=True)
@@ -82,6 +71,8 @@ class Cell:
     on_the_rest: float | None  # the headline metric on the others
     thought: float | None  # the share of replies with thinking. None if that cannot be seen
     backend: str
+    by_compound: list[Part]
+    prompt_tokens: float | None  # the mean, from `mc2 compare`
 
     def score(self, metric: Metric) -> Score | None:
         """None if the cell lacks this metric. Plain and relabelled bits count as two."""
@@ -99,6 +90,7 @@ class Findings:
     notes: list[str]
     metrics: list[Metric]
     rankings: list[Ranking]
+    gaps: list[Gap]
     format: int = REPORT_FORMAT
 
 
@@ -110,8 +102,9 @@ def compute_findings(board: Board, baselines: Sequence[str], ranked_by: str | No
         plain = board.cells.get((row, column.plain))
         cells.append(_cell(run, board.rows[row], board.columns[column], others, plain))
     metrics = dict.fromkeys(metric for run in board.cells.values() for metric in run.scores)
-    rankings = rank_models(board, ranked_by)
-    return Findings(cells, list(board.columns.values()), list(board.notes), list(metrics), rankings)
+    splits, notes = list(board.columns.values()), list(board.notes)
+    rankings, gaps = rank_models(board, ranked_by), find_gaps(board, ranked_by)
+    return Findings(cells, splits, notes, list(metrics), rankings, gaps)
 
 
 def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run], plain: Run | None) -> Cell:
@@ -132,7 +125,7 @@ def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run], plain: 
         shots=log.shots if log else None,
         prompt_characters=log.prompt_characters if log else None,
         against=exact.against if exact else [],
-        breakdown=list(_breakdown(run.benchmark, log)) if run.benchmark and log else [],
+        breakdown=by_case(run),
         signature=run.signature.to_json(),
         cut_off=None if run.is_chat_api and not cut_off else cut_off,
         no_answer=log.share(Rule.NO_ANSWER) if log else None,
@@ -142,6 +135,8 @@ def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run], plain: 
         on_the_rest=score_where_gold_is_unseen(run),
         thought=None if run.may_hide_thinking and not thought else thought,
         backend=run.flags.get("backend", ""),
+        by_compound=by_compound(run),
+        prompt_tokens=run.prompt_tokens,
     )
 
 
@@ -153,16 +148,3 @@ def _score(run: Run, metric: Metric, rivals: Mapping[str, Run]) -> Score:
     if (bounds := bounds_of(run, metric)) is None:
         return Score(run.scores[metric], None, None, against)
     return Score(run.scores[metric], *metric.within_range(bounds), against)
-
-
-def _breakdown(benchmark: Benchmark, log: Log) -> Iterator[Part]:
-    if not benchmark.categories:
-        return
-    marks = Counter(zip((item.case for item in log.items), right_items(log), strict=False))
-    for category, cases in benchmark.categories.items():
-        for case in (None, *cases):
-            right, wrong = (
-                sum(marks[one, mark] for one in ((case,) if case else cases))
-                for mark in (True, False)
-            )
-            yield Part(category, case, right, right + wrong)

@@ -137,6 +137,9 @@ def _run(
         },
         distinct_items=facts["distinct_items"],
         effective_items=facts["effective_items"],
+        data=facts.get("data"),
+        rows=facts.get("rows"),
+        prompt_tokens=facts.get("prompt_tokens"),
         end_token=str((results.get("tokenizer_eos_token") or [""])[0]),
     )
 

@@ -56,6 +56,7 @@ class _Sample(NamedTuple):
     shots: int | None
     is_taught: bool | None
     is_gold_shown: bool | None
+    unseen: tuple[str, ...] | None
     prompt_characters: int
     has_thought: bool
     scores: list[Any]
@@ -77,6 +78,8 @@ class Log:
     taught: NDArray[np.bool_] | None  # of a relabelled run: the items that could be answered
     gold_shown: NDArray[np.bool_] | None  # the items whose gold a demonstration has
     thought: float = 0.0  # the share of items whose first reply shows thinking
+    unseen: Sequence[tuple[str, ...]] | None = None  # each gold's compounds that the pool lacks
+    canonical: Sequence[str] = ()  # the canonical form of each wrong answer, and else ""
 
     def share(self, *wanted: str) -> float | None:
         """The share of all replies whose answer was found, or not found, by one of these rules."""
@@ -125,35 +128,23 @@ def read_log(
     samples.sort(key=lambda one: one.order)
     if not samples:
         raise UserError(f"{path} has no samples.")
-    (
-        _,
-        items,
-        lines,
-        replies,
-        spans,
-        rules,
-        shots,
-        taught,
-        gold_shown,
-        characters,
-        thought,
-        scores,
-    ) = zip(*samples, strict=True)
-    columns = dict(zip(metrics, zip(*scores, strict=True), strict=True))
-    numeric = [name for name in metrics if set(map(type, columns[name])) <= {int, float, bool}]
+    of_all: Any = _Sample._make(zip(*samples, strict=True))  # each field is now a column
+    scores = dict(zip(metrics, zip(*of_all.scores, strict=True), strict=True))
+    numeric = [name for name in metrics if set(map(type, scores[name])) <= {int, float, bool}]
     return Log(
-        path,
-        _shared(items),
-        np.array(lines, np.int32),
-        {name: np.array(columns[name], float) for name in numeric},
-        replies,
-        spans,
-        rules,
-        None if None in shots else fmean(shots),
-        fmean(characters),
-        None if None in taught else np.array(taught),
-        None if None in gold_shown else np.array(gold_shown),
-        fmean(thought),
+        path=path,
+        items=_shared(of_all.item),
+        lines=np.array(of_all.line, np.int32),
+        scores={name: np.array(scores[name], float) for name in numeric},
+        replies=of_all.reply,
+        spans=of_all.span,
+        rules=of_all.rules,
+        shots=None if None in of_all.shots else fmean(of_all.shots),
+        prompt_characters=fmean(of_all.prompt_characters),
+        taught=None if None in of_all.is_taught else np.array(of_all.is_taught),
+        gold_shown=None if None in of_all.is_gold_shown else np.array(of_all.is_gold_shown),
+        thought=fmean(of_all.has_thought),
+        unseen=None if None in of_all.unseen else _shared(of_all.unseen),
     )
 
 
@@ -188,6 +179,7 @@ def _sample(record: Record, line: int, metrics: Sequence[str], is_split: bool) -
         notes.get("shots"),
         notes.get("taught"),
         notes.get("gold_shown"),
+        _shared(tuple(notes["unseen_compounds"])) if "unseen_compounds" in notes else None,
         notes.get("characters") or len(prompt),
         has_thinking(reply) or (answers is not None and opens_thinking(prompt)),
         [record.get(name) for name in metrics],

@@ -106,7 +106,7 @@ def _ranking(board: Board, setting: str, metric: Metric, entrants: Mapping[str, 
     parts[ranked_by] = ranked
     scores = {
         name: {
-            part: _average([runs[column] for column in members], metric)
+            part: estimate([runs[column] for column in members], metric)
             for part, members in parts.items()
             if runs.keys() >= set(members)
         }
@@ -183,7 +183,7 @@ def _groups(columns: Sequence[Column]) -> dict[str, tuple[Column, ...]]:
     }
 
 
-def _average(splits: Sequence[Sequence[Run]], metric: Metric) -> Estimate:
+def estimate(splits: Sequence[Sequence[Run]], metric: Metric) -> Estimate:
     """Each split counts equally. Their intervals are joined as in Zou and Donner (2008)."""
     means, margins = [], []
     for seeds in splits:

@@ -32,6 +32,9 @@ class Run:
     filter: str | None = None  # None unless the task has several
     log: Log | None = None
     is_rescored: bool = False
+    data: str | None = None  # the name of a folder from `mc2 split`, such as `mtop/compound`
+    rows: str | None = None  # the fingerprint of the rows that were split, if it is known
+    prompt_tokens: float | None = None  # the mean, which only `mc2 compare` records
 
     @property
     def items(self) -> int:
@@ -60,7 +63,7 @@ class Run:
 
     @property
     def split(self) -> str:
-        return self.signature.tested["split"]
+        return self.data or self.signature.tested["split"]
 
     @property
     def benchmark(self) -> Benchmark | None:

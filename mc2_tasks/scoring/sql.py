@@ -39,7 +39,7 @@ def _canonical(span: str) -> list[str]:
     if starts:
         span = "INSERT OR ".join(span[a:b] for a, b in itertools.pairwise([0, *starts, None]))
         tokens, statements = parse(span)
-    values = {start for one in statements if one for start in _double_quoted_values(one, span)}
+    values = {start for one in statements if one for start in double_quoted_values(one, span)}
     canonical = []
     for token in tokens:
         kind, written = token.token_type, span[token.start : token.end + 1]
@@ -73,7 +73,7 @@ def parse(span: str) -> tuple[list[Any], list[Any]]:
         raise MalformedError from None
 
 
-def _double_quoted_values(statement: Any, span: str) -> Iterator[int]:
+def double_quoted_values(statement: Any, span: str) -> Iterator[int]:
     """Where each "text" starts that stands for a value.
 
     SQLite reads it as a string unless a column has that name. With no schema at hand, it is taken

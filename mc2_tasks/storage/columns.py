@@ -8,7 +8,8 @@ from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.primitives import collapse_whitespace, fold
 
 Cells = Sequence[tuple[str, Any]]  # each with the name of its column
-Records = Iterator[tuple[str, Cells]]  # each with its place in the file
+# Each row after its place in the file. For a row that cannot be read, the message that says why.
+Records = Iterator[tuple[str, Cells | str]]
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,9 @@ class FileLayout:
     header: bool = True
     quoting: str | None = None  # `csv` or `none`; None if they did not say
     optional: Sequence[str] = ()  # further columns to read if the file has them
+    keeps_all: bool = False  # whether every other column is wanted too
+    skips_bad_rows: bool = False
+    max_rows: int | None = None
 
 
 def plain_name(name: str) -> str:

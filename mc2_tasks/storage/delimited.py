@@ -41,15 +41,17 @@ def read_delimited(path: Path, layout: FileLayout) -> Records:
 
     width = max((at + 1 for at, name in enumerate(names) if name.strip()), default=0)
     header = _as_names(names) if layout.header else None
+    remedy = "Put double quotes round a cell that holds the delimiter."
+    if layout.quoting == "none":
+        remedy = "Under quoting=none, no cell can hold the delimiter."
     for place, cells in body:
         if "".join(cells[width:]).strip():
-            raise UserError(
-                f"{path}, {place}: there are more cells than the first row's {width}. "
-                "Put double quotes round a cell that holds the delimiter."
-            )
-        if header and plain_name(max(cells)) in header and _as_names(cells) == header:
-            raise UserError(f"{path}, {place}: the header is repeated.")
-        yield place, list(zip(names, cells + [""] * len(names), strict=False))
+            fault = f"there are more cells than the first row's {width}. {remedy}"
+            yield place, f"{path}, {place}: {fault}"
+        elif header and plain_name(max(cells)) in header and _as_names(cells) == header:
+            yield place, f"{path}, {place}: the header is repeated."
+        else:
+            yield place, list(zip(names, cells + [""] * len(names), strict=False))
 
 
 def _as_names(cells: Sequence[str]) -> set[str]:

@@ -46,18 +46,33 @@ def read_text(path: Path) -> str:
         raise UserError(f"{path}, line {line}: not UTF-8. Save the file as UTF-8.") from None
 
 
+class JsonError(UserError):
+    """Text that is not JSON. `line` is where the value that could not be read starts."""
+
+    def __init__(self, message: str, line: int) -> None:
+        super().__init__(message)
+        self.line = line
+
+
 def read_json_values(path: Path, **hooks: Any) -> Iterator[tuple[int, Any]]:
     """Each top-level value of a JSON or JSON Lines file, after the line it starts on."""
-    text, decoder = read_text(path), json.JSONDecoder(**hooks)
-    line, counted, end = 1, 0, 0
+    return json_values(read_text(path), path, json.JSONDecoder(**hooks))
+
+
+def json_values(
+    text: str, path: Path, decoder: json.JSONDecoder, first_line: int = 1
+) -> Iterator[tuple[int, Any]]:
+    """The same for a part of a file's text."""
+    line, counted, end = first_line, 0, 0
     while start := _VALUE_START.search(text, end):
         line, counted = line + text.count("\n", counted, start.start()), start.start()
         try:
             value, end = decoder.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
-            raise UserError(f"{path}, line {error.lineno}: not JSON ({error.msg}).") from None
+            where = f"{path}, line {first_line + error.lineno - 1}"
+            raise JsonError(f"{where}: not JSON ({error.msg}).", line) from None
         except (RecursionError, ValueError):
-            raise UserError(f"{path}, line {line}: too deep or too large to read.") from None
+            raise JsonError(f"{path}, line {line}: too deep or too large to read.", line) from None
         yield line, value
 
 

@@ -39,6 +39,8 @@ def _read(path: Path, layout: FileLayout) -> dict[str, list[Any]]:
     schema, metadata = file.schema_arrow, file.metadata
     wanted = [*layout.columns, *(one for one in layout.optional if positions_of(schema.names, one))]
     fields = {column: _field_path(schema, column, str(path)) for column in wanted}
+    if layout.keeps_all:
+        fields |= {name: [name] for name in schema.names if [name] not in fields.values()}
     roots = [".".join(names) for names in fields.values()]
     chunks = [
         chunk

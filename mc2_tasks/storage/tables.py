@@ -2,49 +2,117 @@
 
 import itertools
 import json
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.storage.columns import Cells, FileLayout, Records, positions_of, value_of
 from mc2_tasks.storage.delimited import read_delimited
-from mc2_tasks.storage.files import read_json_values
+from mc2_tasks.storage.files import read_text
+from mc2_tasks.storage.json_rows import read_json
 from mc2_tasks.storage.parquet import read_parquet
 
-MAX_NESTING = 100  # lists and objects inside each other, in a row of JSON
+FAULTS_SHOWN = 5
+_READERS: dict[str, Callable[[Path, FileLayout], Records]] = {
+    ".csv": read_delimited,
+    ".tsv": read_delimited,
+    ".json": read_json,
+    ".jsonl": read_json,
+    ".ndjson": read_json,
+    ".parquet": read_parquet,
+}
 
 
-def read_columns(
-    path: Path, layout: FileLayout, as_read: str | None = None
-) -> list[tuple[str, list[Any]]]:
-    """Each row's place, for messages, and its text in the layout's columns. Blank rows go.
+class Row(NamedTuple):
+    """A row that is not blank."""
 
-    The cell in the column `as_read` comes last. It need not be text, and is None if it is empty.
-    """
-    reader = _READERS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
-    if reader is None:
+    where: str  # its file and place, for messages
+    texts: list[str]  # in the layout's columns
+    cells: Cells  # all that were read
+
+    def optional(self, column: str) -> Any:
+        """A cell that need not be text. None if it is empty, or if there is no such column."""
+        names = [name for name, _ in self.cells]
+        value = value_of(self.cells, column, self.where) if positions_of(names, column) else None
+        return None if _is_empty(value) else value
+
+
+Check = Callable[[Row], None]  # raises UserError for a row that is bad for the caller's own reason
+
+
+def read_columns(path: Path, layout: FileLayout, check: Check | None = None) -> list[Row]:
+    """A table's rows. Bad ones are named together, and refused or skipped as the layout says."""
+    if (reader := _READERS.get(_suffix(path))) is None:
         raise UserError(
-            f"{path}: the name must end in one of {', '.join(_READERS)}, or that and .gz."
+            f"{path}: the name must end in one of {', '.join(_READERS)}, or that and .gz. "
+            "Two text files with one example a line are given as INPUTS+TARGETS."
         )
     if not layout.header and reader is not read_delimited:
         raise UserError(f"{path}: header=false is for CSV and TSV files.")
-    rows, wanted = [], replace(layout, optional=[as_read] if as_read else [])
-    for place, cells in reader(path, wanted):
-        if not all(_is_empty(value) for _, value in cells):
-            where = f"{path}, {place}"
-            texts = [_text_of(cells, column, where) for column in layout.columns]
-            rows.append((where, [*texts, _optional(cells, as_read, where)] if as_read else texts))
-    if not rows:
-        raise UserError(f"{path} has no rows.")
+    return _rows(str(path), reader(path, layout), layout, check)
+
+
+def read_parallel(
+    inputs: Path, targets: Path, layout: FileLayout, check: Check | None = None
+) -> list[Row]:
+    """Two text files as a table: each line of one goes with the same line of the other."""
+    if tables := [path for path in (inputs, targets) if _suffix(path) in _READERS]:
+        raise UserError(f"{tables[0]} is a table, not a text file with one example a line.")
+    if len(layout.columns) > 2:
+        raise UserError(f"{inputs} and {targets} are text files, which have no context_column.")
+    sides = [read_text(path).rstrip().split("\n") for path in (inputs, targets)]
+    if len(sides[0]) != len(sides[1]):
+        raise UserError(
+            f"{inputs} has {len(sides[0])} lines and {targets} has {len(sides[1])}. "
+            "Each input needs its target on the same line."
+        )
+    records: Records = (
+        (f"line {number}", list(zip(layout.columns, pair, strict=True)))
+        for number, pair in enumerate(zip(*sides, strict=True), 1)
+    )
+    return _rows(f"{inputs}+{targets}", records, layout, check)
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _rows(file: str, records: Records, layout: FileLayout, check: Check | None) -> list[Row]:
+    if layout.max_rows:  # counted first, since that is far faster than checking them
+        counted = list(itertools.islice(records, layout.max_rows + 1))
+        if len(counted) > layout.max_rows:
+            raise UserError(f"{file} has more than the limit of {layout.max_rows:,} rows.")
+        records = iter(counted)
+    rows, faults = [], []
+    for place, cells in records:
+        if isinstance(cells, str):
+            faults.append(cells)
+        elif not all(_is_empty(value) for _, value in cells):
+            where = f"{file}, {place}"
+            try:
+                row = Row(where, [_text_of(cells, name, where) for name in layout.columns], cells)
+                if check:
+                    check(row)
+                rows.append(row)
+            except UserError as fault:
+                faults.append(str(fault))
+    if not rows:  # then one fault, such as a column's name, is likely to be the cause of all
+        raise UserError(faults[0] if faults else f"{file} has no rows.")
+    if faults:
+        _refuse_or_warn(file, faults, len(rows) + len(faults), layout)
     return rows
 
 
-def _optional(cells: Cells, column: str, where: str) -> Any:
-    names = [name for name, _ in cells]
-    value = value_of(cells, column, where) if positions_of(names, column) else None
-    return None if _is_empty(value) else value
+def _refuse_or_warn(file: str, faults: Sequence[str], total: int, layout: FileLayout) -> None:
+    more = [f"and {len(faults) - FAULTS_SHOWN} more."] if faults[FAULTS_SHOWN:] else []
+    listed = "".join(f"\n  {line}" for line in (*faults[:FAULTS_SHOWN], *more))
+    if not layout.skips_bad_rows:
+        raise UserError(
+            f"{file} has bad rows, {len(faults)} of {total}:{listed}\n"
+            "Mend them, or give bad_rows=skip to leave them out."
+        )
+    warn_once(f"{file}: bad rows were skipped, {len(faults)} of {total}:{listed}")
 
 
 def _text_of(cells: Cells, column: str, where: str) -> str:
@@ -66,37 +134,3 @@ def _text_of(cells: Cells, column: str, where: str) -> str:
 
 def _is_empty(value: object) -> bool:
     return value is None or value != value or not str(value).strip()  # NaN differs from itself
-
-
-def _read_json(path: Path, _layout: FileLayout) -> Records:
-    # Numbers stay as typed, and objects become tuples of pairs so that repeated keys show.
-    hooks = {"parse_int": str, "parse_float": str, "object_pairs_hook": tuple}
-    for line, value in read_json_values(path, **hooks):
-        is_array = isinstance(value, list)
-        for number, record in enumerate(value if is_array else [value], 1):
-            place = f"row {number}" if is_array else f"line {line}"
-            if not isinstance(record, tuple):
-                raise UserError(f"{path}, {place}: a row must be a JSON object.")
-            if _is_too_deep(record):
-                raise UserError(f"{path}, {place}: too deep: the limit is {MAX_NESTING} levels.")
-            yield place, record
-
-
-def _is_too_deep(record: Cells) -> bool:
-    level: list[Any] = [record]
-    for _ in range(MAX_NESTING):
-        inner = (one if isinstance(one, list) else [value for _, value in one] for one in level)
-        values = itertools.chain.from_iterable(inner)
-        if not (level := [value for value in values if isinstance(value, list | tuple)]):
-            return False
-    return True
-
-
-_READERS: dict[str, Callable[[Path, FileLayout], Records]] = {
-    ".csv": read_delimited,
-    ".tsv": read_delimited,
-    ".json": _read_json,
-    ".jsonl": _read_json,
-    ".ndjson": _read_json,
-    ".parquet": read_parquet,
-}

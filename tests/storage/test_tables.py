@@ -21,7 +21,7 @@ JSON_ROWS = [
 def read(folder, name, content, columns=("input", "target"), **layout):
     path = folder / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return [cells for _, cells in read_columns(path, FileLayout(columns, **layout))]
+    return [row.texts for row in read_columns(path, FileLayout(columns, **layout))]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_parquet(tmp_path):
         ("a.csv", CSV.encode("utf-16"), "line 1: not UTF-8"),
         ("a.csv", "input,target\n", "has no rows"),
         ("a.csv", "", "has no rows"),
-        ("a.jsonl", JSON_ROWS[0] + '\n{"input": "x"\n', "line 3: not JSON"),
+        ("a.jsonl", JSON_ROWS[0] + '\n{"input": "x"\n', "line 2: not JSON"),
         ("a.jsonl", '\n{"input": "x", "target": null}', "line 2: the 'target' cell is empty"),
         ("a.jsonl", '{"input": "x", "target": ["y"]}', "line 1: .* holds a list"),
         ("a.jsonl", '{"input": "\\ud800", "target": "y"}', "line 1: .* surrogate"),
@@ -153,4 +153,4 @@ def test_a_float32_reads_as_it_was_typed(tmp_path):
     numbers = pyarrow.array([0.1, 2.0], pyarrow.float32())
     path = parquet(tmp_path, flat=numbers, inner=pyarrow.StructArray.from_arrays([numbers], ["x"]))
     rows = read_columns(path, FileLayout(["flat", "inner.x"]))
-    assert [cells for _, cells in rows] == [["0.1", "0.1"], ["2.0", "2.0"]]
+    assert [row.texts for row in rows] == [["0.1", "0.1"], ["2.0", "2.0"]]

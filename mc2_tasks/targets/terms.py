@@ -1,4 +1,4 @@
-"""Programs made of calls, such as `largest ( city ( all ) )`, with the place of each part."""
+"""A target as a tree, and the parser of calls such as `largest ( city ( all ) )`."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ MAX_DEPTH = 100
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|[^\s(),]+|\S""")
 
 
-class FaultyTreeError(Exception):
+class FaultyTreeError(ValueError):
     """Says why an example's tree cannot be trusted."""
 
 
@@ -18,9 +18,9 @@ class Term:
     """A predicate with its arguments, and where it stands in the program's text."""
 
     name: str
-    arguments: tuple["Term", ...]
-    start: int  # in characters, so that a swap keeps the program's own spacing
-    end: int
+    arguments: tuple["Term", ...] = ()
+    start: int = 0  # in characters, so that SUBS keeps the program's own spacing
+    end: int = 0
 
     def walk(self) -> Iterator["Term"]:
         yield self

@@ -1,0 +1,1 @@
+"""One file of examples -> training, development and test sets, and how much they differ."""

@@ -1,0 +1,134 @@
+"""The folder that `mc2 split` writes: `split.json`, and `<kind>/{train,dev,test}.jsonl`."""
+
+import json
+import tempfile
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.examples import Example, fingerprint
+from mc2_tasks.core.primitives import collapse_whitespace
+from mc2_tasks.core.signature import require_format
+from mc2_tasks.splitting.splits import KINDS, DataSplit, Recipe, Splitter
+from mc2_tasks.storage.columns import plain_name
+from mc2_tasks.storage.example_files import example_of
+from mc2_tasks.storage.files import read_json_values
+from mc2_tasks.storage.json_rows import as_json
+from mc2_tasks.storage.tables import Row
+from mc2_tasks.targets.readings import READINGS
+from mc2_tasks.targets.structure import AUTO
+
+SPLIT_FORMAT = 1
+RECORD = "split.json"
+PARTS = ("train", "dev", "test")
+COUNT = "mc2_count"  # the column that says how many rows were merged into one
+_OURS = {Path(RECORD), *(Path(kind, f"{part}.jsonl") for kind in KINDS for part in PARTS)}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a task knows of the folder that it reads, such as `mtop/compound`."""
+
+    name: str
+    rows: str | None = None  # the fingerprint of all the rows, which the other kinds share
+    reading: str = AUTO
+    context_column: str | None = None
+
+
+def merge_rows(rows: Sequence[Row], columns: Sequence[str]) -> dict[Example, str]:
+    """Each distinct example, and its line of JSON. `columns` has the input's and the target's."""
+    renamed, others = set(map(plain_name, columns[:2])), defaultdict(list)
+    for row in rows:
+        example = example_of(row)
+        kept = sorted(
+            (
+                (_free_name(name), value)
+                for name, value in row.cells
+                if plain_name(name) not in renamed
+            ),
+            key=lambda cell: cell[0],
+        )
+        tidy = replace(example, input=collapse_whitespace(example.input))
+        others[tidy].append(as_json(tuple(cell for cell in kept if cell[0] or cell[1])))
+    lines = {}
+    for example, repeats in others.items():
+        own = as_json({"input": example.input, "target": example.target, COUNT: len(repeats)})
+        # The least, and not the first, so that the order of the rows makes no difference.
+        lines[example] = f"{own[:-1]}, {min(repeats)[1:]}" if min(repeats) != "{}" else own
+    return lines
+
+
+def _free_name(name: str) -> str:
+    return f"original_{name}" if plain_name(name) in ("input", "target", COUNT) else name
+
+
+def require_free(folder: Path, sources: Sequence[Path]) -> None:
+    """Refuse a folder that holds anything but an earlier split, since all of it is replaced."""
+    if folder.is_file():
+        raise UserError(f"{folder} is a file, but the splits need a folder.")
+    files = [path for path in folder.rglob("*") if not path.is_dir()]
+    ours, read = _OURS if (folder / RECORD).exists() else set(), [one.resolve() for one in sources]
+    for path in files:
+        if path.relative_to(folder) not in ours or path.resolve() in read:
+            raise UserError(f"writing the splits would replace {path}. Choose a new folder.")
+
+
+def write_folder(
+    folder: Path,
+    splits: Mapping[str, DataSplit[Example]],
+    lines: Mapping[Example, str],
+    splitter: Splitter[Example],
+    recipe: Recipe,
+    context_column: str | None,
+) -> None:
+    """Write all of it, or leave the folder as it was."""
+    record = {
+        "format": SPLIT_FORMAT,
+        "rows": fingerprint(splitter.examples),
+        "reading": splitter.analysis.reading,
+        "context_column": context_column and _free_name(context_column),
+        **asdict(recipe),
+        "splits": {
+            kind: {part: len(getattr(split, part)) for part in PARTS} | asdict(split.measures)
+            for kind, split in splits.items()
+        },
+    }
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".partial-") as scratch:
+        new = Path(scratch, "new")
+        for kind, split in splits.items():
+            (new / kind).mkdir(parents=True)
+            for part in PARTS:
+                text = "".join(f"{lines[example]}\n" for example in getattr(split, part))
+                (new / kind / f"{part}.jsonl").write_bytes(text.encode())
+        (new / RECORD).write_bytes(f"{json.dumps(record, indent=2)}\n".encode())
+        if folder.exists():
+            folder.rename(Path(scratch, "old"))
+        new.rename(folder)
+
+
+def kinds_in(folder: Path) -> list[Path]:
+    """The splits in a folder from `mc2 split`."""
+    return [folder / kind for kind in KINDS if (folder / kind / "train.jsonl").is_file()]
+
+
+def origin_of(folder: Path) -> Origin:
+    """Of one split's folder. One that was made by hand or moved has only its name."""
+    if not (folder / "train.jsonl").is_file():
+        inside = ", ".join(map(str, kinds_in(folder)))
+        hint = f"Name one of its splits: {inside}." if inside else "`mc2 split` makes one."
+        raise UserError(f"data={folder} is not a folder with a train.jsonl. {hint}")
+    folder = folder.resolve()
+    name, path = f"{folder.parent.name}/{folder.name}", folder.parent / RECORD
+    if not path.is_file():
+        return Origin(name)
+    try:
+        ((_, record),) = read_json_values(path)
+        require_format(record["format"], SPLIT_FORMAT)
+        reading = record["reading"] if record["reading"] in READINGS else AUTO
+        return Origin(name, record["rows"], reading, record["context_column"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{path} cannot be used: {error}") from None

@@ -1,0 +1,1 @@
+"""The structure of targets in any language: their trees, atoms and compounds."""
