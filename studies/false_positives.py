@@ -29,7 +29,7 @@ def made_up_run(
 ) -> Run:
     """A run with these scores, in which each item has `repeats` rows."""
     rows = np.repeat(scores, repeats).astype(float)
-    items = tuple(LoggedItem(f"{row // repeats:05}", "", "", "") for row in range(len(rows)))
+    items = tuple(LoggedItem(f"{row // repeats:05}", "", "", "", "") for row in range(len(rows)))
     log = Log(
         Path(), items, np.zeros(0, np.int32), {metric.name: rows}, [], [], [], None, 0, None, None
     )

@@ -94,4 +94,4 @@ def _write(clause: Clause) -> str:
     return f"FILTER ( {text} )" if clause[1] == DIFFERS else text
 
 
-SYNTAX = Syntax(_SPAN.finditer, _canonical, _tokens, version=3)
+SYNTAX = Syntax(_SPAN.finditer, _canonical, _tokens, separators=("{", ".", "}"), version=3)

@@ -7,13 +7,14 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from mc2_tasks.cli.output import printable
+from mc2_tasks.cli.output import printable, until_the_pipe_closes
 from mc2_tasks.core.errors import UserError
 
 EXIT_USER_ERROR = 2
+EXIT_CLOSED_PIPE = 141  # as a shell reports SIGPIPE
 COMMAND_MODULES = (
     *("register", "listing", "download", "check", "split", "explain", "select", "score"),
-    *("report", "augment", "least_to_most", "seqzero"),
+    *("compare", "report", "augment", "least_to_most", "seqzero"),
 )
 
 
@@ -30,9 +31,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         importlib.import_module(f"{__name__}.{name}").add_commands(commands)
     args = parser.parse_args(arguments)
     try:
-        return int(args.run(args) or 0)
+        with until_the_pipe_closes():
+            return int(args.run(args) or 0)
     except (UserError, OSError) as error:
         print(f"mc2: {printable(str(error))}", file=sys.stderr)
         return EXIT_USER_ERROR
     except KeyboardInterrupt:
         return 130
+    return EXIT_CLOSED_PIPE

@@ -1,8 +1,15 @@
 """Printing in which users' and models' text stays text."""
 
+import contextlib
+import os
 import re
+import sys
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mc2_tasks.report.table import Table
 
 WIDTH = 100  # of a screen
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -30,6 +37,30 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: in
             for column, (cell, width) in enumerate(zip(line, widths, strict=True))
         )
         print("  ".join(cells).rstrip())
+
+
+def print_report_table(table: "Table") -> None:
+    """Its verdict, its title, as many columns at a time as fit the screen, and its notes."""
+    from mc2_tasks.report.table import fitted, in_parts
+
+    table = fitted(table)
+    for paragraph in filter(None, (" ".join(table.verdict), table.title)):
+        print()
+        print_notes([paragraph])
+    for part in in_parts(table):
+        print()
+        print_table(part.header, part.rows, part.labels)
+    print_notes(table.notes)
+
+
+@contextlib.contextmanager
+def until_the_pipe_closes() -> Iterator[None]:
+    """Stop printing, but carry on, once a reader such as `head` has had enough."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def print_scores(task: str, scores: Mapping[str, float], **counts: int) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mc2_tasks.cli.arguments import Commands, add_command, names
-from mc2_tasks.cli.output import print_table, printable
+from mc2_tasks.cli.output import print_notes, print_report_table, printable, until_the_pipe_closes
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.storage.files import replacing, write_whole
 
@@ -17,12 +17,15 @@ if TYPE_CHECKING:
     from mc2_tasks.report.board import Board
     from mc2_tasks.report.findings import Findings
     from mc2_tasks.report.loading import Loaded, Wanted
+    from mc2_tasks.report.table import Table
 
 EXIT_GATE_FAILED = 1
 EXIT_UNDECIDED = 3
 FORMATS = ("markdown", "latex", "csv", "json", "html")
 NARROWING = ("model", "method", "split")
 DEFAULT_BASELINES = ["random", "global", "mc2"]
+CURVES = ("k", "tokens", "step", "size")
+MORE = "--all adds every metric, the paired tests and the breakdowns."
 
 
 def fraction(text: str) -> float:
@@ -42,6 +45,14 @@ def bound(text: str) -> float:
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "report", run)
     parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="from --output_path")
+    parser.add_argument("--all", action="store_true", help="every table, not only the answer")
+    parser.add_argument(
+        "--curve",
+        action="append",
+        default=[],
+        choices=CURVES,
+        help="plot the scores against this; step and size are read from the models' names",
+    )
     parser.add_argument(
         "--against",
         type=names,
@@ -84,11 +95,12 @@ def run(args: Namespace) -> int:
     Exits with 1 if the gate fails, and with 3 if a file is broken or the gate meets a cell that is
     missing or not comparable.
     """
-    from mc2_tasks.report import formats
     from mc2_tasks.report.board import arrange
+    from mc2_tasks.report.detail_tables import comparisons
     from mc2_tasks.report.findings import compute_findings
     from mc2_tasks.report.loading import load_runs
-    from mc2_tasks.report.tables import tables
+    from mc2_tasks.report.table import fitted
+    from mc2_tasks.report.tables import all_tables, main_tables
 
     if args.min_drop is not None and not args.baseline:
         raise UserError("--min-drop needs --baseline.")
@@ -103,27 +115,18 @@ def run(args: Namespace) -> int:
     metrics = (metric.name for one in board.cells.values() for metric in one.scores)
     _require_present("metric", args.metric and [args.metric], metrics)
     findings = compute_findings(board, args.against or DEFAULT_BASELINES, args.metric)
-    made = tables(findings, args.metric)
+    made = (all_tables if args.all else main_tables)(findings, args.metric)
+    if args.against and not args.all:
+        paired = (comparisons(findings, metric) for metric in findings.headlines(args.metric))
+        made += [table for table in paired if table.rows]
 
-    for table in made:
-        print(f"\n{printable(table.title)}\n")
-        print_table(table.header, table.rows, table.labels)
-        for note in table.notes:
-            print(printable(note))
-    for note in findings.notes:
-        print(f"\n{printable(note)}")
-    for path, render in (
-        (args.markdown, formats.as_markdown),
-        (args.latex, formats.as_latex),
-        (args.csv, formats.as_csv),
-        (args.json, formats.as_json),
-    ):
-        if path:
-            write_whole(path, printable(render(findings, made)))
-    if args.html:
-        _write_page(board, findings, args)
-    if args.plots:
-        _write_plots(board, findings, args)
+    written = _write_files(board, findings, list(map(fitted, made)), args)
+    with until_the_pipe_closes():
+        for table in made:
+            print_report_table(table)
+        for note in (*findings.notes, *written, *([] if args.all else [MORE])):
+            print()
+            print_notes([note])
     return _gate(board, loaded, wanted, args)
 
 
@@ -133,22 +136,56 @@ def _require_present(flag: str, wanted: Sequence[str] | None, present: Iterable[
         raise UserError(f"--{flag} {absent[0]}: the runs have only {', '.join(found)}.")
 
 
-def _write_page(board: "Board", findings: "Findings", args: Namespace) -> None:
+def _write_files(
+    board: "Board", findings: "Findings", tables: Sequence["Table"], args: Namespace
+) -> list[str]:
+    """Returns a note if it chose a place itself."""
+    from mc2_tasks.report import formats
+    from mc2_tasks.report.curves import find_curve, require_points
+
+    for name in args.curve:
+        require_points(
+            [find_curve(board, name, one) for one in findings.headlines(args.metric)], name
+        )
+    for path, render in (
+        (args.markdown, formats.as_markdown),
+        (args.latex, formats.as_latex),
+        (args.csv, formats.as_csv),
+        (args.json, formats.as_json),
+    ):
+        if path:
+            write_whole(path, printable(render(findings, tables)))
+    if args.html:
+        write_page(args.html, board, findings, args.metric, args.curve)
+    if args.plots:
+        _write_plots(args.plots, board, findings, args)
+    elif args.curve and not args.html:
+        first = args.folders[0]
+        _write_plots(
+            folder := (first if first.is_dir() else first.parent) / "plots", board, findings, args
+        )
+        return [f"The plots are in {folder}."]
+    return []
+
+
+def write_page(
+    path: Path, board: "Board", findings: "Findings", metric: str | None, curves: Sequence[str] = ()
+) -> None:
     from mc2_tasks.report.page import as_html
 
     for one in board.cells.values():
         if one.log and one.benchmark and one.benchmark.caution:
             warn_once(one.benchmark.caution)
-    write_whole(args.html, printable(as_html(board, findings, args.metric)))
+    write_whole(path, printable(as_html(board, findings, metric, curves)))
 
 
-def _write_plots(board: "Board", findings: "Findings", args: Namespace) -> None:
+def _write_plots(folder: Path, board: "Board", findings: "Findings", args: Namespace) -> None:
     from mc2_tasks.report.plots import plots
 
     for kind in ("svg", "pdf"):
-        for title, content in plots(board, findings, args.metric, kind).items():
+        for title, content in plots(board, findings, args.metric, args.curve, kind).items():
             name = re.sub(r"\W+", "_", title.lower())
-            with replacing(args.plots / f"{name}.{kind}") as scratch:
+            with replacing(folder / f"{name}.{kind}") as scratch:
                 scratch.write_bytes(content)
 
 

@@ -60,6 +60,7 @@ class Outcome(NamedTuple):
 
     scores: dict[str, float]
     samples: list[dict[str, Any]]
+    path: Path  # of its results file
 
 
 class _Answering(LM):  # type: ignore[misc]
@@ -102,6 +103,7 @@ class Runner:
         limit: int | None,
         answer: Answerer | None = None,
         signature: Signature | None = None,
+        prompt_tokens: float | None = None,
     ) -> Outcome:
         """Run a plan's first `limit` items.
 
@@ -130,7 +132,9 @@ class Runner:
         results["system_instruction"] = flags.system_instruction
         if signature:
             results["configs"][plan.name]["metadata"]["mc2_signature"] = signature.to_json()
+        if prompt_tokens is not None:
+            results["configs"][plan.name]["metadata"]["mc2_run"]["prompt_tokens"] = prompt_tokens
         samples = results.pop("samples")[plan.name]
-        save_run(self.output, settings.model_name(results, Redactor()), results, samples)
+        path = save_run(self.output, settings.model_name(results, Redactor()), results, samples)
         scores = {key.partition(",")[0]: one for key, one in results["results"][plan.name].items()}
-        return Outcome({name: scores[name] for name in samples[0]["metrics"]}, samples)
+        return Outcome({name: scores[name] for name in samples[0]["metrics"]}, samples, path)

@@ -38,7 +38,8 @@ def log_prompts(
     split, total = source.tested["split"], len(prompted)
     shots = [len(one.shown) for one in prompted]
     spread = f" on average, from {min(shots)} to {max(shots)}" if len(set(shots)) > 1 else ""
-    warn_once(f"{task}: an item gets {fmean(shots):.3g} demonstrations{spread}")
+    if set(shots) != {budget.fixed}:
+        warn_once(f"{task}: an item gets {fmean(shots):.3g} demonstrations{spread}")
     inputs = [one.item.example.input for one in prompted]
     if seen := sum(bool(source.data.pool.with_input(text)) for text in inputs):
         warn_once(
@@ -47,7 +48,7 @@ def log_prompts(
         )
     pairs = zip(inputs, prompted, strict=True)
     gaps = [uncovered(text, one.shown, source.data.rule) for text, one in pairs]
-    if lacking := sum(map(bool, gaps)):
+    if (lacking := sum(map(bool, gaps))) and not budget.fixed:  # a fixed k promises no coverage
         some = sorted({primitive for gap in gaps for primitive in gap})[:5]
         warn_once(
             f"{split}: {lacking} of {total} items have a primitive that no "

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.budget import Budget
@@ -73,10 +74,10 @@ class Board:
         for (row, column), run in self.cells.items():
             yield row, column, run
 
-    def setting_without_seed(self, row: Row) -> str:
-        """The name of a row's setting once its seeds are pooled."""
+    def setting(self, row: Row, *left_out: Role) -> str:
+        """The name of a row's setting, less the details that have one of these roles."""
         method, *details = split_setting(self.rows[row])
-        kept = (one for one in details if role_of(one.partition("=")[0]) is not Role.SEED)
+        kept = (one for one in details if role_of(one.partition("=")[0]) not in left_out)
         return " ".join([method, *kept])
 
     def name(self, row: Row, column: Column) -> str:
@@ -207,15 +208,32 @@ def find_rivals(board: Board, methods: Sequence[str]) -> dict[tuple[Row, Column]
     rivals: dict[tuple[Row, Column], list[Row]] = {place: [] for place in board.cells}
     for (*_, column), rows in alike.items():
         for row, other in itertools.permutations(rows, 2):
-            # Where each is a baseline of the other, the later in the table is the one on trial.
-            is_on_trial = row.method not in methods or _row_order(row) > _row_order(other)
+            # Where each is a baseline of the other, the less usual is the one on trial.
+            is_on_trial = row.method not in methods or _seniority(row) > _seniority(other)
             if other == row.without(Role.STEPS) or (other.method in methods and is_on_trial):
                 rivals[row, column].append(other)
     return rivals
 
 
-def _row_order(row: Row) -> tuple[str, int, str, int, Fields]:
-    return row.model, _place_in(METHODS, row.method), row.method, len(unusual(row)), row.details
+def _seniority(row: Row) -> tuple[int, str, int, Fields]:
+    return _place_in(METHODS, row.method), row.method, len(unusual(row)), row.details
+
+
+def _row_order(row: Row) -> tuple[Any, ...]:
+    *method, details = _seniority(row)
+    by_value = [(name, in_natural_order(value)) for name, value in row.details]
+    return in_natural_order(row.model), row.model, method, by_value, details
+
+
+def in_natural_order(text: str) -> list[str | float]:
+    """A sort key under which `k=4` comes before `k=16`, and `360M` before `1.7B`."""
+    parts = re.split(r"(\d+(?:\.\d+)?(?:[MBmb](?![^\W_]))?)", text)
+    return [number_in(part) if at % 2 else part for at, part in enumerate(parts)]
+
+
+def number_in(text: str) -> float:
+    """The value of `2000`, `360M` or `1.7B`."""
+    return float(text.lower().replace("m", "e6").replace("b", "e9"))
 
 
 def _column_order(column: Column) -> tuple[object, ...]:

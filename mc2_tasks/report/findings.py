@@ -1,7 +1,7 @@
 """The report's numbers as plain data: its JSON, and the source of every other format."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.report.board import Board, find_rivals
@@ -15,13 +15,14 @@ from mc2_tasks.report.metrics import (
     WELL_FORMED,
     Metric,
 )
-from mc2_tasks.report.ranking import Ranking, rank_models
+from mc2_tasks.report.ranking import Ranking, rank_models, rank_settings
 from mc2_tasks.report.relabelled import Relabelled, compare_with_plain
 from mc2_tasks.report.runs import Run
 from mc2_tasks.report.scores import bounds_of, pair, score_where_gold_is_unseen
 from mc2_tasks.scoring.extraction import Rule
 
 REPORT_FORMAT = 1
+FEW_RANKINGS = 3
 
 
 @dataclass(frozen=True)
@@ -89,9 +90,22 @@ class Findings:
     splits: list[str]
     notes: list[str]
     metrics: list[Metric]
-    rankings: list[Ranking]
+    rankings: list[Ranking]  # of models
+    setting_rankings: list[Ranking]
     gaps: list[Gap]
     format: int = REPORT_FORMAT
+
+    def headlines(self, only: str | None) -> list[Metric]:
+        """The metric named, or else each that is the headline of a cell."""
+        names = {only} if only else {next(iter(cell.metrics)) for cell in self.cells}
+        return [metric for metric in self.metrics if metric.name in names]
+
+    def leading_rankings(self) -> list[Ranking]:
+        """Of models or of settings, whichever take fewer tables. The others too if they are few."""
+        of_models = [one for one in self.rankings if len(one.standings) > 1]
+        kinds = sorted(filter(None, (of_models, self.setting_rankings)), key=len)
+        shown = [kind for kind in kinds if kind is kinds[0] or len(kind) <= FEW_RANKINGS]
+        return [one for kind in shown for one in sorted(kind, key=lambda r: -len(r.standings))]
 
 
 def compute_findings(board: Board, baselines: Sequence[str], ranked_by: str | None) -> Findings:
@@ -103,8 +117,17 @@ def compute_findings(board: Board, baselines: Sequence[str], ranked_by: str | No
         cells.append(_cell(run, board.rows[row], board.columns[column], others, plain))
     metrics = dict.fromkeys(metric for run in board.cells.values() for metric in run.scores)
     splits, notes = list(board.columns.values()), list(board.notes)
-    rankings, gaps = rank_models(board, ranked_by), find_gaps(board, ranked_by)
-    return Findings(cells, splits, notes, list(metrics), rankings, gaps)
+    return ranked(Findings(cells, splits, notes, list(metrics), [], [], []), board, ranked_by)
+
+
+def ranked(findings: Findings, board: Board, metric: str | None) -> Findings:
+    """The findings with their rankings and gaps on this metric, or on each run's headline."""
+    return replace(
+        findings,
+        rankings=rank_models(board, metric),
+        setting_rankings=rank_settings(board, metric),
+        gaps=find_gaps(board, metric),
+    )
 
 
 def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run], plain: Run | None) -> Cell:

@@ -4,18 +4,20 @@ import csv
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from string import Template
 
 from mc2_tasks.report.findings import Cell, Findings, Versus
-from mc2_tasks.report.tables import Table
+from mc2_tasks.report.table import Table
 
 LATEX_ROWS = 40
 LATEX_FLOATS = 15  # LaTeX stops when too many are waiting for a place
 _LATEX_TABLE = Template(r"""\begin{table}[htbp]
 \centering
 \caption{$caption}
+\label{tab:$label}
 \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%
 \begin{tabular}{$columns}
 \toprule
@@ -39,7 +41,8 @@ def as_markdown(findings: Findings, tables: Sequence[Table]) -> str:
         rule = ["---" if at < table.labels else "---:" for at in range(len(table.header))]
         header, *rows = ([*map(_markdown_text, line)] for line in (table.header, *table.rows))
         grid = "\n".join(f"| {' | '.join(line)} |" for line in (header, rule, *rows))
-        blocks.append(f"### {_markdown_text(table.title)}\n\n{grid}")
+        verdict = [_markdown_text(" ".join(table.verdict))] if table.verdict else []
+        blocks += [f"### {_markdown_text(table.title)}", *verdict, grid]
         blocks += map(_markdown_text, table.notes)
     if findings.notes:
         blocks.append("\n".join(f"- {_markdown_text(note)}" for note in findings.notes))
@@ -55,18 +58,27 @@ def _markdown_text(text: str) -> str:
 def as_latex(findings: Findings, tables: Sequence[Table]) -> str:
     """A fragment to `\\input`. A table too long for a page goes on in further floats."""
     blocks = [r"% Needs \usepackage{booktabs,graphicx}"]
+    labels = Counter[str]()
     for table in tables:
         columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
-        header, *rows = (
-            # The braces keep a first cell's [ or * from being read as part of the \\ before it.
-            "{}" + " & ".join(map(_latex_text, line)) + r" \\"
-            for line in (table.header, *table.rows)
-        )
+        cells = [list(map(_latex_text, line)) for line in (table.header, *table.rows)]
+        for (row, column), figure in table.figures.items():
+            if figure.is_best:
+                score, space, interval = cells[row + 1][column].partition(" ")
+                cells[row + 1][column] = rf"\textbf{{{score}}}{space}{interval}"
+        # The braces keep a first cell's [ or * from being read as part of the \\ before it.
+        header, *rows = ("{}" + " & ".join(line) + r" \\" for line in cells)
         for start in range(0, len(rows), LATEX_ROWS):
-            caption = _latex_text(table.title) + (" (continued)" if start else "")
-            body = "\n".join(rows[start : start + LATEX_ROWS])
+            title = f"{table.title} (continued)" if start else table.title
+            labels[table.slug] += 1
             blocks.append(
-                _LATEX_TABLE.substitute(caption=caption, columns=columns, header=header, body=body)
+                _LATEX_TABLE.substitute(
+                    caption=_latex_text(" ".join([f"{title}.", *table.notes])),
+                    label=f"{table.slug}-{labels[table.slug]}".removesuffix("-1"),
+                    columns=columns,
+                    header=header,
+                    body="\n".join(rows[start : start + LATEX_ROWS]),
+                )
             )
             blocks += [] if len(blocks) % LATEX_FLOATS else [r"\clearpage"]
     blocks += [f"% {_latex_text(note)}" for note in findings.notes]
@@ -109,6 +121,8 @@ def _exact_match(cell: Cell) -> dict[str, object]:
 
 def _other(cell: Cell) -> dict[str, object]:
     record: dict[str, object] = {"cut_off": cell.cut_off, "no_answer": cell.no_answer}
+    if cell.prompt_tokens is not None:
+        record["prompt_tokens"] = cell.prompt_tokens
     if found := cell.relabelled:
         record |= {"taught items": found.taught_items, "score on taught items": found.on_taught}
         drop = vars(found.against_plain) if found.against_plain else {}

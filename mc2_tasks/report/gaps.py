@@ -32,7 +32,7 @@ def find_gaps(board: Board, metric_name: str | None) -> list[Gap]:
     for row, column, run in board.filled():
         if run.rows:
             pooled.setdefault((row.without(Role.SEED), column), []).append(run)
-            names[row.without(Role.SEED)] = board.setting_without_seed(row)
+            names[row.without(Role.SEED)] = board.setting(row, Role.SEED)
 
     def peers(row: Row, column: Column) -> object:
         tested = [field for field in column.tested if field[0] != "items"]

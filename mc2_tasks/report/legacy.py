@@ -100,7 +100,7 @@ class _Rescorer:
         thinking = [self._thinking(rule) for rule in earlier] or self._of_version_1(record, notes)
         grades = [self.grader.score(item, *one) for one in zip(replies, thinking, strict=False)]
         self.stored.append(record["exact_match"])
-        record.update(item_metrics(grades))
+        record.update(item_metrics(grades), filtered_resps=[grades[0].answer])
         notes["answers"] = [grade.answer.note() for grade in grades]
         if earlier == [Rule.TOO_LONG] and not record["well_formed"]:
             notes["answers"][0]["rule"] = Rule.TOO_LONG

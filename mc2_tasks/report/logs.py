@@ -36,6 +36,7 @@ class LoggedItem(NamedTuple):
     input: str
     target: str
     case: str
+    gold: str  # the target before any relabelling
 
 
 class ByItem(NamedTuple):
@@ -52,6 +53,7 @@ class _Sample(NamedTuple):
     line: int
     reply: str
     span: str | None
+    canonical: str
     rules: tuple[str, ...]
     shots: int | None
     is_taught: bool | None
@@ -138,6 +140,7 @@ def read_log(
         scores={name: np.array(scores[name], float) for name in numeric},
         replies=of_all.reply,
         spans=of_all.span,
+        canonical=of_all.canonical,
         rules=of_all.rules,
         shots=None if None in of_all.shots else fmean(of_all.shots),
         prompt_characters=fmean(of_all.prompt_characters),
@@ -175,6 +178,7 @@ def _sample(record: Record, line: int, metrics: Sequence[str], is_split: bool) -
         line,
         sys.intern(shorten(reply, REPLY_CHARACTERS)),
         span and shorten(span, REPLY_CHARACTERS),
+        _canonical(record) if is_split and answers and record.get("exact_match") != 1 else "",
         _shared(tuple([answer["rule"] for answer in answers or ()])),
         notes.get("shots"),
         notes.get("taught"),
@@ -186,6 +190,12 @@ def _sample(record: Record, line: int, metrics: Sequence[str], is_split: bool) -
     )
 
 
+def _canonical(record: Record) -> str:
+    (filtered,) = record["filtered_resps"]
+    first = filtered if isinstance(filtered, str) else filtered[0]
+    return sys.intern(str(first)) if len(first) <= REPLY_CHARACTERS else ""
+
+
 def _item(record: Record, is_split: bool) -> LoggedItem:
     doc, notes = record["doc"], record["doc"].get("mc2", {})
     item: LoggedItem = _shared(
@@ -194,6 +204,7 @@ def _item(record: Record, is_split: bool) -> LoggedItem:
             str(doc.get("input") or notes.get("input", "")),
             str(record["target"]),
             str(doc.get("case", "")),
+            str(doc["plain"]["target"] if is_split and "plain" in doc else record["target"]),
         )
     )
     return item

@@ -35,6 +35,11 @@ class Metric:
         """Such as `50.0 (29.9-70.1)`."""
         return self.show(value) + ("" if low is None else f" ({self.show(low)}-{self.show(high)})")
 
+    def show_difference(self, value: float, low: float | None, high: float | None) -> str:
+        """Such as `-5.0 (-9.1 to +0.4)`."""
+        ends = "" if low is None else f" ({self.show(low, '+')} to {self.show(high, '+')})"
+        return self.show(value, "+") + ends
+
 
 EXACT_MATCH = Metric("exact_match", "Exact match")
 EDIT_SIMILARITY = Metric("edit_similarity", "Edit similarity")

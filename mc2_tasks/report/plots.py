@@ -3,15 +3,17 @@
 import io
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mc2_tasks.report.board import Board
+from mc2_tasks.report.curves import Curve, find_curve
 from mc2_tasks.report.findings import Findings
 from mc2_tasks.report.metrics import Metric
 
@@ -29,16 +31,75 @@ MOST_LINES = 12  # more cannot be told apart, so the plot against length is then
 
 
 def plots(
-    board: Board, findings: Findings, only: str | None, kind: str = "svg"
+    board: Board,
+    findings: Findings,
+    only: str | None,
+    curves: Sequence[str] = (),
+    kind: str = "svg",
+    *,
+    by_setting: bool = True,
 ) -> dict[str, bytes]:
-    """By title: two plots for the metric `only`, or else for each run's headline."""
-    made = {}
-    for metric in filter(None, dict.fromkeys(run.metric(only) for run in board.cells.values())):
+    """By title, for the metric `only` or else for each run's headline."""
+    made: dict[str, bytes] = {}
+    for metric in findings.headlines(only):
         with matplotlib.rc_context(_STYLE):
-            made[f"{metric.title} by setting"] = _saved(_by_setting(findings, metric), kind)
+            found = (find_curve(board, name, metric) for name in curves)
+            figures = {f"against {one.axis}": _curve(one) for one in found if one.panels}
+            figures |= {"by setting": _by_setting(findings, metric)} if by_setting else {}
             if by_length := _by_length(board, metric):
-                made[f"{metric.title} against input length"] = _saved(by_length, kind)
+                figures["against input length"] = by_length
+            made |= {f"{metric.title} {name}": _saved(one, kind) for name, one in figures.items()}
     return made
+
+
+def _curve(curve: Curve) -> Figure:
+    """Points with their intervals, on a logarithmic axis where the numbers allow."""
+    keys = list(dict.fromkeys(line for lines in curve.panels.values() for line in lines))
+    figure, panels = _panels(list(curve.panels), height=2.8)
+    labels, scale, drawn = _labels(keys), 100 if curve.metric.is_share else 1, {}
+    for title, lines in curve.panels.items():
+        panel = panels[title]
+        ticks = sorted({x for points in lines.values() for x, _ in points})
+        if ticks[0] > 0 and ticks[-1] >= 4 * ticks[0]:
+            panel.set_xscale("log")
+        for line, points in lines.items():
+            place = keys.index(line)
+            xs, values = [x for x, _ in points], [scale * one.value for _, one in points]
+            (drawn[labels[place]],) = panel.plot(xs, values, **_look(place))
+            bounded = [(x, one.low, one.high) for x, one in points if one.low is not None]
+            xs, lows, highs = np.array(bounded, float).reshape(-1, 3).T
+            panel.vlines(xs, scale * lows, scale * highs, color=_look(place)["color"], alpha=0.4)
+        ticks = ticks[:: 1 + len(ticks) // 8]
+        panel.set_xticks(ticks, list(map(_short_number, ticks)))
+        panel.minorticks_off()
+        panel.set(xlabel=curve.axis, ylabel=curve.metric.heading.lower())
+    _legend(figure, drawn)
+    return figure
+
+
+def _short_number(number: float) -> str:
+    unit, suffix = next(((u, s) for u, s in ((1e9, "B"), (1e6, "M")) if number >= u), (1, ""))
+    return f"{number / unit:.3g}{suffix}" if suffix else f"{number:.0f}"
+
+
+def _look(place: int) -> dict[str, Any]:
+    """No two of the first 420 lines look alike."""
+    colour = matplotlib.colormaps["tab20"](2 * place % 20 + place // 10 % 2)
+    dashes = ["-", "--", ":"][place // 10 % 3]
+    return {"color": colour, "marker": "osD^vPX"[place % 7], "ms": 4, "linestyle": dashes}
+
+
+def _legend(figure: Figure, lines: Mapping[str, Any]) -> None:
+    """Below the panels. The file grows to hold it."""
+    across = max(1, int(figure.get_figwidth() * 13 / (max(map(len, lines)) + 8)))
+    figure.legend(
+        lines.values(),
+        lines,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        ncols=across,
+        frameon=False,
+    )
 
 
 def _by_setting(findings: Findings, metric: Metric) -> Figure:
@@ -56,7 +117,7 @@ def _by_setting(findings: Findings, metric: Metric) -> Figure:
     highest = max(point[-1] for found in points.values() for point in found)
     for split, panel in panels.items():
         places, values, lows, highs = zip(*points[split], strict=True)
-        colours = [f"C{place}" for place in places]
+        colours = [_look(place)["color"] for place in places]
         panel.hlines(places, lows, highs, colors=colours)
         panel.scatter(values, places, c=colours, clip_on=False, zorder=3)
         panel.set(xlabel=f"{metric.heading.lower()} (95% interval)", ylim=(len(rows) - 0.5, -0.5))
@@ -85,15 +146,15 @@ def _by_length(board: Board, metric: Metric) -> Figure | None:
         return None
     labels = _labels([(row.model, board.rows[row]) for row in rows])
     splits = list(dict.fromkeys(board.columns[column] for _, column, _ in cells))
-    figure, panels = _panels(splits, height=2.8 + 0.1 * len(rows))
+    figure, panels = _panels(splits, height=2.8)
     lines = {}
     for row, column, log in cells:
         values = log.scores[metric.name] * (100 if metric.is_share else 1)
         marks = list(zip((len(item.input.split()) for item in log.items), values, strict=True))
         place, panel = rows.index(row), panels[board.columns[column]]
-        (lines[labels[place]],) = panel.plot(*_binned(marks), "o-", color=f"C{place}", ms=3)
+        (lines[labels[place]],) = panel.plot(*_binned(marks), **_look(place))
         panel.set(xlabel="words in the input", ylabel=metric.heading.lower())
-    figure.legend(lines.values(), lines, loc="outside lower center", ncols=3, frameon=False)
+    _legend(figure, lines)
     return figure
 
 
@@ -129,7 +190,8 @@ def _panels(titles: Sequence[str], height: float) -> tuple[Figure, dict[str, Axe
 
 def _saved(figure: Figure, kind: str) -> bytes:
     output = io.BytesIO()
+    undated = {"Date" if kind == "svg" else "CreationDate": None}
     figure.savefig(
-        output, format=kind, metadata={"Date" if kind == "svg" else "CreationDate": None}
+        output, format=kind, metadata=undated, bbox_inches="tight" if figure.legends else None
     )
     return output.getvalue()

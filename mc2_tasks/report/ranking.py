@@ -1,9 +1,9 @@
-"""Ranks models against each other, one setting at a time."""
+"""Ranks the models that share a setting, and the settings that share a model."""
 
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
@@ -16,7 +16,7 @@ from mc2_tasks.report.board import Board, Column, Fields, Row, spell, unusual
 from mc2_tasks.report.metrics import Metric
 from mc2_tasks.report.runs import Run
 from mc2_tasks.report.scores import aligned, bounds_of
-from mc2_tasks.report.statistics import ALPHA, ItemScores, Stratified, holm, interval_of
+from mc2_tasks.report.statistics import ALPHA, NOISE, ItemScores, Stratified, holm, interval_of
 
 AVERAGE = "average"
 
@@ -34,69 +34,109 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Standing:
-    """A model's rank is one more than the number of models that are significantly better."""
+    """An entrant's rank is one more than the number of others that are significantly better."""
 
     model: str
     rank: int | None  # None if it lacks a split or a sample log
     scores: dict[str, Estimate]  # by split or group
+    name: str  # of the model, or of the setting
+    runs: list[str]  # the cells that it rests on
+    prompt_tokens: float | None  # the mean, where `mc2 compare` has counted them
+    prompt_characters: float | None
 
 
 @dataclass(frozen=True)
 class Lead:
-    """The gap between two ranked models, and its p-value after Holm's correction."""
+    """The gap between two ranked entrants, and its p-value after Holm's correction."""
 
     ahead: str
     behind: str
     gap: float
     p_value: float
+    items_needed: int | None  # of each split, for a gap of this size to be found four times in five
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """The models that were run with one setting, the best first."""
+    """The models that were run with one setting, or one model's settings. The best is first."""
 
-    setting: str
+    setting: str  # of a ranking of settings, only the kind of test, such as `part=dev`
     metric: Metric
     ranked_by: str  # one of `columns`
     columns: list[str]
     standings: list[Standing]
     counted: list[str]  # the columns that the ranks rest on
-    left_out: dict[str, str]  # why each model without a rank has none
+    left_out: dict[str, str]  # why each entrant without a rank has none
     leads: list[Lead]
+    model: str | None  # None in a ranking of models
+
+    @property
+    def entrant(self) -> str:
+        return "model" if self.model is None else "setting"
+
+    @property
+    def subject(self) -> str:
+        """Such as `Models with topk k=8`."""
+        if self.model is None:
+            return f"Models with {self.setting}"
+        return f"Settings of {self.model}" + (f" with {self.setting}" if self.setting else "")
 
 
-Entrant = tuple[str, Fields]
+Model = tuple[str, Fields]  # its name and its own details
 Seeds = Mapping[Column, Sequence[Run]]
+Rows = dict[Column, list[Row]]  # one entrant's, which differ only in their seeds
 
 
 def rank_models(board: Board, metric_name: str | None) -> list[Ranking]:
     """One ranking for each setting that has several models, or several seeds to pool."""
-    found: dict[tuple[str, Metric], dict[Entrant, dict[Column, list[Run]]]] = defaultdict(dict)
+    found: dict[tuple[str, Metric], dict[Model, Rows]] = defaultdict(dict)
     for row, column, run in board.filled():
         if metric := run.metric(metric_name):
-            setting, entrant = _setting_and_entrant(row, column)
-            found[setting, metric].setdefault(entrant, {}).setdefault(column, []).append(run)
+            details = unusual(row.without(*OF_THE_MODEL, Role.SEED)) | _kind_of_test(column)
+            setting = f"{row.method} {spell(details)}".rstrip()
+            rows = found[setting, metric].setdefault(_model(row), {})
+            rows.setdefault(column, []).append(row)
     return [
-        _ranking(board, setting, metric, dict(zip(_names(list(runs)), runs.values(), strict=True)))
-        for (setting, metric), runs in found.items()
-        if len(runs) > 1 or any(len(seeds) > 1 for one in runs.values() for seeds in one.values())
+        _ranking(board, None, setting, metric, dict(zip(_names(rows), rows.values(), strict=True)))
+        for (setting, metric), rows in found.items()
+        if len(rows) > 1 or any(len(seeds) > 1 for one in rows.values() for seeds in one.values())
     ]
 
 
-def _setting_and_entrant(row: Row, column: Column) -> tuple[str, Entrant]:
-    details = unusual(row.without(*OF_THE_MODEL, Role.SEED))
-    details |= {name: value for name, value in column.tested if role_of(name) is Role.KIND}
-    own = tuple(field for field in row.details if role_of(field[0]) in OF_THE_MODEL)
-    return f"{row.method} {spell(details)}".rstrip(), (row.model, own)
+def rank_settings(board: Board, metric_name: str | None, fewest: int = 2) -> list[Ranking]:
+    """One ranking for each model and kind of test that has at least `fewest` settings."""
+    models = dict.fromkeys(map(_model, board.rows))
+    names = dict(zip(models, _names(models), strict=True))
+    found: dict[tuple[str, str, Metric], dict[str, Rows]] = defaultdict(dict)
+    for row, column, run in board.filled():
+        if metric := run.metric(metric_name):
+            settings = found[names[_model(row)], spell(_kind_of_test(column)), metric]
+            rows = settings.setdefault(board.setting(row, *OF_THE_MODEL, Role.SEED), {})
+            rows.setdefault(column, []).append(row)
+    return [_ranking(board, *key, rows) for key, rows in found.items() if len(rows) >= fewest]
 
 
-def _names(entrants: Sequence[Entrant]) -> Iterator[str]:
-    for model, details in entrants:
-        shared = set.intersection(*(set(others) for name, others in entrants if name == model))
+def _kind_of_test(column: Column) -> dict[str, str]:
+    return {name: value for name, value in column.tested if role_of(name) is Role.KIND}
+
+
+def _model(row: Row) -> Model:
+    return row.model, tuple(field for field in row.details if role_of(field[0]) in OF_THE_MODEL)
+
+
+def _names(models: Collection[Model]) -> Iterator[str]:
+    for model, details in models:
+        shared = set.intersection(*(set(others) for name, others in models if name == model))
         yield f"{model} {spell(dict(set(details) - shared))}".rstrip()
 
 
-def _ranking(board: Board, setting: str, metric: Metric, entrants: Mapping[str, Seeds]) -> Ranking:
+def _ranking(
+    board: Board, model: str | None, setting: str, metric: Metric, rows: Mapping[str, Rows]
+) -> Ranking:
+    entrants = {
+        name: {column: [board.cells[row, column] for row in own[column]] for column in own}
+        for name, own in rows.items()
+    }
     columns = [one for one in board.columns if any(one in runs for runs in entrants.values())]
     ranked = _columns_that_count(columns, list(entrants.values()))
     parts = {board.columns[column]: (column,) for column in columns} | _groups(ranked)
@@ -115,7 +155,9 @@ def _ranking(board: Board, setting: str, metric: Metric, entrants: Mapping[str, 
     values, left_out = _item_scores(board, entrants, ranked, metric)
     leads = _leads(values, metric)
     if len(values) == 1 < len(entrants):
-        left_out[values.popitem()[0]] = "no other model to compare with"
+        left_out[values.popitem()[0]] = (
+            f"no other {'setting' if model else 'model'} to compare with"
+        )
     ranks = dict.fromkeys(values, 1)
     for lead in leads:
         ranks[lead.behind] += lead.p_value < ALPHA
@@ -123,9 +165,27 @@ def _ranking(board: Board, setting: str, metric: Metric, entrants: Mapping[str, 
     sign = -1 if metric.higher_is_better else 1
     order = {name: sign * own[ranked_by].value for name, own in scores.items() if ranked_by in own}
     names = sorted(entrants, key=lambda name: order.get(name, math.inf))
-    standings = [Standing(name, ranks.get(name), scores[name]) for name in names]
+    standings = []
+    for name in names:
+        own = [(row, column) for column in ranked for row in rows[name].get(column, ())]
+        cells, sizes = [board.name(*place) for place in own], _sizes([board.cells[p] for p in own])
+        standings.append(
+            Standing(model or name, ranks.get(name), scores[name], name, cells, *sizes)
+        )
     counted = [board.columns[column] for column in ranked]
-    return Ranking(setting, metric, ranked_by, list(parts), standings, counted, left_out, leads)
+    return Ranking(
+        setting, metric, ranked_by, list(parts), standings, counted, left_out, leads, model
+    )
+
+
+def _sizes(runs: Sequence[Run]) -> tuple[float | None, float | None]:
+    """The mean prompt's tokens and characters, where every run has them."""
+    tokens = [run.prompt_tokens for run in runs if run.prompt_tokens is not None]
+    characters = [run.log.prompt_characters for run in runs if run.log]
+    return (
+        fmean(tokens) if len(tokens) == len(runs) > 0 else None,
+        fmean(characters) if len(characters) == len(runs) > 0 else None,
+    )
 
 
 def _columns_that_count(columns: Sequence[Column], entrants: Sequence[Seeds]) -> tuple[Column, ...]:
@@ -164,9 +224,7 @@ def _item_scores(
         for (name, _), own in zip(owners, scores, strict=True):
             by_owner[name].append(own.scores)
         for name, seeds in by_owner.items():
-            values[name].append(
-                np.mean(seeds, axis=0)
-            )  # the items stay the sample: a seed adds none
+            values[name].append(np.mean(seeds, axis=0))  # a seed adds no item
     return values, left_out
 
 
@@ -213,7 +271,10 @@ def _leads(values: Mapping[str, Sequence[ItemScores]], metric: Metric) -> list[L
     }
     pairs = list(itertools.combinations(tested, 2))
     tests = [tested[one].against(tested[other]) for one, other in pairs]
-    return [
-        Lead(*(names if gain >= 0 else names[::-1]), abs(gain), p_value)
-        for names, (gain, _), p_value in zip(pairs, tests, holm([p for _, p in tests]), strict=True)
-    ]
+    leads = []
+    for names, (gain, _), p_value in zip(pairs, tests, holm([p for _, p in tests]), strict=True):
+        ahead, behind = names if gain >= 0 else names[::-1]
+        is_open = p_value >= ALPHA and abs(gain) >= NOISE
+        needed = tested[ahead].items_needed(tested[behind], len(pairs)) if is_open else None
+        leads.append(Lead(ahead, behind, abs(gain), p_value, needed))
+    return leads

@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +16,7 @@ from mc2_tasks.report import sign_flip
 ItemScores = NDArray[np.float64]  # one for each item
 
 ALPHA = 0.05
+POWER = 0.8
 NOISE = 1e-5  # batch size and thread count move a likelihood by less, which is no win or loss
 
 
@@ -113,13 +115,14 @@ class Stratified:
     scores: ItemScores  # higher is better
     weights: ItemScores
     is_one_binary_split: bool
+    splits: int
 
     @classmethod
     def of(cls, splits: Sequence[ItemScores], higher_is_better: bool = True) -> "Stratified":
         scores = np.concatenate(splits)
         weights = np.concatenate([np.full(len(one), 1 / len(one) / len(splits)) for one in splits])
         is_binary = len(splits) == 1 and is_right_or_wrong(scores)
-        return cls(scores if higher_is_better else -scores, weights, is_binary)
+        return cls(scores if higher_is_better else -scores, weights, is_binary, len(splits))
 
     def against(self, other: "Stratified") -> tuple[float, float]:
         """Our mean gain over the splits, and its two-sided p-value by the sign-flip test."""
@@ -130,6 +133,13 @@ class Stratified:
         if self.is_one_binary_split and other.is_one_binary_split:
             return gain, _sign_test(int((gains > 0).sum()), int((gains < 0).sum()), "two-sided")
         return gain, sign_flip.p_value(gains * self.weights, sums=self._sums - other._sums)
+
+    def items_needed(self, other: "Stratified", tests: int) -> int:
+        """About how many items of each split would show our gain, as one of so many `tests`."""
+        gains = (self.scores - other.scores) * self.weights
+        reach = NormalDist().inv_cdf(1 - ALPHA / 2 / tests) + NormalDist().inv_cdf(POWER)
+        growth = float(reach**2 * (gains @ gains) / gains.sum() ** 2)
+        return round(float(f"{growth * len(gains) / self.splits:.2g}"))
 
     @functools.cached_property
     def _sums(self) -> ItemScores:

@@ -30,6 +30,7 @@ def test_intervals_and_paired_tests(tmp_path, capsys):
     assert versus["p_value"] == pytest.approx(2 / 2**20, rel=0.01)  # every item is better
     assert (versus["wins"], versus["difference"]) == (20, pytest.approx((BITS - WORSE).mean()))
     assert cover["exact_match"] is None
+    report(tmp_path, "--all")
     printed = capsys.readouterr().out
     for title in ("Gold bits per byte, lower is better", "Greedy match, %", "Exact match, %"):
         assert title in printed

@@ -55,7 +55,7 @@ def test_secrets_leave_no_trace(tmp_path, capsys):
     assert (printed, page) == everything_written(2)
     assert (
         "base_url=https://host/[hidden]/v1 extra=[{}] model_header={'X-Mine': '[hidden]'}"
-        in printed
+        in " ".join(printed.split())
     )
     assert "hush" not in printed + page + json.dumps(report(tmp_path))
 

@@ -2,22 +2,42 @@
 
 import base64
 import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mc2_tasks.report.board import Board
-from mc2_tasks.report.findings import Findings
+from mc2_tasks.report.detail_tables import general_tables
+from mc2_tasks.report.findings import Findings, ranked
 from mc2_tasks.report.page.data import page_data
 from mc2_tasks.report.plots import plots
-from mc2_tasks.report.tables import score_table, tables
+from mc2_tasks.report.ranking import Ranking
+from mc2_tasks.report.table import Figure, Table, without_shared
+from mc2_tasks.report.tables import further_tables, main_tables
 
 MAX_BYTES = 24_500_000
 _MARKUP_BYTES = 1000  # round each cell's data, and its entry in the index
 
 
-def as_html(board: Board, findings: Findings, metric: str | None) -> str:
-    """`metric` is the one to show first and to plot, or None for each run's headline."""
+@dataclass(frozen=True)
+class View:
+    """All that the page shows of one metric."""
+
+    metric: str
+    is_headline: bool
+    is_share: bool
+    main: list[Table]
+    further: list[Table]
+    plots: dict[str, str]
+    rankings: list[Ranking]
+
+
+def as_html(
+    board: Board, findings: Findings, metric: str | None, curves: Sequence[str] = ()
+) -> str:
+    """`metric` is the one that `findings` ranks by, or None for each run's headline."""
     jinja = Environment(
         loader=PackageLoader(__name__, "."), autoescape=True, undefined=StrictUndefined
     )
@@ -25,19 +45,47 @@ def as_html(board: Board, findings: Findings, metric: str | None) -> str:
     script, style = (
         (files(__name__) / name).read_text(encoding="utf-8") for name in ("page.js", "page.css")
     )
-    headlines = {found.name for run in board.cells.values() if (found := run.metric(metric))}
+    if len({dict(row.details).get("k") for row in board.rows} - {None}) > 1:
+        curves = list(dict.fromkeys([*curves, "k"]))
+    headlines, views = {one.name for one in findings.headlines(metric)}, []
+    for name, is_share in {one.name: one.is_share for one in findings.metrics}.items():
+        own = findings if headlines == {name} else ranked(findings, board, name)
+        drawn = plots(board, own, name, curves, by_setting=False)  # the tables draw those as bars
+        main, further = (
+            list(map(without_shared, make(own, name))) for make in (main_tables, further_tables)
+        )
+        images = {title: _base64(svg) for title, svg in drawn.items()}
+        rankings = [*own.rankings, *own.setting_rankings]
+        views.append(View(name, name in headlines, is_share, main, further, images, rankings))
     fixed = {
         "findings": findings,
-        "scores": [score_table(findings, one) for one in findings.metrics],
-        "headlines": headlines,
-        "tables": [table for table in tables(findings, metric) if not table.metric],
-        "plots": {title: _base64(svg) for title, svg in plots(board, findings, metric).items()},
+        "names": [board.name(*place) for place in board.cells],
+        "views": sorted(views, key=lambda view: not view.is_headline),
+        "general": list(map(without_shared, general_tables(findings))),
+        "bars": _bars,
         "style": style,
         "script": script,
         "script_digest": _base64(hashlib.sha256(script.encode()).digest()),
     }
     taken = len(template.render(fixed, data=None).encode()) + _MARKUP_BYTES * len(findings.cells)
-    return template.render(fixed, data=page_data(board, MAX_BYTES - taken))
+    rankings_by_metric = {view.metric: view.rankings for view in views}
+    return template.render(fixed, data=page_data(board, rankings_by_metric, MAX_BYTES - taken))
+
+
+def _bars(table: Table, is_share: bool) -> dict[tuple[int, int], str]:
+    """For each score, where its interval lies on the table's scale, as CSS."""
+
+    def ends(one: Figure) -> list[float]:
+        return [one.value if end is None else end for end in (one.low, one.value, one.high)]
+
+    numbers = [0, *(end for one in table.figures.values() for end in ends(one))]
+    least, span = min(numbers), 1 if is_share else (max(numbers) - min(numbers) or 1)
+    return {
+        place: "--l:{:.1%};--v:{:.1%};--h:{:.1%}".format(
+            *((end - least) / span for end in ends(one))
+        )
+        for place, one in table.figures.items()
+    }
 
 
 def _base64(raw: bytes) -> str:

@@ -6,12 +6,23 @@ Items and prompts repeat across models, so each set of them is stored once.
 import base64
 import json
 import zlib
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from mc2_tasks.benchmarks import all_syntaxes
+from mc2_tasks.core.hashing import digest
+from mc2_tasks.prompting.format import LABELS
 from mc2_tasks.report.board import Board
 from mc2_tasks.report.logs import REPLY_CHARACTERS, Log, shorten
-from mc2_tasks.report.scores import right_items
+from mc2_tasks.report.metrics import KNOWN
+from mc2_tasks.report.ranking import Ranking
+from mc2_tasks.report.runs import Run
+from mc2_tasks.report.statistics import ALPHA, ItemScores
+from mc2_tasks.scoring import text
+from mc2_tasks.scoring.scorer import Scorer
+from mc2_tasks.scoring.syntax import Syntax
 
 # If the page would be too large, texts are shortened to the first of these that is small enough.
 REPLY_LIMITS = (None, 1000, 400, 200, 100, 50, 0)
@@ -22,7 +33,8 @@ PROMPT_LIMITS = (None, 2000, 500, 0)
 class PageData:
     """`cells` follows `Findings.cells`, and refers to `blocks` by number."""
 
-    cells: list[dict[str, Any] | None] = field(default_factory=list)  # None without a sample log
+    cells: list[dict[str, Any]] = field(default_factory=list)
+    metrics: dict[str, dict[str, Any]] = field(default_factory=dict)
     blocks: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -32,19 +44,22 @@ class PageData:
         return len(self.blocks) - 1
 
 
-def page_data(board: Board, room: int) -> PageData:
+def page_data(board: Board, rankings: Mapping[str, Sequence[Ranking]], room: int) -> PageData:
     """Everything that the script needs, in about `room` characters at most."""
     data, items, prompts = PageData(), {}, {}
+    for metric in dict.fromkeys(one for run in board.cells.values() for one in run.scores):
+        leads = data.add(_pack(list(map(_leads, rankings[metric.name]))))
+        data.metrics[metric.name] = {**asdict(metric), "rankings": leads}
     logs = [(row, column, run, run.log) for row, column, run in board.filled() if run.log]
     kinds = {(column, str(run.signature.how)) for _, column, run, _ in logs}
     is_shortened = False
     for _, column, run, log in logs:
         if column not in items:
-            items[column] = data.add(_pack([item[1:] for item in log.items]))
+            items[column] = data.add(_pack(_items(run, log)))
         if (kind := (column, str(run.signature.how))) not in prompts:
             texts = log.prompts()
             for limit in PROMPT_LIMITS:
-                block = _pack([_within(text, limit) for text in texts])
+                block = _pack([_within(prompt, limit) for prompt in texts])
                 if len(block) < room / 2 / len(kinds):
                     break
             is_shortened |= limit is not None
@@ -61,13 +76,20 @@ def page_data(board: Board, room: int) -> PageData:
         room -= len(block)
         shortest = shortest if limit is None else min(shortest, limit)
         entries[row, column] = {
-            "name": board.name(row, column),
+            "separators": _syntax(run).separators,
             "comparable": items.get(column.plain, items[column]),
             "items": items[column],
             "samples": data.add(block),
             **prompts[column, str(run.signature.how)],
         }
-    data.cells = [entries.get(place) for place in board.cells]
+    data.cells = [
+        {
+            "name": board.name(row, column),
+            **run.signature.to_json(),
+            **entries.get((row, column), {}),
+        }
+        for row, column, run in board.filled()
+    ]
     if shortest < REPLY_CHARACTERS or any(
         max(map(len, log.replies)) > shortest for *_, log in logs
     ):
@@ -76,6 +98,42 @@ def page_data(board: Board, room: int) -> PageData:
             "this page small. The sample logs have them whole."
         )
     return data
+
+
+def _leads(ranking: Ranking) -> dict[str, Any]:
+    places = {one.name: place for place, one in enumerate(ranking.standings)}
+    return {
+        "counted": ranking.counted,
+        "entrants": [[one.name, one.runs] for one in ranking.standings],
+        "leads": [
+            [
+                places[one.ahead],
+                places[one.behind],
+                round(one.gap, 6),
+                f"{one.p_value:.2g}",
+                one.p_value < ALPHA,
+            ]
+            for one in ranking.leads
+        ],
+    }
+
+
+def _syntax(run: Run) -> Syntax:
+    return all_syntaxes().get(run.signature.tested.get("scorer", ""), text.SYNTAX)
+
+
+def _items(run: Run, log: Log) -> list[list[str]]:
+    """Each item's name in links, input, target and case, and two forms of its gold.
+
+    A well-formed answer is shown beside the canonical form, and any other beside the plain tokens.
+    """
+    scorer, seen, items = Scorer(_syntax(run), LABELS), Counter[str](), []
+    for item in log.items:
+        seen[key := item.key or digest(item.input, item.target)[:16]] += 1
+        name = key if seen[key] == 1 else f"{key}-{seen[key]}"
+        forms = map(" ".join, (scorer.parse(item.gold), scorer.syntax.tokens(item.gold)))
+        items.append([name, item.input, item.target, item.case, *forms])
+    return items
 
 
 def _replies(log: Log, limit: int | None) -> dict[str, Any]:
@@ -87,13 +145,18 @@ def _replies(log: Log, limit: int | None) -> dict[str, Any]:
         ],
         "spans": [span and _within(span, limit) for span in log.spans],
         "rules": [rules[0] if rules else "" for rules in log.rules],
-        "right": right_items(log),
-        "scores": {name: values.round(3).tolist() for name, values in log.scores.items()},
+        "canonical": [one if limit is None or len(one) <= limit else "" for one in log.canonical],
+        "scores": {name: _rounded(name, values) for name, values in log.scores.items()},
     }
 
 
-def _within(text: str, limit: int | None) -> str:
-    return text if limit is None else shorten(text, limit)
+def _rounded(name: str, values: ItemScores) -> list[float]:
+    """Finely enough that the page counts the same wins and losses as the paired test."""
+    return list(values.round(4 if name in KNOWN and KNOWN[name].is_share else 7).tolist())
+
+
+def _within(whole: str, limit: int | None) -> str:
+    return whole if limit is None else shorten(whole, limit)
 
 
 def _pack(value: object) -> str:

@@ -1,23 +1,19 @@
 "use strict";
-// The view is the address's fragment, such as #cell=3&show=wrong. Every control changes that, and
-// `draw` follows it. Users' and models' text enters the page only as text nodes.
+// The view is the address's fragment, such as #run=NAME&show=wrong. Every control changes that, and
+// `draw` follows it. It holds names and no positions, so a link outlives a rebuild of the page.
+// Users' and models' text enters the page only as text nodes.
 
 const $ = (selector) => document.querySelector(selector);
 const all = (selector) => [...document.querySelectorAll(selector)];
-const cells = JSON.parse($("#cells").textContent);
+const { cells, metrics } = JSON.parse($("#index").textContent);
 const MAX_DIFF_TOKENS = 1000;
+const NOISE = 1e-5; // as in the paired test, a smaller difference is no win or loss
 const CUT_OFF = ["ends in thinking", "cut for length"];
-const FILTERS = {
-  "": () => true,
-  right: (one) => one.right,
-  wrong: (one) => !one.right,
-  "cut off": (one) => CUT_OFF.includes(one.rule),
-  "no answer": (one) => one.rule === "no answer",
-};
+const NO_FILTERS = { other: "", show: "", case: "", from: "", to: "", text: "" };
 const COMPARISONS = {
-  "only this run right": (one, other) => one.right && !other.right,
-  "only the other right": (one, other) => !one.right && other.right,
-  "runs differ": (one, other) => one.right !== other.right,
+  "this run better": (one, other) => one.merit - other.merit >= NOISE,
+  "the other better": (one, other) => other.merit - one.merit >= NOISE,
+  "runs differ": (one, other) => Math.abs(one.merit - other.merit) >= NOISE,
 };
 
 function make(tag, properties, ...children) {
@@ -26,7 +22,10 @@ function make(tag, properties, ...children) {
   return element;
 }
 
-const view = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+function view() {
+  const now = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  return { ...now, metric: Object.hasOwn(metrics, now.metric ?? "") ? now.metric : "" };
+}
 
 function address(changes) {
   const fields = Object.entries({ ...view(), ...changes }).filter(([, value]) => value);
@@ -36,6 +35,10 @@ function address(changes) {
 function go(changes, how = "pushState") {
   history[how](null, "", address(changes));
   draw();
+}
+
+function shown(metric, value, sign = "") {
+  return (value < 0 ? "" : sign) + (metric.is_share ? (100 * value).toFixed(1) : value.toFixed(3));
 }
 
 // Data
@@ -51,13 +54,24 @@ function block(number) {
   return unpacked.get(number);
 }
 
-async function samplesOf(cell) {
+// The chosen metric if the run has it, and otherwise its headline.
+async function metricOf(cell, chosen) {
+  const names = Object.keys((await block(cell.samples)).scores);
+  const headlines = all("[data-headline]").map((section) => section.dataset.metric);
+  return metrics[[chosen, ...headlines, ...names].find((name) => names.includes(name))];
+}
+
+async function samplesOf(cell, metric) {
   const [items, log] = await Promise.all([block(cell.items), block(cell.samples)]);
-  return items.map(([input, gold, kind], at) => {
+  return items.map(([id, input, gold, kind, parsedGold, goldTokens], at) => {
     const reply = log.replies[at] ?? gold;
-    const scores = Object.entries(log.scores).map(([name, values]) => `${name} ${values[at]}`);
-    const [right, rule, answer] = [log.right[at], log.rules[at], log.spans[at] ?? reply.trim()];
-    return { cell, at, input, gold, kind, reply, answer, right, rule, scores };
+    const scores = Object.entries(log.scores).map(([name, values]) => `${name} ${+values[at].toFixed(3)}`);
+    const value = log.scores[metric?.name]?.[at] ?? NaN;
+    const merit = metric?.higher_is_better ? value : -value;
+    const [rule, answer, canonical] = [log.rules[at], log.spans[at] ?? reply.trim(), log.canonical[at]];
+    const canonicalGold = log.scores.well_formed?.[at] ? parsedGold : goldTokens;
+    const isExact = log.scores.exact_match?.[at] === 1;
+    return { cell, at, id, input, gold, kind, reply, answer, rule, scores, value, merit, isExact, canonical, canonicalGold };
   });
 }
 
@@ -77,76 +91,123 @@ function sortTable(table, column, descending) {
 }
 
 function drawTables(now) {
-  $("[name=metric]").value = now.metric ?? "";
+  $("[name=metric]").value = now.metric;
   for (const section of all("[data-metric]")) {
     const { metric, headline } = section.dataset;
     section.hidden = now.metric ? metric !== now.metric : headline === undefined;
   }
   for (const table of all("table")) {
-    const order = now[table.dataset.name];
+    const order = now[table.dataset.name]; // a heading, after - for descending or ^ for ascending
     if (order === table.order) continue;
     table.order = order;
-    const column = Math.abs(parseInt(order)) - 1;
-    sortTable(table, column < table.tHead.rows[0].cells.length ? column : -1, order < 0);
+    const column = [...table.tHead.rows[0].cells].findIndex((one) => one.textContent === order?.slice(1));
+    sortTable(table, column, order?.[0] === "-");
   }
-  for (const cell of all("[data-cell]")) cell.classList.toggle("chosen", cell.dataset.cell === now.cell);
+  for (const cell of all("[data-cell]")) cell.classList.toggle("chosen", cells[cell.dataset.cell].name === now.run);
 }
 
-// Items
+// The difference between two answers
 
-// Both texts, with the tokens that the other lacks in a longest common subsequence marked.
-function marked(gold, answer) {
-  const [a, b] = [gold, answer].map((text) => text.match(/\s*(?:[\p{L}\p{N}_]+|\S)/gu) ?? []);
+function tokensOf(text) {
+  return (text.match(/\s*(?:[?\p{L}\p{N}_]+|\S)/gu) ?? []).map((token) => ({ token, word: token.trim() }));
+}
+
+// Each clause's tokens, by its text. Without separators, the whole answer is one clause.
+function clausesOf(tokens, separators) {
+  const clauses = [[]];
+  for (const one of tokens) {
+    if (separators.includes(one.word)) clauses.push([]);
+    else clauses.at(-1).push(one);
+  }
+  return clauses.map((clause) => [clause.map((one) => one.word).join(" "), clause]);
+}
+
+// Both texts, with the tokens marked that the other lacks in a longest common subsequence. A clause
+// that both have is left alone, wherever it stands.
+function marked(gold, answer, separators) {
+  const sides = [gold, answer].map(tokensOf);
+  const clauses = sides.map((tokens) => clausesOf(tokens, separators));
+  const [a, b] = clauses.map((own, side) =>
+    own.filter(([text]) => !clauses[1 - side].some(([other]) => other === text)).flatMap(([, tokens]) => tokens));
   if (Math.max(a.length, b.length) > MAX_DIFF_TOKENS) return [[gold], [answer]];
-  const same = (i, j) => a[i].trim() === b[j].trim();
+  const same = (i, j) => a[i].word === b[j].word;
   const common = Array.from({ length: a.length + 1 }, () => new Uint16Array(b.length + 1));
   for (let i = a.length - 1; i >= 0; i--)
     for (let j = b.length - 1; j >= 0; j--)
       common[i][j] = same(i, j) ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
-  const mark = (tag, token) => [token.match(/^\s*/)[0], make(tag, {}, token.trim())];
-  const [left, right] = [[], []];
   for (let i = 0, j = 0; i < a.length || j < b.length; ) {
-    if (i < a.length && j < b.length && same(i, j)) {
-      left.push(a[i++]);
-      right.push(b[j++]);
-    } else if (j === b.length || (i < a.length && common[i + 1][j] >= common[i][j + 1])) {
-      left.push(...mark("ins", a[i++]));
-    } else {
-      right.push(...mark("del", b[j++]));
-    }
+    if (i < a.length && j < b.length && same(i, j)) [i, j] = [i + 1, j + 1];
+    else if (j === b.length || (i < a.length && common[i + 1][j] >= common[i][j + 1])) a[i++].tag = "ins";
+    else b[j++].tag = "del";
   }
-  return [left, right];
+  const nodes = ({ token, word, tag }) => (tag ? [token.match(/^\s*/)[0], make(tag, {}, word)] : [token]);
+  return sides.map((tokens) => tokens.flatMap(nodes));
 }
+
+// Items
 
 async function details(sample) {
   const entry = (title, ...content) => [make("dt", {}, title), make("dd", {}, make("pre", {}, ...content))];
   const hasReply = sample.rule || sample.reply;
-  const [gold, answer] = sample.right || !hasReply ? [[sample.gold], [sample.answer]] : marked(sample.gold, sample.answer);
+  const isCanonical = sample.canonical && sample.canonicalGold;
+  const texts = isCanonical ? [sample.canonicalGold, sample.canonical] : [sample.gold, sample.answer];
+  const [gold, answer] = sample.isExact || !hasReply ? texts.map((text) => [text]) : marked(...texts, sample.cell.separators);
+  const form = isCanonical ? ", as the scorer compares it" : "";
   const prompt = (await block(sample.cell.prompts))[sample.at];
   return make(
     "dl", {},
     ...entry(sample.cell.name, sample.scores.join(", ")),
-    ...entry("Gold", ...gold),
-    ...(hasReply ? entry(`Extracted answer${sample.rule && ` (${sample.rule})`}`, ...answer) : []),
+    ...entry(`Gold${form}`, ...gold),
+    ...(hasReply ? entry(`Extracted answer${sample.rule && ` (${sample.rule})`}${form}`, ...answer) : []),
     ...(hasReply ? entry("Raw reply", sample.reply) : []),
     ...entry(`Demonstrations, in the prompt that ${sample.cell.promptsOf} got`, prompt),
   );
 }
 
-function verdict(sample) {
-  const [text, kind] = sample.right ? ["right", "right"] : CUT_OFF.includes(sample.rule) ? ["cut off", "cut"] : ["wrong", ""];
-  return make("span", { className: `verdict ${kind}` }, text);
+function verdict(sample, metric, isBinary) {
+  const chip = (kind, text) => make("span", { className: `verdict ${kind}` }, text);
+  if (!isBinary) return chip("", Number.isNaN(sample.value) ? "-" : shown(metric, sample.value));
+  if (sample.value) return chip("right", "right");
+  return CUT_OFF.includes(sample.rule) ? chip("cut", "cut off") : chip("wrong", "wrong");
 }
 
-function line(samples, isOpen) {
-  const [{ at, input, gold }] = samples;
-  const element = make("details", { open: isOpen }, make("summary", {}, ...samples.map(verdict), input || gold));
-  element.ontoggle = async () => {
-    if (element.open || view().item === `${at}`)
-      history.replaceState(null, "", address({ item: element.open ? `${at}` : "" }));
-    if (element.open) element.replaceChildren(element.firstChild, ...(await Promise.all(samples.map(details))));
+function line(samples, chip, isOpen) {
+  const [{ id, input, gold }] = samples;
+  const element = make("details", { open: isOpen }, make("summary", {}, ...samples.map(chip), input || gold));
+  let filled;
+  element.fill = () => (filled ??= Promise.all(samples.map(details)).then((lists) => element.append(...lists)));
+  element.ontoggle = () => {
+    if (element.open || view().item === id) history.replaceState(null, "", address({ item: element.open ? id : "" }));
+    if (element.open) element.fill();
   };
   return element;
+}
+
+function filtersFor(samples, isBinary) {
+  const median = samples.map((one) => one.merit).sort((a, b) => a - b)[samples.length >> 1];
+  const byScore = isBinary
+    ? { right: (one) => one.value, wrong: (one) => !one.value }
+    : { "the median or better": (one) => one.merit >= median, "worse than the median": (one) => one.merit < median };
+  const byReply = { "cut off": (one) => CUT_OFF.includes(one.rule), "no answer": (one) => one.rule === "no answer" };
+  return { "": () => true, ...byScore, ...(samples[0].rule && byReply) };
+}
+
+// The two runs on these items, and the test of any ranking that has both.
+async function versus(samples, others, metric) {
+  const count = (name) => samples.filter((one) => COMPARISONS[name](one, others[one.at])).length;
+  const gap = samples.reduce((sum, one) => sum + one.value - others[one.at].value, 0) / samples.length;
+  const unit = metric.is_share ? " points" : "";
+  const here = `${metric.title} differs by ${shown(metric, gap, "+")}${unit}: this run is better on ` +
+    `${count("this run better")} items and worse on ${count("the other better")}.`;
+  for (const { entrants, leads, counted } of await block(metric.rankings)) {
+    const places = [samples, others].map(([{ cell }]) => entrants.findIndex(([, runs]) => runs.includes(cell.name)));
+    const lead = leads.find(([ahead, behind]) => places.includes(ahead) && places.includes(behind));
+    if (!lead) continue;
+    const [ahead, behind, size, p, isReal] = lead;
+    return `${here} In the ranking on ${counted.join(", ")}, ${entrants[ahead][0]} leads ${entrants[behind][0]} by ` +
+      `${shown(metric, size)}${unit} (corrected p = ${p}), which ${isReal ? "is a real lead" : "may be noise"}.`;
+  }
+  return `${here} No ranking tests this pair.`;
 }
 
 function offer(name, choices, now) {
@@ -154,28 +215,26 @@ function offer(name, choices, now) {
   $(`[name=${name}]`).replaceChildren(...options);
 }
 
-async function drawItems(now) {
-  const cell = cells[parseInt(now.cell)];
-  $("#viewer").hidden = !cell;
-  if (!cell) return;
-  const rivals = [...cells.entries()].filter(([, one]) => one && one !== cell && one.comparable === cell.comparable);
-  const other = rivals.find(([at]) => `${at}` === now.other)?.[1];
-  const fragment = location.hash;
-  const [samples, others] = await Promise.all([samplesOf(cell), other && samplesOf(other)]);
-  if (fragment !== location.hash) return; // a newer view is being drawn
+async function drawItems(cell, now, isCurrent) {
+  const metric = await metricOf(cell, now.metric);
+  const rivals = cells.filter((one) => one !== cell && one.comparable === cell.comparable);
+  const other = rivals.find((one) => one.name === now.other);
+  const [samples, others] = await Promise.all([samplesOf(cell, metric), other && samplesOf(other, metric)]);
+  const comparison = others && metric ? await versus(samples, others, metric) : "";
+  if (!isCurrent()) return;
 
-  const filters = { ...FILTERS, ...(other && COMPARISONS) };
+  const isBinary = metric?.is_share && [...samples, ...(others ?? [])].every((one) => [0, 1].includes(one.value));
+  const filters = { ...filtersFor(samples, isBinary), ...(other && COMPARISONS) };
   const kinds = [...new Set(samples.map((one) => one.kind))].filter(Boolean).sort();
-  $("#viewer h2").textContent = cell.name;
-  offer("other", [["", "no other run"], ...rivals.map(([at, one]) => [`${at}`, one.name])], now);
+  offer("other", [["", "no other run"], ...rivals.map((one) => [one.name, one.name])], now);
   offer("show", Object.keys(filters).map((name) => [name, name || "all"]), now);
   offer("case", [["", "all"], ...kinds.map((kind) => [kind, kind])], now);
-  $("[name=case]").parentElement.style.display = kinds.length ? "" : "none";
+  $("[name=case]").parentElement.hidden = !kinds.length;
   for (const name of ["from", "to", "text"]) $(`[name=${name}]`).value = now[name] ?? "";
 
   const passes = filters[$("[name=show]").value];
   const text = (now.text ?? "").toLowerCase();
-  const shown = samples.filter((one) => {
+  const kept = samples.filter((one) => {
     const words = one.input.split(" ").length;
     return (
       passes(one, others?.[one.at]) &&
@@ -184,44 +243,75 @@ async function drawItems(now) {
       [one.input, one.gold, one.reply].some((field) => field.toLowerCase().includes(text))
     );
   });
-  $("#count").textContent = `${shown.length} of ${samples.length} items`;
+  $("#versus").textContent = comparison;
+  $("#count").textContent = `${kept.length} of ${samples.length} items`;
   const lines = document.createDocumentFragment();
-  for (const one of shown) lines.append(line(other ? [one, others[one.at]] : [one], `${one.at}` === now.item));
+  const chip = (one) => verdict(one, metric, isBinary);
+  for (const one of kept) lines.append(line(other ? [one, others[one.at]] : [one], chip, one.id === now.item));
   $("#items").replaceChildren(lines);
-  if (cell !== drawItems.last) $("#viewer h2").focus();
-  drawItems.last = cell;
-  $("#items [open]")?.scrollIntoView({ block: "nearest" });
+}
+
+let drawn = {}; // what the viewer shows, so that sorting a table leaves it alone
+
+async function drawViewer(now) {
+  const cell = cells.find((one) => one.name === now.run);
+  const key = JSON.stringify(["run", "metric", ...Object.keys(NO_FILTERS)].map((name) => now[name]));
+  const isItemShown = !now.item || all("#items [open]").length;
+  if (key === drawn.key && isItemShown) return;
+  const isNew = cell !== drawn.cell || key === drawn.key;
+  const mine = (drawn = { key, cell });
+  $("#viewer").hidden = !cell;
+  $("#stale").hidden = Boolean(cell) || !now.run;
+  $("#stale").textContent = `This report has no run named "${now.run}".`;
+  if (!cell) return;
+
+  const hasLog = cell.samples !== undefined;
+  $("#viewer h2").textContent = cell.name;
+  $("#signature").textContent = `${cell.tested}\n${cell.how}`;
+  for (const part of all(".filters, #versus, #items")) part.hidden = !hasLog;
+  if (hasLog) await drawItems(cell, now, () => mine === drawn);
+  else $("#count").textContent = "This run has no sample log, and so no items.";
+  if (!isNew || mine !== drawn) return;
+  const open = hasLog && $("#items [open]");
+  if (open) await open.fill();
+  (open ? open.firstChild : $("#viewer h2")).focus({ preventScroll: true });
+  (open || $("#viewer")).scrollIntoView({ block: "start" });
 }
 
 function draw() {
   drawTables(view());
-  drawItems(view());
+  drawViewer(view());
 }
 
 // Controls
 
 for (const table of all("table")) {
   table.unsorted = [...table.tBodies[0].rows];
-  [...table.tHead.rows[0].cells].forEach((heading, at) => {
-    const name = table.dataset.name;
-    const onclick = () => go({ [name]: view()[name] === `${-at - 1}` ? `${at + 1}` : `${-at - 1}` });
-    heading.replaceChildren(make("button", { type: "button", onclick }, heading.textContent));
-  });
+  for (const heading of table.tHead.rows[0].cells) {
+    const [name, text] = [table.dataset.name, heading.textContent];
+    const onclick = () => {
+      history.pushState(null, "", address({ [name]: (view()[name] === `-${text}` ? "^" : "-") + text }));
+      drawTables(view());
+    };
+    heading.replaceChildren(make("button", { type: "button", onclick }, text));
+  }
 }
-for (const score of all("[data-cell]").filter((one) => cells[one.dataset.cell])) {
+for (const score of all("[data-cell]")) {
+  const { name, tested, how } = cells[score.dataset.cell];
   const onclick = (event) => {
     event.preventDefault();
-    drawItems.last = null;
-    go({ cell: score.dataset.cell, item: "", other: "", case: "" });
+    drawn = {};
+    go({ ...NO_FILTERS, run: name, item: "" });
   };
-  score.replaceChildren(make("a", { href: `#cell=${score.dataset.cell}`, onclick }, score.textContent));
+  const href = `#${new URLSearchParams({ run: name })}`;
+  score.replaceChildren(make("a", { href, onclick, title: `${tested}\n${how}` }, score.textContent));
 }
 for (const control of all("select")) control.onchange = () => go({ [control.name]: control.value });
 for (const control of all("input")) control.oninput = () => go({ [control.name]: control.value }, "replaceState");
 $("#close").onclick = () => {
   $("section:not([hidden]) td.chosen a")?.focus();
-  go({ cell: "", item: "" });
+  go({ ...NO_FILTERS, run: "", item: "" });
 };
-$("#choice").hidden = false;
+for (const part of all("#choice, #help")) part.hidden = false;
 addEventListener("popstate", draw);
 draw();

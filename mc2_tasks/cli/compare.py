@@ -1,0 +1,206 @@
+"""`mc2 compare`."""
+
+import functools
+import re
+from argparse import Namespace
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+
+from mc2_tasks.benchmarks import all_splits, custom
+from mc2_tasks.cli.arguments import Commands, add_command, add_options, at_least, names
+from mc2_tasks.cli.model_flags import add_model_arguments, model_flags, options_with_metadata
+from mc2_tasks.cli.output import print_notes, print_report_table, print_table, until_the_pipe_closes
+from mc2_tasks.cli.report import DEFAULT_BASELINES, write_page
+from mc2_tasks.cli.split import print_splits
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.options import OPTIONS, Options
+from mc2_tasks.pipeline.catalogue import split_groups, split_of
+from mc2_tasks.pipeline.coverage import measure
+from mc2_tasks.pipeline.data import require_testable
+from mc2_tasks.pipeline.grid import Dataset, Grid, Setting, Trial, distinct_requests, find_settings
+from mc2_tasks.splitting.file import split_file
+from mc2_tasks.splitting.folder import kinds_in
+from mc2_tasks.splitting.splits import Recipe
+from mc2_tasks.storage.example_files import paths_of
+
+METHODS = ["random", "topk matcher=bm25", "forecast"]  # none needs a helper model
+KS, SEEDS = [2, 4, 8], [1, 2, 3]
+PAGE = "report.html"
+_WITH_A_TOKENIZER = ("hf", "hf-auto", "huggingface", "vllm", "sglang")
+
+
+def budgets(text: str) -> list[int | None]:
+    """An argument type."""
+    return [None if one.lower() == "none" else at_least(1)(one) for one in names(text)]
+
+
+def whole_numbers(text: str) -> list[int]:
+    """An argument type."""
+    return list(dict.fromkeys(map(int, names(text))))
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "compare", run)
+    parser.add_argument(
+        "datasets",
+        nargs="+",
+        metavar="DATA",
+        help="a split, a folder from `mc2 split`, or one file",
+    )
+    parser.add_argument("-o", "--output", "--output_path", type=Path, required=True, metavar="DIR")
+    parser.add_argument(
+        "--methods",
+        type=names,
+        default=METHODS,
+        metavar="METHOD,...",
+        help=f"names or file.py:function, each with any options (default: {','.join(METHODS)})",
+    )
+    parser.add_argument(
+        "--k",
+        dest="ks",
+        type=budgets,
+        metavar="K,...",
+        help="numbers of demonstrations, or none for one for each primitive (default: 2,4,8)",
+    )
+    parser.add_argument(
+        "--seeds",
+        type=whole_numbers,
+        default=SEEDS,
+        metavar="N,...",
+        help="for the methods that choose at random (default: 1,2,3)",
+    )
+    parser.add_argument("--metric", metavar="NAME", help="what is ranked, as for mc2 report")
+    parser.add_argument("--dry-run", action="store_true", help="only count requests and tokens")
+    add_model_arguments(parser, default=None)
+    add_options(
+        parser, (name for name in OPTIONS if name not in ("k", "data", "device", "selections"))
+    )
+
+
+def run(args: Namespace) -> None:
+    """Find which selector and how many examples serve a model best, and at what cost.
+
+    Settings are ranked on the development set where there is one, and the choice is then run on
+    the test set; --part runs them all on one part. With no --model, it compares what the
+    demonstrations cover. The same command resumes a run that was stopped.
+    """
+    if args.model_args and not args.model:
+        raise UserError("--model_args needs --model, such as --model hf.")
+    options, flags = options_with_metadata(args), model_flags(args) if args.model else None
+    settings = find_settings(args.methods, args.ks or ([options.k] if options.k else KS))
+    tokenizer = options.tokenizer
+    if flags and flags.model in _WITH_A_TOKENIZER and "tokenizer" not in options.given:
+        tokenizer = str(flags.model_args.get("tokenizer") or flags.model_args.get("pretrained"))
+    grid = Grid(options, args.seeds, args.limit, args.apply_chat_template, tokenizer)
+
+    by_part: dict[str, list[Dataset]] = {}
+    for dataset in _datasets(args.datasets, args.output, options):
+        part = options.given.get("part") or ("dev" if grid.has_development_set(dataset) else "test")
+        by_part.setdefault(part, []).append(dataset)
+    trials = {part: list(grid.trials(settings, some, part)) for part, some in by_part.items()}
+    to_test = {} if "part" in options.given else {"dev": by_part.get("dev", [])}
+    print_notes(_costs(trials, to_test.get("dev", []), settings, grid))
+    if args.dry_run:
+        return
+    if flags is None:
+        _print_coverage([trial for some in trials.values() for trial in some])
+        return
+    from mc2_tasks.harness.comparison import Comparison
+    from mc2_tasks.harness.runner import Runner
+
+    with Runner.resuming(flags, args.output, keep=True) as runner:
+        comparison = Comparison(runner, grid, args.metric)
+        tables = [
+            t for part in trials for t in comparison.decide(trials[part], to_test.get(part, []))
+        ]
+    _write_page(args.output, args.metric)
+    with until_the_pipe_closes():
+        for table in tables:
+            print_report_table(table)
+        print()
+        print_notes(
+            [f"The page: {args.output / PAGE}", f"Every table: mc2 report {args.output} --all"]
+        )
+
+
+def _datasets(given: Sequence[str], output: Path, options: Options) -> Iterator[Dataset]:
+    files: dict[str, str] = {}
+    for name in dict.fromkeys(given):
+        path, first = Path(name).expanduser(), paths_of(name)[0]
+        if split_of(name) in (*all_splits(), custom.NAME):
+            yield Dataset(split_of(name))
+        elif name in split_groups():
+            yield from map(Dataset, split_groups()[name])
+        elif path.is_dir():
+            yield from (
+                Dataset(custom.NAME, {"data": str(one)}) for one in kinds_in(path) or [path]
+            )
+        elif first.is_file():
+            stem = re.split(r"(?<=.)\.", first.name)[0]
+            if files.setdefault(stem, name) != name:
+                raise UserError(
+                    f"{files[stem]} and {name} would both be called {stem}. Rename one."
+                )
+            folder, check = output / "splits" / stem, functools.partial(require_testable, options)
+            print_splits(split_file(name, folder, ("random", "compound"), Recipe(), options, check))
+            print()
+            yield from (Dataset(custom.NAME, {"data": str(one)}) for one in kinds_in(folder))
+        else:
+            raise UserError(f"{name} is no file, folder or split. `mc2 list` shows the splits.")
+
+
+def _costs(
+    trials: Mapping[str, Sequence[Trial]],
+    to_test: Sequence[Dataset],
+    settings: Sequence[Setting],
+    grid: Grid,
+) -> Iterator[str]:
+    for part, some in trials.items():
+        requests, tokens = distinct_requests(some)
+        counted = f", with {tokens:,} prompt tokens by {grid.tokenizer}" if grid.counter else ""
+        yield f"On the {part} items: {len(some)} runs and {requests:,} requests{counted}."
+    if to_test:
+        sizes = [
+            sum(
+                len(p.items[: grid.limit])
+                for one in to_test
+                for p in grid.plans(setting, one, "test")
+            )
+            for setting in settings
+        ]
+        most, longest = sum(sorted(sizes)[-2:]), max(one.mean_tokens or 0 for one in trials["dev"])
+        counted = f" and about {most * longest:,.0f} tokens" if grid.counter else ""
+        yield f"Then the best and the cheapest on the test items: up to {most:,} requests{counted}."
+
+
+def _print_coverage(trials: Sequence[Trial]) -> None:
+    lines = []
+    for setting in dict.fromkeys(trial.setting for trial in trials):
+        own = [trial for trial in trials if trial.setting is setting]
+        found = [measure(trial.prompted, trial.plan.source.data.rule) for trial in own]
+        shares = [
+            fmean(getattr(one, name) for one in found)
+            for name in ("gold_pairs", "gold_tokens", "primitives")
+        ]
+        tokens = f"{fmean(one.mean_tokens or 0 for one in own):.0f}" if own[0].tokens else "-"
+        lines.append([setting.name, *(f"{share:.3f}" for share in shares), tokens])
+    print()
+    header = ("setting", "gold pairs", "gold tokens", "primitives", "tokens")
+    print_table(header, sorted(lines, key=lambda line: line[1], reverse=True))
+    print_notes(
+        [
+            "The shares of the gold's pairs of tokens, of its tokens and of the input's primitives "
+            "that the demonstrations show. Coverage is not accuracy: --model measures that."
+        ]
+    )
+
+
+def _write_page(folder: Path, metric: str | None) -> None:
+    """Of all the runs in the folder, so that it also compares the models of earlier calls."""
+    from mc2_tasks.report.board import arrange
+    from mc2_tasks.report.findings import compute_findings
+    from mc2_tasks.report.loading import load_runs
+
+    board = arrange(load_runs([folder]))
+    write_page(folder / PAGE, board, compute_findings(board, DEFAULT_BASELINES, metric), metric)

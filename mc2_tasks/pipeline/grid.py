@@ -1,0 +1,149 @@
+"""The runs of a comparison: data x methods x k x seeds, and what their prompts cost."""
+
+import functools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+from mc2_tasks.benchmarks import custom
+from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.core.options import Options, options_with_role, parse_options
+from mc2_tasks.core.roles import Role
+from mc2_tasks.pipeline.data import find_split
+from mc2_tasks.pipeline.plan import Plan
+from mc2_tasks.pipeline.selection_file import PromptedItem
+from mc2_tasks.pipeline.source import Source, split_source
+from mc2_tasks.pipeline.strategy import Strategy, find_method
+from mc2_tasks.prompting.tokens import TokenCounter
+from mc2_tasks.selection.methods import Method
+from mc2_tasks.storage.functions import load_function
+
+# The options that only a method reads. The others shape the data or the prompt.
+_OF_A_METHOD = {*options_with_role(Role.SELECTION), "prebuilt"} - {"augment", "primitives"}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A built-in split, or `custom` with the options that name its files."""
+
+    split: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def own(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Of the options for the whole comparison, those that apply here."""
+        unused = [] if self.split == custom.NAME else custom.OPTIONS
+        unused = [*unused, *custom.FILE_OPTIONS, "train", "dev", "test"] if self.options else unused
+        return {name: one for name, one in given.items() if name not in unused} | dict(self.options)
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """A method with the options that are its own, such as k."""
+
+    method: Method
+    options: Mapping[str, Any]
+
+    @property
+    def name(self) -> str:
+        return " ".join([self.method.name, *(f"{k}={v}" for k, v in sorted(self.options.items()))])
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run: a setting with one seed on one data set."""
+
+    setting: Setting
+    plan: Plan
+    prompted: Sequence[PromptedItem]
+    tokens: Sequence[int] | None  # of each prompt; None if there is no tokenizer
+
+    @property
+    def mean_tokens(self) -> float | None:
+        return None if self.tokens is None else fmean(self.tokens)
+
+
+def find_settings(methods: Sequence[str], ks: Sequence[int | None]) -> list[Setting]:
+    """A method is a name or `file.py:function`, then any options: `topk matcher=bm25`."""
+    settings: dict[str, Setting] = {}
+    for text in dict.fromkeys(methods):
+        name, *pairs = re.split(r"\s+(?=\w+=)", text.strip())
+        method = find_method(load_function(name) if ":" in name else name)
+        own = parse_options(
+            dict(pair.split("=", 1) for pair in pairs), sorted(_OF_A_METHOD | {"augment", "prompt"})
+        )
+        for k in ks if method.takes_k and "k" not in own.given else [own.k]:
+            options = {key: one for key, one in {**own.given, "k": k}.items() if one is not None}
+            setting = Setting(method, options)
+            if settings.setdefault(setting.name, setting).method.identity != method.identity:
+                raise UserError(f"two methods are named {method.name}. Rename one function.")
+    return list(settings.values())
+
+
+@dataclass
+class Grid:
+    """Makes trials. Each data set is read once, however many settings use it."""
+
+    options: Options
+    seeds: Sequence[int]
+    limit: int | None
+    is_chat: bool
+    tokenizer: str
+    _sources: dict[str, Source] = field(default_factory=dict)
+
+    def has_development_set(self, dataset: Dataset) -> bool:
+        split = find_split(dataset.split, parse_options(dataset.own(self.options.given)))
+        try:
+            return bool(split.on_development_set())
+        except UserError:
+            return False
+
+    def plans(self, setting: Setting, dataset: Dataset, part: str) -> list[Plan]:
+        """One for each seed if seeds change the method's choice, and otherwise just one."""
+        given = dataset.own(self.options.given) | dict(setting.options)
+        given |= {"part": part} if part == "dev" else {}
+        read = Strategy(setting.method, parse_options(given)).options_read()
+        unread = _OF_A_METHOD - read - setting.options.keys()
+        options = parse_options({name: one for name, one in given.items() if name not in unread})
+        key = str([dataset.split, [one for one in given.items() if one[0] not in _OF_A_METHOD]])
+        if key not in self._sources:
+            self._sources[key] = split_source(dataset.split, options)
+        name = f"mc2_{dataset.split}_{setting.method.name}".removesuffix("_mc2")
+        plan = Plan(name, self._sources[key], Strategy(setting.method, options))
+        return [plan.under(None, seed) for seed in self.seeds] if setting.method.seeded else [plan]
+
+    def trials(
+        self, settings: Sequence[Setting], datasets: Sequence[Dataset], part: str
+    ) -> Iterator[Trial]:
+        """Every plan is checked before the first selection is made."""
+        plans = [
+            (s, plan) for s in settings for one in datasets for plan in self.plans(s, one, part)
+        ]
+        for setting, plan in plans:
+            prompted = plan.prompts(plan.items[: self.limit], chat=self.is_chat)
+            prompts = (one.messages or one.prompt for one in prompted)
+            tokens = list(map(self.counter.count, prompts)) if self.counter else None
+            yield Trial(setting, plan, prompted, tokens)
+
+    @functools.cached_property
+    def counter(self) -> TokenCounter | None:
+        try:
+            return TokenCounter(self.tokenizer)
+        except UserError as error:
+            if "tokenizer" in self.options.given:
+                raise
+            warn_once(f"prompts are measured in characters and not in tokens, since {error}")
+            return None
+
+
+def distinct_requests(trials: Sequence[Trial]) -> tuple[int, int]:
+    """How many requests these trials need, and their prompts' tokens. None is sent twice."""
+    tokens = {}
+    for trial in trials:
+        is_likelihood = trial.plan.options.mode == "likelihood"
+        for one, count in zip(
+            trial.prompted, trial.tokens or [0] * len(trial.prompted), strict=True
+        ):
+            tokens[one.prompt, one.item.example.target if is_likelihood else None] = count
+    return len(tokens), sum(tokens.values())

@@ -1,0 +1,102 @@
+"""Scores against a number: k, a prompt's tokens, or the step or size in a model's name."""
+
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.core.options import Options
+from mc2_tasks.core.roles import Role
+from mc2_tasks.prompting.tokens import TokenCounter
+from mc2_tasks.report.board import Board, Row, number_in, split_setting
+from mc2_tasks.report.logs import prompt_of
+from mc2_tasks.report.metrics import Metric
+from mc2_tasks.report.ranking import Estimate, estimate
+from mc2_tasks.report.runs import Run
+from mc2_tasks.storage.files import read_json_lines
+
+AXES = {
+    "k": "demonstrations",
+    "tokens": "prompt tokens",
+    "step": "training step",
+    "size": "parameters",
+}
+_IN_A_NAME = {
+    "step": re.compile(r"(?:steps?|checkpoint|ckpt|iter)[-_= ]?(\d+)", re.IGNORECASE),
+    "size": re.compile(r"(?<![^\W_])(?<!\.)(\d+(?:\.\d+)?[mb])(?![^\W_])", re.IGNORECASE),
+}
+_NEEDS = {
+    "k": "the option k",
+    "tokens": "a sample log",
+    "step": "a number such as step2000 or checkpoint-500 in its model's name or revision",
+    "size": "a size such as 360M or 1.7B in its model's name",
+}
+
+Line = tuple[str, str]  # a model and a setting, less the number that varies along it
+
+
+@dataclass(frozen=True)
+class Curve:
+    """For each panel and each line in it, the points from left to right."""
+
+    name: str
+    axis: str
+    metric: Metric
+    panels: dict[str, dict[Line, list[tuple[float, Estimate]]]]
+
+
+def find_curve(board: Board, name: str, metric: Metric) -> Curve:
+    """A panel for each split. Seeds are pooled, and runs that lack the number are left out."""
+    seeds: dict[tuple[str, Line, Row], list[Run]] = defaultdict(list)
+    numbers: dict[tuple[str, Line, Row], list[float]] = defaultdict(list)
+    tokens = _token_count(board) if name == "tokens" else None
+    for row, column, run in board.filled():
+        line, number = _place(name, row, board.setting(row, Role.SEED))
+        number = tokens(run) if tokens else number
+        if number is not None and metric in run.scores:
+            key = board.columns[column], line, row.without(Role.SEED)
+            seeds[key].append(run)
+            numbers[key].append(number)
+    curve = Curve(name, AXES[name], metric, {})
+    for key in sorted(seeds, key=lambda key: fmean(numbers[key])):
+        points = curve.panels.setdefault(key[0], {}).setdefault(key[1], [])
+        points.append((fmean(numbers[key]), estimate([seeds[key]], metric)))
+    return curve
+
+
+def require_points(curves: list[Curve], name: str) -> None:
+    if not any(curve.panels for curve in curves):
+        raise UserError(f"--curve {name}: no run has {_NEEDS[name]}.")
+
+
+def _place(name: str, row: Row, setting: str) -> tuple[Line, float | None]:
+    """The line that a row lies on, and its number if the row itself tells."""
+    if name not in _IN_A_NAME:
+        others = " ".join(one for one in split_setting(setting) if not one.startswith("k="))
+        k = dict(row.details).get("k")
+        return (row.model, others), float(k) if k else None
+    pattern, revision = _IN_A_NAME[name], dict(row.details).get("revision", "")
+    found = pattern.search(revision) or pattern.search(row.model)
+    # A setting's name leaves out a revision that all of its model's rows share.
+    if revision and "revision=" not in setting:
+        setting += f" revision={revision}"
+    others = " ".join(one for one in split_setting(setting) if not pattern.search(one))
+    model = pattern.sub(lambda match: match[0].replace(match[1], "*"), row.model)
+    return (model, others), number_in(found[1]) if found else None
+
+
+def _token_count(board: Board) -> Callable[[Run], float | None]:
+    if all(run.prompt_tokens is not None for run in board.cells.values()):
+        return lambda run: run.prompt_tokens
+    warn_once(f"--curve tokens: the logged prompts are counted with {Options.tokenizer}")
+    return lambda run: _mean_tokens(run.log.path) if run.log else None
+
+
+@functools.cache
+def _mean_tokens(log: Path) -> float:
+    counter = TokenCounter(Options.tokenizer)
+    return fmean(counter.count(prompt_of(record)) for _, record in read_json_lines(log))

@@ -1,0 +1,115 @@
+"""A table of text for any format, and how it is made to fit a screen."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from mc2_tasks.report.board import split_setting
+
+WIDTH = 100
+LONG_VALUE, LONG_NAME = 16, 36  # in a table that is too wide, longer ones go into its notes
+
+Line = Sequence[str]
+
+
+class Figure(NamedTuple):
+    """The numbers behind a score's text."""
+
+    value: float
+    low: float | None
+    high: float | None
+    is_best: bool  # in its column
+    cell: int | None = None  # its place in `Findings.cells`, if it is one run's
+
+
+@dataclass(frozen=True)
+class Table:
+    """Text in rows and columns, ready for any format."""
+
+    title: str
+    header: Line
+    rows: Sequence[Line]
+    labels: int  # how many columns on the left hold names and not figures
+    figures: Mapping[tuple[int, int], Figure] = field(default_factory=dict)  # by row and column
+    notes: Sequence[str] = ()
+    verdict: Sequence[str] = ()  # sentences that go before it
+
+    @property
+    def slug(self) -> str:
+        """A name for links and LaTeX's labels."""
+        return re.sub(r"[^a-z0-9]+", "-", self.title.lower()).strip("-")
+
+    def width(self, columns: Sequence[int] | None = None) -> int:
+        widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
+        return sum(widths[at] + 2 for at in columns or range(len(widths))) - 2
+
+    def with_columns(self, kept: Sequence[int]) -> "Table":
+        figures = self.figures.items()
+        return replace(
+            self,
+            header=[self.header[at] for at in kept],
+            rows=[[row[at] for at in kept] for row in self.rows],
+            labels=sum(at < self.labels for at in kept),
+            figures={(row, kept.index(at)): one for (row, at), one in figures if at in kept},
+        )
+
+
+def fitted(table: Table) -> Table:
+    """If it is too wide, what all rows share goes into the notes, and then long names do."""
+    for shorten in (without_shared, _with_footnotes):
+        table = shorten(table) if table.width() > WIDTH else table
+    return table
+
+
+def without_shared(table: Table) -> Table:
+    """The table with the names and options that every row has moved to a note."""
+    rows, shared, kept = [list(row) for row in table.rows], [], list(range(len(table.header)))
+    for at, heading in enumerate(table.header[: table.labels]):
+        is_last = sum(one < table.labels for one in kept) == 1
+        if len({row[at] for row in rows}) == 1 and not is_last and heading != "rank":
+            shared.append(f"{heading} {rows[0][at]}")
+            kept.remove(at)
+            continue
+        parts = [split_setting(row[at]) for row in rows]
+        common = [one for one in parts[0][1:] if all(one in others for others in parts)]
+        shared += common
+        for row, own in zip(rows, parts, strict=True):
+            row[at] = " ".join(one for one in own if one not in common)
+    notes = [f"In every row: {', '.join(shared)}."] if shared else []
+    return replace(table, rows=rows, notes=[*notes, *table.notes]).with_columns(kept)
+
+
+def _with_footnotes(table: Table) -> Table:
+    marks: dict[str, str] = {}
+
+    def mark(text: str) -> str:
+        return marks.setdefault(text, f"[{len(marks) + 1}]")
+
+    def shortened(text: str) -> str:
+        name, *options = split_setting(text)
+        if len(name) > LONG_NAME:  # a name's end tells more than its folder or owner
+            name = f"{mark(name)}...{name[7 - LONG_NAME :]}"
+        pairs = [option.partition("=") for option in options]
+        short = [
+            f"{key}={mark(value) if len(value) > LONG_VALUE else value}" for key, _, value in pairs
+        ]
+        is_long = short and len(" ".join([name, *short])) > LONG_NAME
+        return " ".join([name, mark(" ".join(options))] if is_long else [name, *short])
+
+    header = list(map(shortened, table.header))
+    rows = [[*map(shortened, row[: table.labels]), *row[table.labels :]] for row in table.rows]
+    shown = "".join("".join(line) for line in (header, *rows))
+    notes = [f"{number} {text}" for text, number in marks.items() if number in shown]
+    return replace(table, header=header, rows=rows, notes=[*notes, *table.notes])
+
+
+def in_parts(table: Table) -> Iterator[Table]:
+    """As many columns at a time as fit, each time with the rows' names."""
+    names, part = list(range(table.labels)), list[int]()
+    for at in range(table.labels, len(table.header)):
+        if part and table.width([*names, *part, at]) > WIDTH:
+            yield table.with_columns([*names, *part])
+            part = []
+        part.append(at)
+    yield table.with_columns([*names, *part])
