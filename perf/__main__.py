@@ -15,6 +15,9 @@ PARTS = {
     "arena": ("arena", "run"),
     "cover": ("scale", "run_cover"),
     "forecast": ("scale", "run_forecast"),
+    "split": ("splitting", "run"),
+    "fresh": ("splitting", "run_fresh"),
+    "applications": ("applications", "run"),
     "board": ("board", "run"),
     "scoring": ("scoring", "run"),
 }

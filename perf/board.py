@@ -51,6 +51,7 @@ def _write_model(folder: Path, model: int, task: str, samples: Path, results: Pa
             one, other = chance.randrange(len(words)), chance.randrange(len(words))
             words[one], words[other] = words[other], words[one]
             record["resps"] = [[reply := " ".join(words)]]
+            record["filtered_resps"] = [reply]
             record["doc"]["mc2"]["answers"][0]["span"] = reply
             record |= {"exact_match": 0.0, "edit_similarity": chance.random()}
     summary = json.loads(results.read_text())

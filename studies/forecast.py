@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from transformers import AutoTokenizer
 
+from mc2_tasks.report.logs import prompt_of
 from mc2_tasks.storage.files import write_whole
 from studies.common import evaluate, p_value
 
@@ -28,7 +29,7 @@ def _run(model: str, task: str, items: int) -> dict[str, list[float]]:
         scores = {
             "bits": [sample["gold_bits_per_byte"] for sample in samples],
             "greedy": [sample["greedy_match"] for sample in samples],
-            "tokens": [len(tokenizer.encode(sample["arguments"][0][0])) for sample in samples],
+            "tokens": [len(tokenizer.encode(prompt_of(sample))) for sample in samples],
         }
         write_whole(path, json.dumps(scores))
     return dict(json.loads(path.read_text()))

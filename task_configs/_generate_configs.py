@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.core.options import Options
 from mc2_tasks.pipeline import catalogue
+from mc2_tasks.pipeline.source import split_source
 from mc2_tasks.scoring.likelihood import HIGHER_IS_BETTER
 from mc2_tasks.scoring.scorer import METRICS
 
@@ -18,8 +19,8 @@ def task(name: str, split: str, method: str) -> str:
 
 
 def group(name: str, tasks: list[str]) -> str:
-    splits = (all_splits()[catalogue.split_of(member)] for member in tasks)
-    version = max(split.benchmark.syntax.version for split in splits)
+    sources = (split_source(catalogue.split_of(member), Options()) for member in tasks)
+    version = max(int(source.tested["version"]) for source in sources)
     members = "".join(f"  - {member}\n" for member in tasks)
     # With no filter named, lm-eval averages whichever of these metrics the run's mode has.
     means = "".join(

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from mc2_tasks.benchmarks.benchmark import Benchmark, Parts, Renamable, words_except
 from mc2_tasks.core.examples import Example
 from mc2_tasks.core.primitives import find_primitives, fold
-from mc2_tasks.scoring.syntax import MalformedError, Syntax
+from mc2_tasks.scoring.sequences import Sequences
 from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
 
 VERBS = ("walk", "look", "run", "jump")
@@ -16,7 +16,6 @@ DIRECTIONS = ("left", "right")
 ACTIONS = tuple(word.upper() for word in VERBS + DIRECTIONS)
 # As SCAN's own files write them, and so as models know them from elsewhere.
 PUBLISHED_NAMES = {f"I_{'TURN_' * (one.lower() in DIRECTIONS)}{one}": one for one in ACTIONS}
-MAX_ACTIONS = 1000  # the longest gold has 48
 
 
 def scan_primitives(text: str) -> list[str]:
@@ -78,62 +77,8 @@ def steps(command: str) -> list[Example]:
     return [Example(part, targets()[part]) for part in dict.fromkeys([*parts, command])]
 
 
-# Answers.
-
-_WORD = r"[A-Z][A-Z0-9]+(?:_[A-Z0-9]+)*(?![^\W_]|_[^\W_]|:)|[A-Z](?:_[A-Z0-9]+)+"
-_OPEN = r"[(\[](?!\s?(?:[^\W_A-Z]|[A-Z](?![A-Z_])))"  # but not of a remark in prose
-_ACTION = rf"(?:I_(?:TURN_)?)?(?:{'|'.join(ACTIONS)})(?![^\W_])"
-# What stands between the actions of a list. Such a list is one answer, though a malformed one.
-_BETWEEN = r"(?:[ ,;+&|/>\u2192`*\"'-]|and |then ){1,12}|[,;]?\n(?:[-*]|\d\d?[.)]) [`*]{0,2}|[,;]\n"
-_STEPS = (
-    rf"\s*(?:{_WORD}|{_OPEN}|[)\]])",
-    rf"(?:{_BETWEEN})(?=\(?{_ACTION})|\. (?=\(?{_ACTION}(?! [a-z]))| (?:twice|thrice)\b",
-    r"(?:\s*\s[*\u00d7]\s*|[*\u00d7] ?|\*\*| x ?| )\d+(?:\.\d+)?",  # a multiplier, or a try at one
-    r" \*+(?![*\w])|(?<=\))\*(?!\*)",  # one that lacks its number
-)
-_RUN = re.compile(
-    rf"(?:(?<![^\W_])(?<![^\W_]_)(?:{_WORD}|\d+ ?\* ?(?=[(A-Z]))|{_OPEN})(?:{'|'.join(_STEPS)})*"
-)
-_COUNT = re.compile(r"[1-9]\d?\d?")
-_HAS_ACTION = re.compile(rf"\b{_ACTION}")
-_TOKEN = re.compile(r"\w+|\S")
-
-
-def _spans(text: str) -> Iterator[re.Match[str]]:
-    return (run for run in _RUN.finditer(text) if _HAS_ACTION.search(run[0]))
-
-
-def _tokens(answer: str) -> list[str]:
-    return [PUBLISHED_NAMES.get(token, token) for token in _TOKEN.findall(answer)]
-
-
-def expand(answer: str) -> list[str]:
-    """The actions, with every repetition written out."""
-    actions: list[str] = []
-    open_groups: list[int] = []
-    unit: int | None = None  # where the actions that a multiplier would repeat start
-    tokens = iter(_tokens(answer))
-    for token in tokens:
-        if token in ACTIONS:
-            unit = len(actions)
-            actions.append(token)
-        elif token == "(":
-            unit = None
-            open_groups.append(len(actions))
-        elif token == ")" and open_groups and open_groups[-1] < len(actions):
-            unit = open_groups.pop()
-        elif token == "*" and unit is not None and _COUNT.fullmatch(n := next(tokens, "")):
-            actions[unit:] *= int(n)
-        else:
-            raise MalformedError
-        if len(actions) > MAX_ACTIONS:
-            raise MalformedError
-    if open_groups:
-        raise MalformedError
-    return actions
-
-
-SYNTAX = Syntax(_spans, expand, _tokens)
+_SEQUENCES = Sequences(ACTIONS, PUBLISHED_NAMES, prefix="(?:I_(?:TURN_)?)?")
+SYNTAX, expand = _SEQUENCES.syntax, _SEQUENCES.expand
 
 
 # Splits.

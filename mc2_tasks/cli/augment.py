@@ -36,7 +36,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--drop-test-inputs", action="store_true", help="leave out new rows that repeat a test item"
     )
-    add_options(parser, (name for name in custom.OPTIONS if name != "scorer"))
+    add_options(parser, (name for name in custom.OPTIONS if name not in ("scorer", "same_context")))
 
 
 def run(args: Namespace) -> None:

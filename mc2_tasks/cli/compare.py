@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from mc2_tasks.benchmarks import all_splits, custom
+from mc2_tasks.benchmarks import all_splits, custom, fresh
 from mc2_tasks.cli.arguments import Commands, add_command, add_options, at_least, names
 from mc2_tasks.cli.model_flags import add_model_arguments, model_flags, options_with_metadata
 from mc2_tasks.cli.output import print_notes, print_report_table, print_table, until_the_pipe_closes
@@ -19,6 +19,7 @@ from mc2_tasks.pipeline.catalogue import split_groups, split_of
 from mc2_tasks.pipeline.coverage import measure
 from mc2_tasks.pipeline.data import require_testable
 from mc2_tasks.pipeline.grid import Dataset, Grid, Setting, Trial, distinct_requests, find_settings
+from mc2_tasks.selection.methods import GIVEN
 from mc2_tasks.splitting.file import split_file
 from mc2_tasks.splitting.folder import kinds_in
 from mc2_tasks.splitting.splits import Recipe
@@ -52,7 +53,6 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--methods",
         type=names,
-        default=METHODS,
         metavar="METHOD,...",
         help=f"names or file.py:function, each with any options (default: {','.join(METHODS)})",
     )
@@ -88,14 +88,17 @@ def run(args: Namespace) -> None:
     if args.model_args and not args.model:
         raise UserError("--model_args needs --model, such as --model hf.")
     options, flags = options_with_metadata(args), model_flags(args) if args.model else None
-    settings = find_settings(args.methods, args.ks or ([options.k] if options.k else KS))
+    datasets = list(_datasets(args.datasets, args.output, options))
+    is_fresh = all(one.split in fresh.SPLITS for one in datasets)
+    methods = args.methods or ([GIVEN.name] if is_fresh else METHODS)
+    settings = find_settings(methods, args.ks or ([options.k] if options.k else KS))
     tokenizer = options.tokenizer
     if flags and flags.model in _WITH_A_TOKENIZER and "tokenizer" not in options.given:
         tokenizer = str(flags.model_args.get("tokenizer") or flags.model_args.get("pretrained"))
     grid = Grid(options, args.seeds, args.limit, args.apply_chat_template, tokenizer)
 
     by_part: dict[str, list[Dataset]] = {}
-    for dataset in _datasets(args.datasets, args.output, options):
+    for dataset in datasets:
         part = options.given.get("part") or ("dev" if grid.has_development_set(dataset) else "test")
         by_part.setdefault(part, []).append(dataset)
     trials = {part: list(grid.trials(settings, some, part)) for part, some in by_part.items()}
@@ -128,7 +131,7 @@ def _datasets(given: Sequence[str], output: Path, options: Options) -> Iterator[
     files: dict[str, str] = {}
     for name in dict.fromkeys(given):
         path, first = Path(name).expanduser(), paths_of(name)[0]
-        if split_of(name) in (*all_splits(), custom.NAME):
+        if split_of(name) in (*all_splits(), *fresh.SPLITS, custom.NAME):
             yield Dataset(split_of(name))
         elif name in split_groups():
             yield from map(Dataset, split_groups()[name])

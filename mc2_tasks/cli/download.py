@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.benchmarks import all_splits, fresh
 from mc2_tasks.benchmarks.benchmark import Split
 from mc2_tasks.cli.arguments import Commands, add_command, add_options, options_given
 from mc2_tasks.cli.output import printable
@@ -47,6 +47,6 @@ def run(args: Namespace) -> None:
 def _splits(names: list[str]) -> list[Split]:
     known = all_splits()
     named = dict.fromkeys(split_of(task) for name in names for task in groups().get(name, [name]))
-    if unknown := [name for name in named if name not in known]:
+    if unknown := [name for name in named if name not in (*known, *fresh.SPLITS)]:
         raise UserError(f"{unknown[0]} is not a split. Use {', '.join(known)}.")
-    return [known[name] for name in named or known]
+    return [known[name] for name in named or known if name in known]

@@ -14,16 +14,22 @@ from mc2_tasks.pipeline.selection_file import PromptedItem
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "explain", run)
     parser.add_argument("task", metavar="TASK")
-    parser.add_argument("input", metavar="INPUT", help="any input, in quotes")
+    parser.add_argument(
+        "input", metavar="INPUT", help="any input, in quotes; for mc2_fresh, an item's number"
+    )
     add_task_flags(parser)
 
 
 def run(args: Namespace) -> None:
-    """Draw an input's tree with the demonstrations chosen for each node, then print its prompt."""
+    """Draw an input's tree with the demonstrations chosen for each node, then print its prompt.
+
+    For mc2_fresh, show an item's grammar and how its answer follows.
+    """
     vars(args).setdefault("prebuilt", False)  # prebuilt choices lack their similarities
     plan, text = one_plan(args), collapse_whitespace(args.input)
     prompted = plan.prompt(plan.source.data.item_for(text))
-    lines = draw(text, prompted, plan.source.data.rule)
+    explain = plan.source.explain
+    lines = explain(prompted.item) if explain else draw(text, prompted, plan.source.data.rule)
     print(printable("\n".join([*lines, "", prompted.prompt])))
 
 

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.benchmarks import all_splits, fresh
 from mc2_tasks.benchmarks.benchmark import Parts
 from mc2_tasks.cli.arguments import Commands, add_command
 from mc2_tasks.cli.output import print_table
@@ -28,9 +28,13 @@ def run(_args: Namespace) -> None:
         )
         for name, one in all_splits().items()
     )
+    levels = (
+        (f"mc2_{name}", fresh.FRESH.title, "generated", "-", "-", str(fresh.ITEMS))
+        for name in fresh.SPLITS
+    )
     own = ("mc2_custom", "your own", "your files", "no", "-", "-")
     header = ("task", "benchmark", "data", "prebuilt", "train", "test")
-    print_table(header, [*splits, own], labels=4)
+    print_table(header, [*splits, *levels, own], labels=4)
     print()
     methods = (
         (name, "none" if name == "mc2" else f"_{name}", "yes" if one.takes_k else "no", one.about)

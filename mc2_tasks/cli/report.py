@@ -24,7 +24,7 @@ EXIT_UNDECIDED = 3
 FORMATS = ("markdown", "latex", "csv", "json", "html")
 NARROWING = ("model", "method", "split")
 DEFAULT_BASELINES = ["random", "global", "mc2"]
-CURVES = ("k", "tokens", "step", "size")
+CURVES = ("k", "tokens", "step", "size", "level")
 MORE = "--all adds every metric, the paired tests and the breakdowns."
 
 

@@ -16,6 +16,7 @@ from mc2_tasks.cli.arguments import (
 )
 from mc2_tasks.cli.output import print_scores, printable
 from mc2_tasks.core.errors import UserError, excerpt
+from mc2_tasks.core.options import parse_options
 from mc2_tasks.pipeline.export import Export, require_same
 from mc2_tasks.pipeline.grading import Grade
 from mc2_tasks.pipeline.plan import Plan
@@ -58,7 +59,11 @@ def run(args: Namespace) -> int:
         raise UserError("-o DIR and --model NAME go together.")
     lines = read_lines(args.files, args.task)
     export = _export(args, lines)
-    plan = one_plan(_with_export(args, export), export.options_with(options_given(args)))
+    options = export.options_with(options_given(args))
+    plan = one_plan(_with_export(args, export), options)
+    if len(plan.items) < (export.items or 0) and "test_size" not in options.given:
+        options = parse_options({**options.given, "test_size": export.items})
+        plan = one_plan(_with_export(args, export), options)
     items = plan.items[: args.limit or export.items]
     if export.items and len(items) > export.items:
         require_same("--limit", export.items, args.limit)

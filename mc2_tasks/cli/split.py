@@ -71,7 +71,9 @@ def add_commands(commands: Commands) -> None:
         metavar="NAME",
         help=f"how to parse targets: {', '.join(READINGS)} or file.py:function",
     )
-    add_options(parser, (name for name in custom.OPTIONS if name not in ("data", "dev")))
+    add_options(
+        parser, (name for name in custom.OPTIONS if name not in ("data", "dev", "same_context"))
+    )
 
 
 def run(args: Namespace) -> None:

@@ -72,13 +72,16 @@ def filled_fields(example: Example) -> dict[str, str]:
 def shown_fields(example: Example) -> dict[str, str]:
     """The fields that a prompt shows: input, target and any context."""
     fields = {"input": example.input, "target": example.target}
-    context = getattr(example, "context", "")
-    return fields | {"context": context} if context else fields
+    return fields | {"context": context} if (context := context_of(example)) else fields
+
+
+def context_of(example: Example) -> str:
+    return str(getattr(example, "context", ""))
 
 
 def content(example: Example) -> list[str]:
     """The texts of `filled_fields`, by which examples are sorted and fingerprinted."""
-    return [value for value in vars(example).values() if value]
+    return [str(value) for value in vars(example).values() if value]
 
 
 def fingerprint(examples: Sequence[Example]) -> str:

@@ -6,7 +6,7 @@ from mc2_tasks.core.roles import Role
 _SIGNATURE_FIELDS = {
     Role.ITEMS: "version split items filter",
     Role.POOL: "pool",
-    Role.SELECTION: "method parameters",
+    Role.SELECTION: "method parameters copies",
     Role.SHOTS: "shots",
     Role.SEED: "seed",
     Role.METHOD_VERSION: "code gamma weights",

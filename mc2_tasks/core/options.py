@@ -141,6 +141,9 @@ class Options:
         "custom: the units that demonstrations must cover",
         _one_of("words", "characters"),
     )
+    same_context: bool = _option(
+        Role.SELECTION, "custom: demonstrations must have the item's context", _flag()
+    )
     augment: str = _option(
         Role.SELECTION,
         "how to add made-up examples to the training set",
@@ -186,6 +189,7 @@ class Options:
         _one_of("none", "outputs", "both"),
     )
     relabel_seed: int = _option(Role.KIND, "the seed for the made-up words", _whole_number(0))
+    fresh_seed: int = _option(Role.KIND, "the seed for mc2_fresh's languages", _whole_number(0))
     test_size: int | None = _option(Role.ITEMS, "how many test items to use", _count(1000, "all"))
     train: str | None = _option(Role.POOL, "custom: the training file", _text())
     test: str | None = _option(Role.ITEMS, "custom: the test file", _text())
@@ -208,7 +212,9 @@ class Options:
         Role.ITEMS, "custom: what to do with a row that cannot be used", _one_of("refuse", "skip")
     )
     scorer: str = _option(
-        Role.ITEMS, "custom: how replies are compared (text, sql or a benchmark)", _text("text")
+        Role.ITEMS,
+        "custom: how replies are compared (text, exact, sql, brackets or json)",
+        _text("text"),
     )
 
     label: str | None = _option(Role.NAME, "what `mc2 report` calls the model", _text())

@@ -3,25 +3,40 @@
 import bisect
 import functools
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mc2_tasks.core.examples import Example, fingerprint, in_standard_order, order_key
+from mc2_tasks.core.examples import Example, context_of, fingerprint, in_standard_order, order_key
 from mc2_tasks.core.primitives import PrimitiveRule, find_primitives, fold
 
 Positions = NDArray[np.intp]
+Mask = NDArray[np.bool_]  # a value for each position
+Where = Callable[[Any], object]  # whether an example may be shown
+
+
+@functools.lru_cache(maxsize=4096)
+def has_context(context: str) -> Where:
+    """One function for each context, so that a batch of queries evaluates it once."""
+    return lambda example: context_of(example) == context
 
 
 class Pool:
     """Distinct examples in the standard order. Methods refer to them by position."""
 
     def __init__(self, examples: Iterable[Example], rule: PrimitiveRule = find_primitives) -> None:
-        distinct: dict[tuple[str, str], Example] = {}
+        alike: dict[tuple[str, str], list[Example]] = defaultdict(list)
         for example in in_standard_order(examples):
-            distinct.setdefault((example.input, example.target), example)
-        self.examples = tuple(distinct.values())
+            alike[example.input, example.target].append(example)
+        self.examples = tuple(first for first, *_ in alike.values())
+        # By position, the examples that repeat its input and target but differ in another field.
+        self.copies = {
+            position: others
+            for position, same in enumerate(alike.values())
+            if len(same) > 1 and (others := [one for one in same if one != same[0]])
+        }
         self.inputs = tuple(example.input for example in self.examples)
         self.rule = rule
 
@@ -45,6 +60,18 @@ class Pool:
     def covering(self, primitive: str) -> Positions:
         """The examples that have this primitive."""
         return self._by_primitive.get(fold(primitive), np.empty(0, np.intp))
+
+    def allowed(self, where: Where) -> Mask:
+        """The positions whose example, or a copy of it, passes."""
+        mask = np.fromiter(map(bool, map(where, self.examples)), bool, len(self))
+        for position, copies in self.copies.items():
+            mask[position] |= any(map(where, copies))
+        return mask
+
+    def at(self, position: int, where: Where | None = None) -> Example:
+        """The example at an allowed position, or the copy of it that passes."""
+        first = self.examples[position]
+        return next(filter(where, (first, *self.copies.get(position, ()))), first)
 
     def with_input(self, text: str) -> range:
         """The examples whose input is exactly this text."""

@@ -14,7 +14,7 @@ from mc2_tasks.harness.filters import CanonicalFilter, process_results
 from mc2_tasks.harness.sampler import Document
 from mc2_tasks.pipeline.grading import Grade
 from mc2_tasks.pipeline.plan import Plan
-from mc2_tasks.pipeline.source import Source, prompt_format, split_source
+from mc2_tasks.pipeline.source import Source, split_source
 from mc2_tasks.pipeline.strategy import Strategy, find_method
 from mc2_tasks.prompting.format import stops
 from mc2_tasks.storage.folders import task_configs_dir
@@ -78,7 +78,7 @@ def split_config(config: Config, plan: Plan, score: Callable[[Document, str], Gr
         {**one, "filter": [step | scoring if _is_ours(step) else step for step in one["filter"]]}
         for one in config["filter_list"]
     ]
-    ours = {"description": prompt_format(plan.options).heading, "process_results": process_results}
+    ours = {"description": plan.source.heading, "process_results": process_results}
     return config | ours | {"filter_list": filters}
 
 

@@ -22,6 +22,9 @@ class Matcher(Protocol):
     def release(self) -> None:
         """Free the model. A later call loads it again."""
 
+    def on(self, pool: Pool) -> "Matcher":
+        """The same matcher for another pool. It shares any model that is loaded."""
+
 
 MATCHERS: dict[str, Callable[[Pool, Options], Matcher]] = {
     "vector": lambda pool, options: VectorMatcher(pool, encoder_model(options)),

@@ -30,6 +30,9 @@ class Bm25Matcher:
             else:
                 yield Similarity(np.zeros(len(self._pool), np.float32))
 
+    def on(self, pool: Pool) -> "Bm25Matcher":
+        return Bm25Matcher(pool)
+
     def release(self) -> None:
         """There is no model to free."""
 

@@ -58,6 +58,13 @@ class TokenMatcher:
         if block:
             yield from self._match(block)
 
+    def on(self, pool: Pool) -> "TokenMatcher":
+        """The same matcher for another pool. It shares the model if that is loaded."""
+        other = TokenMatcher(pool, self._options)
+        if "_encoder" in vars(self):
+            other._encoder = self._encoder
+        return other
+
     def release(self) -> None:
         """Free the model. A later call loads it again."""
         vars(self).pop("_encoder", None)

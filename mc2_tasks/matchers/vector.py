@@ -81,6 +81,12 @@ class VectorMatcher:
             for text, scores in zip(block, products, strict=True):
                 yield Similarity(scores, functools.partial(self._exact, text), CLOSE_CALL)
 
+    def on(self, pool: Pool) -> "VectorMatcher":
+        other = VectorMatcher(pool, self.model)
+        if "_encoder" in vars(self):
+            other._encoder = self._encoder
+        return other
+
     def release(self) -> None:
         vars(self).pop("_encoder", None)
 

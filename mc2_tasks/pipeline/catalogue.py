@@ -3,37 +3,42 @@
 import difflib
 from collections.abc import Iterable, Sequence
 
-from mc2_tasks.benchmarks import PAPER_SPLITS, all_groups, all_splits, all_syntaxes, custom
+from mc2_tasks.benchmarks import PAPER_SPLITS, all_groups, all_splits, all_syntaxes, custom, fresh
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import DEFAULT_SEED, Options
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.source import split_source
-from mc2_tasks.pipeline.strategy import Strategy
-from mc2_tasks.selection.methods import METHODS
+from mc2_tasks.pipeline.strategy import Strategy, find_method
+from mc2_tasks.selection.methods import GIVEN, METHODS
 
 
 def tasks() -> dict[str, tuple[str, str]]:
     """Each task's split and method."""
     return {
-        _sibling(f"mc2_{split}", method): (split, method)
-        for split in (*all_splits(), custom.NAME)
-        for method in METHODS
+        sibling(f"mc2_{split}", method): (split, method)
+        for split in (*all_splits(), custom.NAME, *fresh.SPLITS)
+        for method in _methods_of(split)
     }
 
 
 def split_groups() -> dict[str, Sequence[str]]:
     """The splits of each group, under the name that it has with MC²."""
-    return {"mc2": PAPER_SPLITS, **{f"mc2_{stem}": splits for stem, splits in all_groups().items()}}
+    stems = {**all_groups(), fresh.NAME: list(fresh.SPLITS)}
+    return {"mc2": PAPER_SPLITS, **{f"mc2_{stem}": splits for stem, splits in stems.items()}}
 
 
 def groups() -> dict[str, list[str]]:
     """Each group's tasks."""
     return {
-        _sibling(group, method): [_sibling(f"mc2_{split}", method) for split in splits]
+        sibling(group, method): [sibling(f"mc2_{split}", method) for split in splits]
         for group, splits in split_groups().items()
-        for method in METHODS
+        for method in _methods_of(splits[0])
     }
+
+
+def _methods_of(split: str) -> Iterable[str]:
+    return [GIVEN.name] if split in fresh.SPLITS else METHODS
 
 
 def current_version(signature: Signature) -> str:
@@ -60,7 +65,7 @@ class Catalogue:
         """The plan of a task, or those of a group's tasks."""
         for task in groups().get(name, [name]):
             split, method = tasks()[task]
-            strategy = Strategy(METHODS[method], self.options)
+            strategy = Strategy(find_method(method), self.options)
             yield Plan(task, split_source(split, self.options), strategy)
 
 
@@ -76,5 +81,6 @@ def load_plans(
     return [plan.under(shots, seed) for plan in plans.values()]
 
 
-def _sibling(name: str, method: str) -> str:
-    return name if method == "mc2" else f"{name}_{method}"
+def sibling(name: str, method: str) -> str:
+    """The name of a task or group under a method."""
+    return name if method in ("mc2", GIVEN.name) else f"{name}_{method}"

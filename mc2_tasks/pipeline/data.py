@@ -8,7 +8,7 @@ from mc2_tasks.benchmarks import all_splits, custom
 from mc2_tasks.benchmarks.benchmark import Benchmark, Split
 from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError, warn_once
-from mc2_tasks.core.examples import Example, Item, make_items
+from mc2_tasks.core.examples import Example, Item, fingerprint, make_items
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import RULES, PrimitiveRule, find_characters
@@ -84,7 +84,12 @@ class SplitData:
 
     def describe(self, budget: Budget) -> dict[str, str | None]:
         is_augmented = self._options.augment != "none" and not budget.is_zero_shot
+        is_custom = self._split.name == custom.NAME
+        is_restricted = is_custom and self._options.same_context and not budget.is_zero_shot
+        copies = [e for some in self.pool.copies.values() for e in some] if is_restricted else []
         return {
+            "same_context": "true" if is_restricted else None,
+            "copies": fingerprint(copies) if copies else None,  # the pool's fingerprint lacks them
             "primitives": "characters" if self.rule is find_characters else None,
             "augment": self._options.augment if is_augmented else None,
             # The grown pool alone would not tell a report which plain runs to pair this one with.

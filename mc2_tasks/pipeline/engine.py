@@ -5,13 +5,13 @@ import itertools
 import sys
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.examples import Example
-from mc2_tasks.core.pool import Pool
+from mc2_tasks.core.pool import Pool, Where
 from mc2_tasks.core.progress import progress_bar
-from mc2_tasks.core.query import Query, make_query
+from mc2_tasks.core.query import MAX_PRIMITIVES, Query, make_query
 from mc2_tasks.core.tree import Tree
 from mc2_tasks.matchers.vector import VectorMatcher
 from mc2_tasks.pipeline import prebuilt
@@ -46,14 +46,50 @@ class Engine:
             pool, self._chunk, self._matcher, strategy.options, budget, seed, self._tokens
         )
 
-    def select(self, inputs: Sequence[str]) -> list[Selection]:
-        """The demonstrations for each input. Many at once is far faster than one by one."""
-        pool, budget = self._job.pool, self._job.budget
-        queries = [make_query(text, pool.rule) for text in inputs]
-        wanted = {query.text: query for query in queries if budget.total(query)}
-        choices = self._choose(wanted) if wanted and len(pool) else {}
+    @property
+    def pool(self) -> Pool:
+        return self._job.pool
+
+    def use(self, pool: Pool) -> None:
+        """Select from another pool, with the helper models that are already loaded."""
+        self._matcher, self._tokens = self._matcher.on(pool), self._tokens.on(pool)
+        job = self._job
+        self._job = Job(
+            pool, self._chunk, self._matcher, job.options, job.budget, job.seed, self._tokens
+        )
+
+    def select(
+        self, inputs: Sequence[str], wheres: Sequence[Where | None] = (), most: int = MAX_PRIMITIVES
+    ) -> list[Selection]:
+        """The demonstrations for each input. Many at once is far faster than one by one.
+
+        `wheres` says for each input which examples it may be shown. `most` limits its primitives.
+        """
+        queries = [make_query(text, self.pool.rule, most=most) for text in inputs]
+        wanted = [query for query in queries if self._job.budget.total(query) and len(self.pool)]
+        if any(wheres):
+            selections = self._select_where(queries, wheres)
+        else:
+            choices = self._choose({query.text: query for query in wanted}) if wanted else {}
+            selections = [self._selection(choices.get(one.text, Choice(()))) for one in queries]
         self._free_models()
-        return [self._selection(choices.get(query.text, Choice(()))) for query in queries]
+        return selections
+
+    def _select_where(
+        self, queries: Sequence[Query], wheres: Sequence[Where | None]
+    ) -> list[Selection]:
+        """These choices are not cached, since a function cannot be part of a key."""
+        masks = {
+            id(one): self.pool.allowed(one) for one in {id(w): w for w in wheres}.values() if one
+        }
+        restricted = {
+            place: replace(query, allowed=masks.get(id(where)))
+            for place, (query, where) in enumerate(zip(queries, wheres, strict=True))
+            if self._job.budget.total(query) and (where is None or masks[id(where)].any())
+        }
+        computed = self._compute(list(restricted.values())) if restricted else ()
+        choices = {place: choice for place, (_, choice) in zip(restricted, computed, strict=True)}
+        return [self._selection(choices.get(at, Choice(())), one) for at, one in enumerate(wheres)]
 
     def describe(self, only: Container[str] | None = None) -> dict[str, str]:
         """Everything that decides the choice, as the signature gives it, or `only` those fields."""
@@ -131,6 +167,6 @@ class Engine:
                 yield query.text, choice
                 bar.update()
 
-    def _selection(self, choice: Choice) -> Selection:
-        examples = [self._job.pool.examples[pick.position] for pick in choice.picks]
+    def _selection(self, choice: Choice, where: Where | None = None) -> Selection:
+        examples = [self.pool.at(pick.position, where) for pick in choice.picks]
         return Selection(examples, choice.tree, choice.picks)

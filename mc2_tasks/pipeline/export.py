@@ -75,8 +75,7 @@ class Export:
         fixed = options_with_role(Role.KIND, Role.STEPS) if self.items else []
         for name in given.given.keys() & {*self.options, *fixed}:
             require_same(f"--{name}", getattr(exported, name), getattr(given, name))
-        more = {"test_size": self.items} if (self.items or 0) > (Options.test_size or 0) else {}
-        return parse_options({**more, **exported.given, **given.given})
+        return parse_options({**exported.given, **given.given})
 
     def require_signature(self, signature: Signature) -> None:
         """Refuse to label results with a signature that is not the export's."""

@@ -59,7 +59,7 @@ def item_metrics(grades: Sequence[Grade]) -> dict[str, float]:
 
 
 def find_scorer(name: str) -> Scorer:
-    """`name` is a benchmark's, `text` or `sql`."""
+    """`name` is a benchmark's, or a general one such as `text`."""
     return Scorer(find_syntax(name), LABELS)
 
 
@@ -73,7 +73,7 @@ def is_correct(benchmark: str, reply: str | None, gold: str) -> bool:
 
     Args:
         benchmark: The scorer: "scan", "cogs", "cfq", "slog", "geoquery_funql", "geoquery_sql",
-            "ecommerce", "sql" or "text".
+            "ecommerce", "fresh", "text", "exact", "sql", "brackets" or "json".
         reply: All that the model wrote, with any prose and thinking. No reply raises an error.
         gold: The right answer. One that the scorer cannot parse raises ValueError.
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from mc2_tasks.benchmarks import custom
+from mc2_tasks.benchmarks import custom, fresh
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.options import Options, options_with_role, parse_options
 from mc2_tasks.core.roles import Role
+from mc2_tasks.pipeline.catalogue import sibling
 from mc2_tasks.pipeline.data import find_split
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.selection_file import PromptedItem
@@ -21,7 +22,8 @@ from mc2_tasks.selection.methods import Method
 from mc2_tasks.storage.functions import load_function
 
 # The options that only a method reads. The others shape the data or the prompt.
-_OF_A_METHOD = {*options_with_role(Role.SELECTION), "prebuilt"} - {"augment", "primitives"}
+_OF_THE_DATA = {"augment", "primitives", "same_context"}
+_OF_A_METHOD = {*options_with_role(Role.SELECTION), "prebuilt"} - _OF_THE_DATA
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ def find_settings(methods: Sequence[str], ks: Sequence[int | None]) -> list[Sett
         name, *pairs = re.split(r"\s+(?=\w+=)", text.strip())
         method = find_method(load_function(name) if ":" in name else name)
         own = parse_options(
-            dict(pair.split("=", 1) for pair in pairs), sorted(_OF_A_METHOD | {"augment", "prompt"})
+            dict(pair.split("=", 1) for pair in pairs),
+            sorted(_OF_A_METHOD | {"augment", "prompt", "same_context"}),
         )
         for k in ks if method.takes_k and "k" not in own.given else [own.k]:
             options = {key: one for key, one in {**own.given, "k": k}.items() if one is not None}
@@ -93,6 +96,8 @@ class Grid:
     _sources: dict[str, Source] = field(default_factory=dict)
 
     def has_development_set(self, dataset: Dataset) -> bool:
+        if dataset.split in fresh.SPLITS:  # it has one setting, so there is nothing to choose
+            return False
         split = find_split(dataset.split, parse_options(dataset.own(self.options.given)))
         try:
             return bool(split.on_development_set())
@@ -109,7 +114,7 @@ class Grid:
         key = str([dataset.split, [one for one in given.items() if one[0] not in _OF_A_METHOD]])
         if key not in self._sources:
             self._sources[key] = split_source(dataset.split, options)
-        name = f"mc2_{dataset.split}_{setting.method.name}".removesuffix("_mc2")
+        name = sibling(f"mc2_{dataset.split}", setting.method.name)
         plan = Plan(name, self._sources[key], Strategy(setting.method, options))
         return [plan.under(None, seed) for seed in self.seeds] if setting.method.seeded else [plan]
 

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from mc2_tasks.core.errors import warn_once
+from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import (
     Example,
     Item,
+    context_of,
     effective_items,
     fingerprint,
     first_id,
@@ -18,6 +19,7 @@ from mc2_tasks.core.examples import (
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.identity import role_of
 from mc2_tasks.core.options import DEFAULT_SEED, METADATA_PREFIX, options_with_role
+from mc2_tasks.core.pool import Where, has_context
 from mc2_tasks.core.roles import AFTER_SELECTION, Role
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.pipeline.engine import Engine, Selection
@@ -31,6 +33,7 @@ from mc2_tasks.prompting.format import Messages, instruction_in_user_turn, worke
 from mc2_tasks.prompting.limit import PromptLimit, Render
 from mc2_tasks.prompting.relabelling import Renaming
 from mc2_tasks.scoring.thinking import Thinking
+from mc2_tasks.selection.methods import GIVEN
 
 
 class Plan:
@@ -47,6 +50,7 @@ class Plan:
         self.name, self.source, self.strategy = name, source, strategy
         self.options, self.shots, self.seed = strategy.options, shots, seed
         self.budget = strategy.budget(shots)
+        self._require_fitting_method()
         self._selections: dict[Item, Selection] = {}
         folder = self.options.selections
         self._replay = None if folder is None else Replay(folder, name, source.tested["version"])
@@ -180,15 +184,20 @@ class Plan:
             if item.demonstrations is not None:
                 self._selections[item] = Selection(list(item.demonstrations), None)
         if new := [item for item in items if item not in self._selections]:
+            wheres = [self._where(item) for item in new]
             if self._replay:
-                chosen = self._replay.select(new, self.source.data.pool)
+                chosen = self._replay.select(new, self.source.data.pool, wheres)
             else:
-                chosen = self.engine.select([item.example.input for item in new])
+                chosen = self.engine.select([item.example.input for item in new], wheres)
             self._selections.update(zip(new, chosen, strict=True))
         return [self._selections[item] for item in items]
 
+    def _where(self, item: Item) -> Where | None:
+        is_restricted = self.options.same_context and "same_context" in self.source.options_read
+        return has_context(context_of(item.example)) if is_restricted else None
+
     def _describe_selection(self, only: set[str] | None = None) -> dict[str, str]:
-        if self.budget.is_zero_shot:
+        if self.budget.is_zero_shot or self.strategy.method is GIVEN:
             return {"method": self.strategy.method.name, **self.budget.describe()}
         return self.engine.describe(only)
 
@@ -201,8 +210,18 @@ class Plan:
             **self._describe_selection({*always, *self.budget.describe(), *self.options.given}),
         }
 
+    def _require_fitting_method(self) -> None:
+        is_given = self.strategy.method is GIVEN
+        if self.source.explain and not (is_given and self.shots <= 1):
+            raise UserError(
+                f"{self.name}: its items bring their own demonstrations, so the method must be "
+                f"{GIVEN.name} and num_fewshot 1, or 0 to hide them."
+            )
+        if is_given and not self.source.explain:
+            raise UserError(f"{self.name}: the method {GIVEN.name} is only for mc2_fresh.")
+
     def _warn_of_unused_options(self) -> None:
-        read = {"selections", "mode", "max_prompt_tokens", *self.source.options_read}
+        read = {"selections", "prebuilt", "mode", "max_prompt_tokens", *self.source.options_read}
         read |= {
             *options_with_role(Role.STEPS, Role.ADAPTATION, Role.NAME),
             *self.strategy.options_read(),

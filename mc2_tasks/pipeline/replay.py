@@ -7,7 +7,7 @@ from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.examples import Example, Item
 from mc2_tasks.core.legacy import brought_up_to_date
 from mc2_tasks.core.options import Options
-from mc2_tasks.core.pool import Pool
+from mc2_tasks.core.pool import Pool, Where
 from mc2_tasks.pipeline.engine import Selection
 from mc2_tasks.pipeline.selection_file import read_selections
 from mc2_tasks.prompting.limit import PromptLimit
@@ -57,14 +57,18 @@ class Replay:
                 "lower limit"
             )
 
-    def select(self, items: Sequence[Item], pool: Pool) -> list[Selection]:
+    def select(
+        self, items: Sequence[Item], pool: Pool, wheres: Sequence[Where | None]
+    ) -> list[Selection]:
         """The stored demonstrations of each item, as the pool has them."""
         self.require_items(items)
-        pooled = {(one.input, one.target): one for one in pool.examples}
+        places = {(one.input, one.target): place for place, one in enumerate(pool.examples)}
         try:
             return [
-                Selection([pooled[shown.input, shown.target] for shown in one.examples], one.tree)
-                for one in filter(None, map(self._find, items))
+                Selection(
+                    [pool.at(places[e.input, e.target], where) for e in one.examples], one.tree
+                )
+                for one, where in zip(filter(None, map(self._find, items)), wheres, strict=True)
             ]
         except KeyError as error:
             raise self._refusal(f"and this run's data differ in {excerpt(str(error))}") from None

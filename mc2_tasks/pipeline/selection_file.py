@@ -69,6 +69,7 @@ def _record(one: PromptedItem) -> dict[str, Any]:
         "format": SELECTIONS_FORMAT,
         "id": one.item.id,
         **examples(one.as_shown),
+        **({"check": vars(one.item.example).get("case")} if one.item.demonstrations else {}),
         "tree": one.selection.tree,
         "prompt": one.prompt,
         **({"messages": one.messages} if one.messages else {}),

@@ -1,17 +1,18 @@
 """All of a task but its selection method: data, how that is shown, and how replies are scored."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from mc2_tasks.benchmarks import custom, titles_where
+from mc2_tasks.benchmarks import custom, fresh, titles_where
 from mc2_tasks.benchmarks.benchmark import Benchmark, Steps
 from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.examples import Example
+from mc2_tasks.core.examples import Example, Item
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.options import Options
 from mc2_tasks.pipeline.data import Data, SplitData, find_split
+from mc2_tasks.pipeline.fresh_data import FreshData
 from mc2_tasks.pipeline.grading import Grader, ScorerGrader, find_scorer
 from mc2_tasks.prompting import format as formats
 from mc2_tasks.prompting.relabelling import ROOM_FACTOR, Relabelling
@@ -39,6 +40,9 @@ class Source:
     steps: Steps | None = None  # if demonstrations are to show them
     wording: Mapping[str, str | None] = field(default_factory=dict)  # digests, for the signature
     options_read: Collection[str] = ()
+    heading: str = ""  # the instruction as it starts a prompt
+    # Only where items bring their own demonstrations: how those lead to an item's answer.
+    explain: Callable[[Item], Iterable[str]] | None = None
 
     def room(self, *, chat: bool) -> int:
         """The number of tokens that a model may generate."""
@@ -51,6 +55,8 @@ class Source:
 
 def split_source(name: str, options: Options) -> Source:
     """One of this package's splits, or the user's files, under these options."""
+    if name in fresh.SPLITS:
+        return _fresh_source(name, options)
     split, is_dev = find_split(name, options), options.part == "dev"
     split, benchmark = split.on_development_set() if is_dev else split, split.benchmark
     room, relabelling, steps = benchmark.answer_tokens, None, None
@@ -79,6 +85,33 @@ def split_source(name: str, options: Options) -> Source:
         steps=steps,
         wording={"instruction": digest(options.instruction)[:8] if is_reworded else None},
         options_read=[*read, *custom.OPTIONS] if name == custom.NAME else read,
+        heading=prompt_format(options).heading,
+    )
+
+
+def _fresh_source(name: str, options: Options) -> Source:
+    if options.prompt == "steps":
+        require_steps("prompt=steps", name, fresh.FRESH, options)
+    level, is_reworded = fresh.SPLITS[name], options.instruction != Options.instruction
+    data = FreshData(level, options)
+    layout = formats.PromptFormat(options.instruction if is_reworded else fresh.INSTRUCTION)
+    return Source(
+        data,
+        layout,
+        ScorerGrader(find_scorer(fresh.NAME)),
+        tested={
+            "version": str(fresh.FRESH.syntax.version),
+            "split": name,
+            "scorer": fresh.NAME,
+            **({"part": options.part} if options.part == "dev" else {}),
+            "fresh_seed": str(options.fresh_seed),
+        },
+        answer_tokens=fresh.TOKENS_A_SYMBOL * level.longest + custom.SPARE_TOKENS,
+        prose_tokens=formats.CHAT_EXTRA_TOKENS,
+        wording={"instruction": digest(options.instruction)[:8] if is_reworded else None},
+        options_read=["part", "test_size", "instruction", "fresh_seed"],
+        heading=layout.heading,
+        explain=data.explain,
     )
 
 

@@ -11,7 +11,7 @@ from mc2_tasks.core.pool import Pool
 from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.matchers import MATCHERS, Matcher
 from mc2_tasks.matchers.tokens import TokenMatcher, layer_of
-from mc2_tasks.selection.methods import METHODS, Method
+from mc2_tasks.selection.methods import GIVEN, METHODS, Method
 from mc2_tasks.selection.plugins import (
     CheckedChunker,
     CheckedMatcher,
@@ -99,6 +99,8 @@ def find_method(method: str | OwnMethod, parameters: Mapping[str, object] | None
         return own_method(method, parameters or {})
     if parameters:
         raise UserError(f"{method} takes no parameters: those are for a method of your own.")
+    if method == GIVEN.name:
+        return GIVEN
     if method not in METHODS:
         raise UserError(f"{method!r} is not a method. Use {', '.join(METHODS)} or a function.")
     return METHODS[method]

@@ -2,7 +2,7 @@
 
 import bisect
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,9 @@ class PromptLimit:
 
     tokens: int | None
     tokenizer: str
+    encode: Callable[[Any], Sized | int] | None = (
+        None  # in its place: a text's tokens or their count
+    )
 
     @functools.cached_property
     def counter(self) -> TokenCounter:
@@ -37,7 +40,11 @@ class PromptLimit:
             return 0
 
         def length(dropped: int) -> int:
-            return self.counter.count(unpack(render(demonstrations[dropped:], query)))
+            prompt = unpack(render(demonstrations[dropped:], query))
+            found = (self.encode or self.counter.count)(prompt)
+            if isinstance(found, Mapping):  # what a tokenizer of transformers returns
+                found = found["input_ids"]
+            return found if isinstance(found, int) else len(found)
 
         if length(0) <= limit:
             return 0
@@ -45,7 +52,7 @@ class PromptLimit:
         dropped = bisect.bisect_left(choices, True, key=lambda count: length(count) <= limit)
         if dropped not in choices:
             raise UserError(
-                f"mc2_max_prompt_tokens={limit} is too low: with no demonstration at all, the "
+                f"max_prompt_tokens={limit} is too low: with no demonstration at all, the "
                 f"prompt for {excerpt(query.input)} has {length(len(demonstrations))} tokens."
             )
         return dropped

@@ -1,4 +1,4 @@
-"""Scores against a number: k, a prompt's tokens, or the step or size in a model's name."""
+"""Scores against a number: k, tokens, a level, or the step or size in a model's name."""
 
 import functools
 import re
@@ -12,7 +12,8 @@ from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.roles import Role
 from mc2_tasks.prompting.tokens import TokenCounter
-from mc2_tasks.report.board import Board, Row, number_in, split_setting
+from mc2_tasks.report.board import Board, Column, Row, number_in, split_setting
+from mc2_tasks.report.levels import kind_of, level_of
 from mc2_tasks.report.logs import prompt_of
 from mc2_tasks.report.metrics import Metric
 from mc2_tasks.report.ranking import Estimate, estimate
@@ -24,6 +25,7 @@ AXES = {
     "tokens": "prompt tokens",
     "step": "training step",
     "size": "parameters",
+    "level": "level",
 }
 _IN_A_NAME = {
     "step": re.compile(r"(?:steps?|checkpoint|ckpt|iter)[-_= ]?(\d+)", re.IGNORECASE),
@@ -31,6 +33,7 @@ _IN_A_NAME = {
 }
 _NEEDS = {
     "k": "the option k",
+    "level": "a task of mc2_fresh",
     "tokens": "a sample log",
     "step": "a number such as step2000 or checkpoint-500 in its model's name or revision",
     "size": "a size such as 360M or 1.7B in its model's name",
@@ -51,14 +54,17 @@ class Curve:
 
 def find_curve(board: Board, name: str, metric: Metric) -> Curve:
     """A panel for each split. Seeds are pooled, and runs that lack the number are left out."""
-    seeds: dict[tuple[str, Line, Row], list[Run]] = defaultdict(list)
-    numbers: dict[tuple[str, Line, Row], list[float]] = defaultdict(list)
+    seeds: dict[tuple[str, Line, Row, Column], list[Run]] = defaultdict(list)
+    numbers: dict[tuple[str, Line, Row, Column], list[float]] = defaultdict(list)
     tokens = _token_count(board) if name == "tokens" else None
     for row, column, run in board.filled():
         line, number = _place(name, row, board.setting(row, Role.SEED))
         number = tokens(run) if tokens else number
+        panel = board.columns[column]
+        if name == "level":
+            panel, number = f"Fresh languages {kind_of(column)}".rstrip(), level_of(column)
         if number is not None and metric in run.scores:
-            key = board.columns[column], line, row.without(Role.SEED)
+            key = panel, line, row.without(Role.SEED), column
             seeds[key].append(run)
             numbers[key].append(number)
     curve = Curve(name, AXES[name], metric, {})

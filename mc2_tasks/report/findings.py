@@ -7,6 +7,7 @@ from mc2_tasks.core.signature import Signature
 from mc2_tasks.report.board import Board, find_rivals
 from mc2_tasks.report.breakdowns import Part, by_case, by_compound
 from mc2_tasks.report.gaps import Gap, find_gaps
+from mc2_tasks.report.levels import Reach, find_reaches
 from mc2_tasks.report.metrics import (
     BITS,
     EDIT_SIMILARITY,
@@ -93,6 +94,7 @@ class Findings:
     rankings: list[Ranking]  # of models
     setting_rankings: list[Ranking]
     gaps: list[Gap]
+    reaches: list[Reach]
     format: int = REPORT_FORMAT
 
     def headlines(self, only: str | None) -> list[Metric]:
@@ -117,7 +119,11 @@ def compute_findings(board: Board, baselines: Sequence[str], ranked_by: str | No
         cells.append(_cell(run, board.rows[row], board.columns[column], others, plain))
     metrics = dict.fromkeys(metric for run in board.cells.values() for metric in run.scores)
     splits, notes = list(board.columns.values()), list(board.notes)
-    return ranked(Findings(cells, splits, notes, list(metrics), [], [], []), board, ranked_by)
+    return ranked(
+        Findings(cells, splits, notes, list(metrics), [], [], [], find_reaches(board)),
+        board,
+        ranked_by,
+    )
 
 
 def ranked(findings: Findings, board: Board, metric: str | None) -> Findings:

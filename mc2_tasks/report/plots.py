@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from mc2_tasks.report.board import Board
 from mc2_tasks.report.curves import Curve, find_curve
 from mc2_tasks.report.findings import Findings
+from mc2_tasks.report.levels import level_of
 from mc2_tasks.report.metrics import Metric
 
 _STYLE: Any = {
@@ -39,11 +40,18 @@ def plots(
     *,
     by_setting: bool = True,
 ) -> dict[str, bytes]:
-    """By title, for the metric `only` or else for each run's headline."""
+    """By title, for the metric `only` or else for each run's headline.
+
+    The curves against k and against the level are drawn unasked, wherever those vary.
+    """
     made: dict[str, bytes] = {}
+    if len({dict(row.details).get("k") for row in board.rows} - {None}) > 1:
+        curves = [*curves, "k"]
+    if len(set(map(level_of, board.columns)) - {None}) > 1:
+        curves = [*curves, "level"]
     for metric in findings.headlines(only):
         with matplotlib.rc_context(_STYLE):
-            found = (find_curve(board, name, metric) for name in curves)
+            found = (find_curve(board, name, metric) for name in dict.fromkeys(curves))
             figures = {f"against {one.axis}": _curve(one) for one in found if one.panels}
             figures |= {"by setting": _by_setting(findings, metric)} if by_setting else {}
             if by_length := _by_length(board, metric):
@@ -60,7 +68,7 @@ def _curve(curve: Curve) -> Figure:
     for title, lines in curve.panels.items():
         panel = panels[title]
         ticks = sorted({x for points in lines.values() for x, _ in points})
-        if ticks[0] > 0 and ticks[-1] >= 4 * ticks[0]:
+        if curve.name != "level" and ticks[0] > 0 and ticks[-1] >= 4 * ticks[0]:
             panel.set_xscale("log")
         for line, points in lines.items():
             place = keys.index(line)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from mc2_tasks.report.detail_tables import breakdowns, comparisons, general_tables
 from mc2_tasks.report.findings import Findings
 from mc2_tasks.report.gaps import Gap
+from mc2_tasks.report.levels import Reach
 from mc2_tasks.report.metrics import EDIT_SIMILARITY, WELL_FORMED, Metric
 from mc2_tasks.report.ranking import Estimate, Ranking, Standing
 from mc2_tasks.report.table import Figure, Table
@@ -19,7 +20,8 @@ def main_tables(findings: Findings, only: str | None) -> list[Table]:
     if rankings:
         rankings[0] = replace(rankings[0], notes=[*rankings[0].notes, RULE])
     scores[0] = replace(scores[0], verdict=list(pooled_seeds(findings)))
-    return [table for table in (*rankings, *scores, *gap_tables(findings.gaps)) if table.rows]
+    made = (*rankings, _reach_table(findings.reaches), *scores, *gap_tables(findings.gaps))
+    return [table for table in made if table.rows]
 
 
 def further_tables(findings: Findings, only: str | None) -> list[Table]:
@@ -118,6 +120,21 @@ def _filled(table: Table, figures: Mapping[tuple[int, int], Figure], metric: Met
         for place, one in figures.items()
     }
     return replace(table, rows=rows, figures=marked)
+
+
+def _reach_table(reaches: Sequence[Reach]) -> Table:
+    lines = [
+        [
+            one.model,
+            one.setting,
+            one.metric.name,
+            " ".join(map(str, one.levels_run)),
+            str(one.level or "none"),
+        ]
+        for one in reaches
+    ]
+    title = "Fresh languages: the highest level with half of the items right"
+    return Table(title, ["model", "setting", "right by", "levels run", "level"], lines, 3)
 
 
 def gap_tables(gaps: Sequence[Gap]) -> list[Table]:

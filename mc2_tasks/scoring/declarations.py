@@ -19,6 +19,7 @@ class Declaration:
     is_enclosed: bool
     # A plain `Output:` or `Answer:` may also introduce something else, such as a query's result.
     is_final: bool
+    is_boxed: bool
 
 
 def declarations(text: str, output_label: str) -> Iterator[Declaration]:
@@ -32,7 +33,7 @@ def declarations(text: str, output_label: str) -> Iterator[Declaration]:
             declared = declared and opening["mark"] + declared
         if declared:
             is_final = is_enclosed or opening["words"].lower().startswith("final answer")
-            yield Declaration(declared, is_enclosed, is_final)
+            yield Declaration(declared, is_enclosed, is_final, bool(opening["box"]))
 
 
 def _find(text: str, output_label: str) -> Iterator[tuple[re.Match[str], int | None]]:

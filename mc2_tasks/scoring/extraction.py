@@ -80,7 +80,7 @@ def _opens_with_answer(head: str, syntax: Syntax, labels: Labels) -> bool:
 
 def _search(text: str, syntax: Syntax, labels: Labels) -> Found:
     if syntax.spans is None:
-        return _search_any_text(text, labels)
+        return _search_any_text(text, syntax, labels)
 
     def tidy(part: str) -> str:
         if syntax.keeps_spaces:
@@ -90,7 +90,7 @@ def _search(text: str, syntax: Syntax, labels: Labels) -> Found:
     text = tidy(text)
     for declared in declarations(text, labels.output):
         # A label that is not final is judged by how its text starts, so not all of that is read.
-        part = tidy(_plain(declared if declared.is_final else _start_of(declared)))
+        part = tidy(_plain(declared if declared.is_final else _start_of(declared), syntax))
         if (span := _leading(part, syntax.spans)) or declared.is_final:
             return Found(span or next(iter(_all_spans(part, syntax.spans)), ""), Rule.DECLARED)
     if span := _leading(text, syntax.spans):
@@ -101,13 +101,16 @@ def _search(text: str, syntax: Syntax, labels: Labels) -> Found:
     return Found("".join(_all_spans(text, syntax.spans)[-1:]), Rule.LAST)
 
 
-def _search_any_text(text: str, labels: Labels) -> Found:
+def _search_any_text(text: str, syntax: Syntax, labels: Labels) -> Found:
+    def forms(part: str) -> list[str]:
+        return [part.strip()] if syntax.is_literal else unwrappings(part)
+
     wrapped, rule = [text], Rule.START
     if declared := next(declarations(text, labels.output), None):
         # The first label too, since later ones may be part of the answer.
         *_, first = declarations(text, labels.output)
-        text, rule = _plain(declared), Rule.DECLARED
-        wrapped += [*([] if first.is_enclosed else [first.text]), *unwrappings(declared.text), text]
+        text, rule = _plain(declared, syntax), Rule.DECLARED
+        wrapped += [*([] if first.is_enclosed else [first.text]), *forms(declared.text), text]
     blocks = list(fenced_blocks(text))
     if blocks and blocks[0].start() == 0:
         text = blocks[0]["code"]
@@ -115,13 +118,14 @@ def _search_any_text(text: str, labels: Labels) -> Found:
         text = text if declared.is_enclosed else re.split(r"\n[ \t]{0,8}\n", text, maxsplit=1)[0]
     elif blocks:
         text, rule = blocks[-1]["code"], Rule.FENCE
-    *outer, span = unwrappings(text)
+    *outer, span = forms(text)
     return Found(span, rule, [*wrapped, *outer])
 
 
-def _plain(declared: Declaration) -> str:
-    """The declared text with LaTeX undone, unless it is in a code fence."""
-    return declared.text if FENCE.match(declared.text) else undo_latex(declared.text).strip()
+def _plain(declared: Declaration, syntax: Syntax) -> str:
+    """The declared text with LaTeX undone, unless it is code."""
+    is_code = FENCE.match(declared.text) or (syntax.is_literal and not declared.is_boxed)
+    return declared.text if is_code else undo_latex(declared.text).strip()
 
 
 def _start_of(declared: Declaration) -> Declaration:

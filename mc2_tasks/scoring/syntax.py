@@ -25,5 +25,6 @@ class Syntax:
     tokens: Callable[[str], Sequence[str]]  # as written, for partial credit if it is malformed
     keeps_spaces: bool = False  # otherwise `spans` sees runs of spaces and blank lines collapsed
     fallback: "Syntax | None" = None  # for the items whose gold this syntax cannot parse
+    is_literal: bool = False  # then quotes, dots and backslashes are the answer's, and no markup
     separators: Sequence[str] = ()  # canonical tokens between clauses whose order is free
     version: int = 2  # of its tasks. Raise it with any change to their prompts or scoring

@@ -1,4 +1,4 @@
-"""Any text, matched exactly apart from whitespace."""
+"""Any text: matched apart from whitespace and marks round it, or exactly."""
 
 import unicodedata
 
@@ -10,3 +10,5 @@ def _words(span: str) -> list[str]:
 
 
 SYNTAX = Syntax(spans=None, canonical=_words, tokens=_words)
+# Split at each single space, so that all other whitespace counts.
+EXACT = Syntax(None, lambda span: span.split(" "), _words, is_literal=True, version=3)

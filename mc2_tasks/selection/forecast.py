@@ -42,16 +42,22 @@ def forecast(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
     for query in queries:
         features, length = inputs.features_of(query.text)
         neighbours, *_ = Covering(job.pool, query, inputs, length, [features]).shortlist(NEIGHBOURS)
-        expected = predict(features, neighbours, targets.postings)
-
-        weights = expected.confidences * targets.postings.rarity(expected.structures)
-        weights = np.round(weights * BALANCE * features.weights.sum() / (weights.sum() or 1))
-        wanted = Wanted(
-            targets.postings, expected.structures, weights, np.full(len(weights), DECAY)
+        yield covering_both(
+            job, query, features, length, predict(features, neighbours, targets.postings)
         )
-        covering = Covering(job.pool, query, inputs, length, [features, wanted])
-        chosen = np.array(covering.choose(job.budget.total(query)), np.intp)
-        yield Choice(_picks(chosen, expected, targets))
+
+
+def covering_both(
+    job: Job, query: Query, features: Wanted, length: int, expected: Forecast
+) -> Choice:
+    """The examples that cover the input's features and the structures that its target may have."""
+    inputs, targets = job.index(FeatureIndex), job.index(StructureIndex)
+    weights = expected.confidences * targets.postings.rarity(expected.structures)
+    weights = np.round(weights * BALANCE * features.weights.sum() / (weights.sum() or 1))
+    wanted = Wanted(targets.postings, expected.structures, weights, np.full(len(weights), DECAY))
+    covering = Covering(job.pool, query, inputs, length, [features, wanted])
+    chosen = np.array(covering.choose(job.budget.total(query)), np.intp)
+    return Choice(_picks(chosen, expected, targets))
 
 
 def predict(query: Wanted, neighbours: Positions, targets: Postings) -> Forecast:

@@ -63,7 +63,7 @@ class Draft:
     def __init__(self, pool: Pool, query: Query) -> None:
         self._pool = pool
         self._taken: list[int] = []
-        self.free = np.ones(len(pool), bool)
+        self.free = np.ones(len(pool), bool) if query.allowed is None else query.allowed.copy()
         itself = pool.with_input(query.text)
         self.free[itself.start : itself.stop] = False
 
@@ -92,8 +92,10 @@ def reachable(job: Job, queries: Sequence[Query]) -> Positions:
     for query in queries:
         most_used = job.budget.total(query) + len(pool.with_input(query.text))
         for primitive in query.primitives:
+            covering = pool.covering(primitive)
+            covering = covering if query.allowed is None else covering[query.allowed[covering]]
             # Once a primitive's examples are used up, any other may stand in.
-            if len(pool.covering(primitive)) < most_used or job.options.coverage != "always":
+            if len(covering) < most_used or job.options.coverage != "always":
                 return np.arange(len(pool))
-            is_reachable[pool.covering(primitive)] = True
+            is_reachable[covering] = True
     return np.flatnonzero(is_reachable)

@@ -2,10 +2,12 @@
 
 import functools
 import inspect
+import itertools
 import json
 import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +87,17 @@ def own_method(method: OwnMethod, parameters: Mapping[str, object]) -> Method:
     requests = _requests_of(method, parameters)
 
     def choose(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
+        """Where only some examples are allowed, the function gets those as its whole pool."""
+        for _, run in itertools.groupby(queries, key=lambda query: id(query.allowed)):
+            if (allowed := (some := list(run))[0].allowed) is None:
+                yield from ask(job, some)
+                continue
+            places = np.flatnonzero(allowed).tolist()
+            part = Pool((job.pool.examples[place] for place in places), job.pool.rule)
+            for choice in ask(replace(job, pool=part), some):
+                yield Choice([Pick(places[pick.position]) for pick in choice.picks])
+
+    def ask(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
         budgets = [job.budget.total(query) for query in queries]
         keywords = {request: _ON_REQUEST[request](job) for request in requests} | dict(parameters)
         chosen = list(method(job.pool.inputs, [q.text for q in queries], budgets, **keywords))
@@ -161,6 +174,9 @@ class CheckedMatcher:
 
     def release(self) -> None:
         """Any model that it holds is the user's to free."""
+
+    def on(self, pool: Pool) -> "CheckedMatcher":
+        return CheckedMatcher(self._matcher, pool)
 
     @functools.cached_property
     def _score(self) -> Callable[[str], ArrayLike]:

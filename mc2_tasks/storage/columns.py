@@ -20,6 +20,7 @@ class FileLayout:
     header: bool = True
     quoting: str | None = None  # `csv` or `none`; None if they did not say
     optional: Sequence[str] = ()  # further columns to read if the file has them
+    json_column: str | None = None  # one whose lists and objects are taken as JSON text
     keeps_all: bool = False  # whether every other column is wanted too
     skips_bad_rows: bool = False
     max_rows: int | None = None

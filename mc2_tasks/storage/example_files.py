@@ -21,7 +21,8 @@ def layout_of(options: Options) -> FileLayout:
         names = options.given.get("input_column", "1"), options.given.get("target_column", "2")
     columns = [*names, *filter(None, [options.context_column])]
     quoting, skips = options.given.get("quoting"), options.bad_rows == "skip"
-    return FileLayout(columns, options.header, quoting, skips_bad_rows=skips)
+    json_column = names[1] if options.scorer == "json" else None
+    return FileLayout(columns, options.header, quoting, (), json_column, skips_bad_rows=skips)
 
 
 def paths_of(file: str) -> list[Path]:

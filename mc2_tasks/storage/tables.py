@@ -10,7 +10,7 @@ from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.storage.columns import Cells, FileLayout, Records, positions_of, value_of
 from mc2_tasks.storage.delimited import read_delimited
 from mc2_tasks.storage.files import read_text
-from mc2_tasks.storage.json_rows import read_json
+from mc2_tasks.storage.json_rows import as_json, read_json
 from mc2_tasks.storage.parquet import read_parquet
 
 FAULTS_SHOWN = 5
@@ -91,7 +91,9 @@ def _rows(file: str, records: Records, layout: FileLayout, check: Check | None) 
         elif not all(_is_empty(value) for _, value in cells):
             where = f"{file}, {place}"
             try:
-                row = Row(where, [_text_of(cells, name, where) for name in layout.columns], cells)
+                row = Row(
+                    where, [_text_of(cells, name, where, layout) for name in layout.columns], cells
+                )
                 if check:
                     check(row)
                 rows.append(row)
@@ -115,14 +117,17 @@ def _refuse_or_warn(file: str, faults: Sequence[str], total: int, layout: FileLa
     warn_once(f"{file}: bad rows were skipped, {len(faults)} of {total}:{listed}")
 
 
-def _text_of(cells: Cells, column: str, where: str) -> str:
+def _text_of(cells: Cells, column: str, where: str, layout: FileLayout) -> str:
     value = value_of(cells, column, where)
     if _is_empty(value):
         raise UserError(f"{where}: the {column!r} cell is empty.")
+    if isinstance(value, list | tuple | dict) and column == layout.json_column:
+        return as_json(value)
     if isinstance(value, list | tuple | dict | bytes):
         raise UserError(
             f"{where}: the {column!r} cell holds a list, object or bytes, not text. "
-            f"A name such as {column}.en reaches into an object."
+            f"A name such as {column}.en reaches into an object, and scorer=json takes one as "
+            "the target."
         )
     text = json.dumps(value) if isinstance(value, bool) else str(value)
     try:

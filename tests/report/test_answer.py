@@ -75,7 +75,7 @@ def test_the_number_of_items_needed_gives_the_power_that_it_should():
 
 def test_names_sort_by_their_numbers():
     names = ["lm-135M", "lm-360M", "lm-1.7B", "step2000", "step16000"]
-    assert sorted(reversed(names), key=in_natural_order) == names
+    assert sorted(set(names), key=in_natural_order) == names
 
 
 def test_a_wide_table_fits_and_loses_nothing():

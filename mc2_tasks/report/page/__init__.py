@@ -45,8 +45,6 @@ def as_html(
     script, style = (
         (files(__name__) / name).read_text(encoding="utf-8") for name in ("page.js", "page.css")
     )
-    if len({dict(row.details).get("k") for row in board.rows} - {None}) > 1:
-        curves = list(dict.fromkeys([*curves, "k"]))
     headlines, views = {one.name for one in findings.headlines(metric)}, []
     for name, is_share in {one.name: one.is_share for one in findings.metrics}.items():
         own = findings if headlines == {name} else ranked(findings, board, name)

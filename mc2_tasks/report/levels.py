@@ -1,0 +1,45 @@
+"""How far up the levels of `mc2_fresh` each model gets."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from mc2_tasks.benchmarks import fresh
+from mc2_tasks.report.board import Board, Column, spell
+from mc2_tasks.report.metrics import EXACT_MATCH, Metric
+from mc2_tasks.scoring.likelihood import GREEDY_MATCH
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The highest level at which a model gets at least half of the items right."""
+
+    model: str
+    setting: str
+    metric: Metric
+    level: int | None
+    levels_run: list[int]
+
+
+def level_of(column: Column) -> int | None:
+    return fresh.SPLITS[column.split].number if column.split in fresh.SPLITS else None
+
+
+def kind_of(column: Column) -> str:
+    """What sets a level's items apart from the default ones, such as `fresh_seed=7`."""
+    tested = dict(column.tested)
+    return spell({n: tested[n] for n in ("fresh_seed", "part") if tested.get(n, "0") != "0"})
+
+
+def find_reaches(board: Board) -> list[Reach]:
+    """Of several runs on one level, such as under two limits, the largest counts."""
+    scores: dict[tuple[str, str, Metric], dict[int, float]] = defaultdict(dict)
+    for row, column, run in sorted(board.filled(), key=lambda cell: cell[2].items):
+        metric = run.metric(EXACT_MATCH.name) or run.metric(GREEDY_MATCH)
+        if (level := level_of(column)) and metric:
+            setting = f"{board.rows[row]} {kind_of(column)}".rstrip()
+            scores[row.model, setting, metric][level] = run.scores[metric]
+    reaches = [
+        Reach(*key, max((n for n in own if own[n] >= 0.5), default=None), sorted(own))
+        for key, own in scores.items()
+    ]
+    return sorted(reaches, key=lambda one: -(one.level or 0))

@@ -1,0 +1,57 @@
+"""Finds balanced brackets in a reply, in linear time."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+MAX_DEPTH = 100
+STRING = r'"(?:[^"\\\n]|\\.)*"?'  # one that is not closed ends with its line
+
+_ANY = re.compile(r".*", re.DOTALL)
+_STRAY_CLOSERS = re.compile(r"(?:[ \t]{0,8}[)\]}])*")
+_BETWEEN = re.compile(r"\s{0,8}</tool_call>\s{0,8}<tool_call>\s{0,8}|[ \t]{0,8},?[ \t]{0,8}\n?")
+
+
+@dataclass(frozen=True)
+class Nesting:
+    """How a language's answers start, and how far they run."""
+
+    opening: re.Pattern[str]
+    # For an answer's first character, what matches its brackets and any strings that hide some.
+    marks: Callable[[str], re.Pattern[str]]
+    remark: re.Pattern[str]  # at an opening: brackets that may be prose, like (this) or [1]
+
+    def spans(self, text: str) -> Iterator[re.Match[str]]:
+        """A remark counts only if the text has nothing else, or if it is the whole first line."""
+        found = list(self._groups(text))
+        answers = [
+            span
+            for span in found
+            if not self.remark.fullmatch(span[0])
+            or (
+                span is found[0]
+                and span[0] == text[: span.end() + 2].partition("\n")[0].strip(" .")
+            )
+        ]
+        return iter(answers or found)
+
+    def _groups(self, text: str) -> Iterator[re.Match[str]]:
+        """Surplus brackets and a second answer in a row are part of the span, which they spoil."""
+        end = 0
+        while opening := self.opening.search(text, end):
+            end = self._end_of(text, opening.start())
+            while (gap := _BETWEEN.match(text, end)) and self.opening.match(text, gap.end()):
+                if self.remark.match(text, gap.end()):
+                    break
+                end = self._end_of(text, gap.end())
+            if span := _ANY.match(text, opening.start(), end):
+                yield span
+
+    def _end_of(self, text: str, start: int) -> int:
+        depth = 0
+        for mark in self.marks(text[start]).finditer(text, start):
+            depth += (mark[0] in "([{") - (mark[0] in ")]}")
+            if not depth:
+                strays = _STRAY_CLOSERS.match(text, mark.end())
+                return strays.end() if strays else mark.end()
+        return len(text)

@@ -1,0 +1,45 @@
+"""A selector that is given the gold, to measure how much room better selection has left.
+
+It is `forecast` with a perfect forecast, and cheats, so it is a study and no method. Use it as
+`mc2 compare DIR --methods studies/oracle.py:oracle`, with GOLDS naming the file of test items.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mc2_tasks import Example
+from mc2_tasks.core.budget import Budget
+from mc2_tasks.core.options import Options
+from mc2_tasks.core.pool import Pool
+from mc2_tasks.core.query import Query, make_query
+from mc2_tasks.selection.features import FeatureIndex
+from mc2_tasks.selection.forecast import Forecast, covering_both
+from mc2_tasks.selection.job import Job
+from mc2_tasks.selection.structures import StructureIndex
+from mc2_tasks.storage.example_files import read_examples
+
+
+def oracle(
+    _pool: Sequence[str],
+    queries: Sequence[str],
+    budgets: Sequence[int],
+    *,
+    examples: Sequence[Example],
+) -> Iterator[list[int]]:
+    """The golds join the index, which then has their structures, but are never chosen."""
+    pool = Pool([*examples, *read_examples(os.environ["GOLDS"], Options())])
+    places = {(one.input, one.target): place for place, one in enumerate(examples)}
+    original = [places.get((one.input, one.target), -1) for one in pool.examples]
+    job = Job(
+        pool, lambda _: (), lambda _: (), Options(), Budget(fixed=budgets[0]), None, lambda _: ()
+    )
+    for text in queries:
+        query = Query(text, make_query(text, pool.rule).primitives, np.array(original) >= 0)
+        found, _ = job.index(StructureIndex).postings.features_in(
+            np.array(pool.with_input(text)[:1])
+        )
+        gold = Forecast(found.astype(np.int64), np.full(len(found), 1000.0))
+        choice = covering_both(job, query, *job.index(FeatureIndex).features_of(text), gold)
+        yield [original[pick.position] for pick in choice.picks]
