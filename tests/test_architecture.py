@@ -77,7 +77,7 @@ def test_a_toy_benchmark_works_everywhere(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out.split()[-4:] == ["3", "1.0000", "1.0000", "1.0000"]
 
     record(tmp_path / "results", task, 3, folder=generate_configs(tmp_path, task))
-    (cell,) = report(tmp_path / "results")["cells"]
+    (cell,) = report(tmp_path / "results", "--all")["cells"]
     assert [(part["case"], part["right"]) for part in cell["breakdown"]] == [
         (None, 3),
         ("small", 1),
@@ -137,6 +137,8 @@ assert main(["augment", "mc2_scan_right", "--max-rows=5", "-o", "more.jsonl"]) =
 item = json.load(open("{task}.jsonl"))
 json.dump({{"id": item["id"], "reply": item["target"]}}, open("replies.jsonl", "w"))
 assert main(["score", "{task}", "replies.jsonl", "--limit=1", "-o=out", "--model=m"]) == 0
+assert main(["split", "more.jsonl", "--by=random", "-o=splits"]) == 0
+assert main(["explain", "mc2_fresh_1", "0"]) == 0
 assert main(["report", "out", "--html=page.html"]) == 0
 without_tokenizer = list(sys.modules)
 assert main(["select", "{task}", "--limit=1", "-o", "."]) == 0

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import dspy
 import pytest
@@ -23,8 +24,8 @@ def sent():
     def respond(handler):
         body = json.loads(handler.rfile.read(int(handler.headers["Content-Length"])))
         requests.append("\n".join(one["content"] for one in body["messages"]))
-        fields = [name for name in ("reasoning", "sql", "completed") if name in requests[-1]]
-        content = "".join(f"[[ ## {name} ## ]]\nSELECT 1\n\n" for name in fields)
+        fields = dict.fromkeys(re.findall(r"<(\w+)>", body["messages"][0]["content"]))
+        content = "".join(f"<{name}>SELECT 1</{name}>" for name in fields)
         choice = {
             "index": 0,
             "finish_reason": "stop",

@@ -86,10 +86,10 @@ def test_the_documented_selector_of_ones_own(documented):
 
 
 def test_the_documented_python(documented, halving):
-    page = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
     examples = re.findall(r"```python\n(?!# my_tasks)(.*?)```", page, re.DOTALL)
     assert "assert" in examples[0]
-    exec("\n".join(examples), {})
+    exec("\n".join(examples), {"__name__": __name__})
 
 
 def test_a_language_without_spaces_in_files_without_a_header(tmp_path, caplog):

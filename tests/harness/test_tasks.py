@@ -22,12 +22,13 @@ def test_generated_configs_are_current():
 def test_every_task_and_group_loads_without_its_pool(all_data, own_data, monkeypatch):
     forbid(monkeypatch, "mc2_tasks.benchmarks.benchmark.Split.pool")
     tasks = manager(own_data | {"test_size": 5})
-    assert len(tasks.all_subtasks) == (len(all_splits()) + 1) * len(METHODS)
+    assert len(tasks.all_subtasks) == (len(all_splits()) + 1) * len(METHODS) + 6
     for name in tasks.all_subtasks:
         (task,) = tasks.load(name)["tasks"].values()
         assert len(task.eval_docs) == 5
         assert {"input", "target"} <= set(task.features)
     sizes = {name: len(tasks.task_index[name].cfg["task"]) for name in tasks.all_groups}
+    assert sizes.pop("mc2_fresh") == 6
     assert sizes == {
         stem + ("" if method == "mc2" else f"_{method}"): size
         for stem, size in {

@@ -49,6 +49,9 @@ class WordMatcher:
     def __init__(self, pool, _options):
         self.inputs, self.release = pool.inputs, lambda: None
 
+    def on(self, pool):
+        return type(self)(pool, None)
+
     def __call__(self, texts):
         for text in texts:
             scores = np.array(
