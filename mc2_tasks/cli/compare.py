@@ -161,8 +161,9 @@ def _costs(
 ) -> Iterator[str]:
     for part, some in trials.items():
         requests, tokens = distinct_requests(some)
+        runs = f"{len(some)} runs" if len(some) > 1 else "1 run"
         counted = f", with {tokens:,} prompt tokens by {grid.tokenizer}" if grid.counter else ""
-        yield f"On the {part} items: {len(some)} runs and {requests:,} requests{counted}."
+        yield f"On the {part} items: {runs} and {requests:,} requests{counted}."
     if to_test:
         sizes = [
             sum(

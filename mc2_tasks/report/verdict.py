@@ -29,7 +29,8 @@ def judge(ranking: Ranking) -> Verdict:
     best = (ranked or ranking.standings)[0]
     if len(ranked) < 2:
         doubt = "Nothing could be tested: see the ranking's notes." if ranking.left_out else ""
-        return Verdict(best, best, [f"{_scoring(ranking, best)}. {doubt}".rstrip()])
+        subject = ranking.model and f"{ranking.model} with {best.name}"
+        return Verdict(best, best, [f"{_scoring(ranking, best, subject)}. {doubt}".rstrip()])
     by_pair = {frozenset((lead.ahead, lead.behind)): lead for lead in ranking.leads}
     leads = {one.name: by_pair[frozenset((best.name, one.name))] for one in ranked[1:]}
     close = [one for one in ranked[1:] if leads[one.name].p_value >= ALPHA]

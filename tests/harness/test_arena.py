@@ -20,7 +20,8 @@ def test_k_is_for_the_methods_that_it_suits(own_data, caplog):
     assert min(shots[2]) > 3
     assert ["|k:3" in signature(results, task)["how"] for task in tasks] == [True, True, False]
     assert "mc2_custom_global does not use mc2_k" in caplog.text
-    assert caplog.text.count("mc2_custom_topk: an item gets 3 demonstrations") == 1
+    assert "mc2_custom_topk: an item gets" not in caplog.text  # it got the k that was asked for
+    assert "no demonstration covers" not in caplog.text.partition("mc2_custom_global: an item")[0]
     assert "demonstrations on average, from" in caplog.text
     zero_shot = evaluate(tasks[0], own_data | {"k": 3}, num_fewshot=0)
     assert prompts(zero_shot, tasks[0])[0].count("Input:") == 1

@@ -16,8 +16,8 @@ from tests.support import scan_rows
 POOL = scan_rows(40)
 
 
-def test_exports_are_the_three_that_are_promised():
-    assert mc2_tasks.__all__ == ["Example", "Selector", "is_correct"]
+def test_exports_are_those_that_are_promised():
+    assert mc2_tasks.__all__ == ["Example", "Selector", "is_correct", "split_examples"]
 
 
 def test_python_and_help_load_no_heavy_library():
