@@ -34,7 +34,7 @@ class Level:
 
 
 LEVELS = (
-    Level(1, 5, (1, 2), None, 20, is_proved=True),
+    Level(1, 4, (1, 1), None, 8, is_proved=True),
     Level(2, 8, (2, 3), None, 40, is_proved=True),
     Level(3, 13, (3, 4), None, 60, is_proved=True),
     Level(4, 13, (4, 5), 3, 50, is_proved=True),

@@ -51,7 +51,7 @@ def test_a_solver_scores_all_and_copying_none(level):
 
 def test_the_items_never_change():
     """A change here is a change of prompts, which needs a new task version."""
-    assert digest([texts(f"mc2_fresh_{level}") for level in range(1, 7)])[:12] == "d3a260c204f7"
+    assert digest([texts(f"mc2_fresh_{level}") for level in range(1, 7)])[:12] == "26a7a1043cac"
 
 
 def test_an_item_depends_on_its_level_number_and_seed_alone():
@@ -79,7 +79,7 @@ def test_a_chat_model_and_a_likelihood():
     chatty = ScriptedModel(lambda doc: f"So `dax` is a name.\n\n**Answer:** ({doc['target']}) * 1")
     results = evaluate("mc2_fresh_1", model=chatty, limit=2, apply_chat_template=True)
     assert metric(results, "mc2_fresh_1") == 1
-    assert chatty.requests[0].args[0].count('"assistant"') == 5
+    assert chatty.requests[0].args[0].count('"assistant"') == 4
     model = ScriptedModel(bits=lambda doc: 2)
     results = evaluate("mc2_fresh_1", {"mode": "likelihood"}, model, limit=2)
     assert results["results"]["mc2_fresh_1"]["gold_bits_per_byte,none"] == pytest.approx(2)
