@@ -11,9 +11,8 @@ from tests.support import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # A block of one command, on tasks whose method has no helper model.
 TASK = r" +mc2_(?:\w+_(?:random|cover|forecast)|fresh_\d)| +mc2_\w+(?=.*bm25)"
-QUICK = re.compile(
-    rf"```console\n\$ mc2 ((?:(?:explain|select)(?:{TASK})+ (?! *mc2_)|compare geoquery).*)\n([^$]*?)```"
-)
+COMMAND = rf"(?:explain|select)(?:{TASK})+ (?! *mc2_)|compare geoquery"
+QUICK = re.compile(rf"```console\n\$ mc2 ((?:{COMMAND}).*)\n([^$]*?)```")
 SHOWN = [
     found for page in PAGES for found in QUICK.findall(page.read_text("utf-8").replace("\\\n", ""))
 ]

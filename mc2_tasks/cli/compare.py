@@ -148,7 +148,8 @@ def _datasets(given: Sequence[str], output: Path, options: Options) -> Iterator[
             folder, check = output / "splits" / stem, functools.partial(require_testable, options)
             print_splits(split_file(name, folder, ("random", "compound"), Recipe(), options, check))
             print()
-            yield from (Dataset(custom.NAME, {"data": str(one)}) for one in kinds_in(folder))
+            for kind in kinds_in(folder):  # which records its own name for any context column
+                yield Dataset(custom.NAME, {"data": str(kind), "context_column": None})
         else:
             raise UserError(f"{name} is no file, folder or split. `mc2 list` shows the splits.")
 

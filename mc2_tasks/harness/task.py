@@ -122,7 +122,7 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         self._backend.warn_of_pitfalls(plan.options, firsts[0].args[0], chat=bool(template))
         for request, prompted, size in zip(firsts, self._prompted, self._sizes, strict=True):
             self._requests[prompted.item.id] = request
-            notes = self._notes[request.doc_id] = plan.notes(prompted) | size
+            notes = self._notes[request.doc_id] = prompted.notes() | size
             if not self._split:
                 notes |= {"id": prompted.item.id, "input": prompted.item.example.input}
             if self._is_likelihood:
@@ -168,11 +168,13 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         return Instance("loglikelihood", doc, (ctx, continuation), 0, kwargs["metadata"])
 
     def apply_filters(self) -> None:
-        """For a split, also notes the answer that was found in each reply."""
+        """For a split, also notes each gold's new compounds and each reply's answer."""
         if self._is_likelihood:
             is_api = bool(self._backend.address)
             likelihood.require_probabilities(self.config.task, self.instances, is_api=is_api)
         self._instances = repeats.joined(self.instances)
+        for one in self._prompted:  # only now, since reading a large pool's targets takes seconds
+            self._notes[self._requests[one.item.id].doc_id] |= self._plan.novelty(one.item)
         if self._is_likelihood or not self._split:
             super().apply_filters()
             return

@@ -4,7 +4,6 @@ import functools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import (
@@ -136,12 +135,11 @@ class Plan:
             "usual_max_gen_toks": [self.source.room(chat=chat) for chat in (False, True)],
         }
 
-    def notes(self, prompted: PromptedItem) -> dict[str, Any]:
-        """What a sample log records of an item besides its reply."""
+    def novelty(self, item: Item) -> dict[str, list[str]]:
+        """For the sample log: the gold's compounds that the pool lacks, where that is known."""
         # A zero-shot run does not load the pool.
         unseen = {} if self.budget.is_zero_shot else self.source.data.unseen_compounds
-        found = unseen.get(prompted.item.id)
-        return prompted.notes() | ({} if found is None else {"unseen_compounds": found})
+        return {"unseen_compounds": unseen[item.id]} if item.id in unseen else {}
 
     def exported_signature(self, items: Sequence[Item], *, chat: bool) -> Signature:
         """The signature of exported prompts."""

@@ -57,7 +57,7 @@ def _sample(
 ) -> dict[str, Any]:
     answer, shown = grade.answer, one.as_shown(one.item.example)
     note = answer.note() | ({"rule": Rule.TOO_LONG} if is_cut and not answer.well_formed else {})
-    notes = plan.notes(one) | {"answers": [note]}
+    notes = one.notes() | plan.novelty(one.item) | {"answers": [note]}
     return {
         "doc": {"id": one.item.id, **filled_fields(shown), "mc2": notes},
         "target": shown.target,

@@ -1,6 +1,7 @@
 """The ways to read a target as a tree. Each raises ValueError for a target in another language."""
 
 import ast
+import functools
 import itertools
 import json
 import re
@@ -53,6 +54,7 @@ class Reading:
     knows_literals: bool = False  # otherwise leaves that are copied from inputs count as literals
 
 
+@functools.lru_cache(maxsize=1 << 16)
 def _leaf(token: str) -> Term:
     return LITERAL if _CONSTANT.fullmatch(token) else Term(token)
 

@@ -60,7 +60,7 @@ def analyse(examples: Sequence[Example], reading: str | Callable[[str], Any] = A
     literals = set() if chosen.knows_literals else _copied_leaves(examples, terms)
     known: dict[Term, Structure] = {}
     for target, term in terms.items():
-        terms[target] = blanked = _blanked(term, literals)
+        terms[target] = blanked = _blanked(term, literals) if literals else term
         if blanked not in known:
             known[blanked] = _structure(blanked, chosen if parsed[target] else TOKENS)
     by_target = {target: known[term] for target, term in terms.items()}
@@ -119,11 +119,15 @@ def _copied_leaves(examples: Sequence[Example], terms: dict[str, Term]) -> set[s
 def _blanked(term: Term, literals: Collection[str]) -> Term:
     if not term.arguments:
         return LITERAL if term.name in literals else term
-    return Term(term.name, tuple(_blanked(argument, literals) for argument in term.arguments))
+    kept = (
+        _blanked(one, literals) if one.arguments or one.name in literals else one
+        for one in term.arguments
+    )
+    return Term(term.name, tuple(kept))
 
 
 def _structure(term: Term, reading: Reading) -> Structure:
-    nodes = list(term.walk())
+    nodes = term.walk()
     return Structure(
         tuple(node.name for node in nodes if node.name not in ("", LITERAL.name)),
         tuple(map(sys.intern, reading.compounds(term))),

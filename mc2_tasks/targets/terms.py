@@ -1,8 +1,7 @@
 """A target as a tree, and the parser of calls such as `largest ( city ( all ) )`."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 MAX_DEPTH = 100
 
@@ -13,8 +12,7 @@ class FaultyTreeError(ValueError):
     """Says why an example's tree cannot be trusted."""
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(NamedTuple):
     """A predicate with its arguments, and where it stands in the program's text."""
 
     name: str
@@ -22,10 +20,12 @@ class Term:
     start: int = 0  # in characters, so that SUBS keeps the program's own spacing
     end: int = 0
 
-    def walk(self) -> Iterator["Term"]:
-        yield self
+    def walk(self) -> list["Term"]:
+        """Each term before its arguments."""
+        terms = [self]
         for argument in self.arguments:
-            yield from argument.walk()
+            terms += argument.walk() if argument.arguments else (argument,)
+        return terms
 
 
 def parse_program(program: str) -> Term:

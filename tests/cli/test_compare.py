@@ -8,7 +8,7 @@ from mc2_tasks.cli import main
 from tests.lm import ScriptedModel
 from tests.report.runs import report
 from tests.splitting.rows import ROWS
-from tests.support import SMALL_LM, forbid, write_rows
+from tests.support import SMALL_LM, forbid, write_jsonl, write_rows
 
 GOLDS = {one.input: one.target for one in ROWS}
 MINE = """
@@ -103,6 +103,15 @@ def test_a_dry_run_and_a_run_with_no_model_send_nothing(compare):
     table = printed.split("primitives tokens")[1]
     assert table.index("forecast k=4") < table.index("random k=4")
     assert (Learner.sent, runs()) == ([], 0)
+
+
+def test_the_columns_of_a_file_may_have_any_names(compare):
+    rows = ({"q": one.input, "input": "a schema", "code": one.target} for one in ROWS)
+    write_jsonl(Path("wide.jsonl"), rows)
+    columns = "--input_column q --target_column code --context_column input"
+    compare(f"wide.jsonl --model learner --methods cover --k 1 --limit 1 --part dev {columns}")
+    assert all(prompt.count("Context: a schema") == 2 for prompt in Learner.sent)
+    assert len(Learner.sent) == 2
 
 
 def test_it_resumes_but_not_with_the_replies_of_another_model(compare):
