@@ -90,17 +90,16 @@ def _with_footnotes(table: Table) -> Table:
         name, *options = split_setting(text)
         if len(name) > LONG_NAME:  # a name's end tells more than its folder or owner
             name = f"{mark(name)}...{name[7 - LONG_NAME :]}"
-        pairs = [option.partition("=") for option in options]
-        short = [
-            f"{key}={mark(value) if len(value) > LONG_VALUE else value}" for key, _, value in pairs
-        ]
-        is_long = short and len(" ".join([name, *short])) > LONG_NAME
-        return " ".join([name, mark(" ".join(options))] if is_long else [name, *short])
+        pairs = [option.split("=", 1) for option in options]
+        lengths = (len(key) + 2 + (3 if len(one) > LONG_VALUE else len(one)) for key, one in pairs)
+        if options and len(name) + sum(lengths) > LONG_NAME:
+            return f"{name} {mark(' '.join(options))}"
+        short = (f"{key}={mark(one) if len(one) > LONG_VALUE else one}" for key, one in pairs)
+        return " ".join([name, *short])
 
     header = list(map(shortened, table.header))
     rows = [[*map(shortened, row[: table.labels]), *row[table.labels :]] for row in table.rows]
-    shown = "".join("".join(line) for line in (header, *rows))
-    notes = [f"{number} {text}" for text, number in marks.items() if number in shown]
+    notes = [f"{number} {text}" for text, number in marks.items()]
     return replace(table, header=header, rows=rows, notes=[*notes, *table.notes])
 
 
