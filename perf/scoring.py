@@ -6,6 +6,10 @@ from mc2_tasks import is_correct
 from tests.reference.hostile import hostile_replies
 
 GOLDS = {
+    "exact": "ls .",
+    "brackets": "(f (g x))",
+    "json": '{"a": [1]}',
+    "fresh": "RED BLUE",
     "scan": "JUMP",
     "cogs": "eat (emma, cake, none)",
     "slog": "eat ( agent = Emma )",

@@ -196,7 +196,7 @@ def test_list_says_what_is_at_hand_and_reads_none_of_it(capsys, request):
         assert main(["list"]) == 0
         return " ".join(capsys.readouterr().out.split())
 
-    assert "mc2_cogs COGS to download 24155 21000" in listed()
+    assert "mc2_cogs COGS to download yes 24155 21000" in listed()
     request.getfixturevalue("shared")
     printed = listed()
     assert printed.count("to download") == 2  # CFQ MCD2 and MCD3

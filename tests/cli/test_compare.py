@@ -42,6 +42,8 @@ class Learner(ScriptedModel):
             raise KeyboardInterrupt
         Learner.sent.append(request.args[0])
         is_taught = any(one.split()[0] == query.split()[0] for one in shown)
+        if Learner.needs == 2 and Learner.sent[0].endswith(f"Input: {query}\nOutput:"):
+            is_taught = len(shown) == 16  # a lead of one item, which is not significant
         reply = GOLDS[query] if is_taught and len(shown) >= Learner.needs else "no"
         self.cache_hook.add_partial("generate_until", request.args, reply)
         return reply
@@ -82,8 +84,7 @@ def test_from_one_file_to_a_verdict(compare):
     assert len(Learner.sent) == len(set(Learner.sent))
     found = report(Path("out"))
     tested = [cell for cell in found["cells"] if "part=dev" not in cell["split"]]
-    assert "cover k=3" in {cell["setting"] for cell in tested}
-    assert not any("k=1" in cell["setting"].split() for cell in tested)
+    assert {cell["setting"] for cell in tested} == {"cover k=3", "cover k=16"}
     assert promised == 358  # of 18 runs of 20 items, two requests are repeats
     assert promised < len(Learner.sent) <= promised + sum(cell["items"] for cell in tested)
     assert "The cheapest setting that is not significantly worse is cover k=3" in printed

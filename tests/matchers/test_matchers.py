@@ -144,4 +144,4 @@ def test_the_progress_bar_counts_small_steps_of_what_is_not_cached(monkeypatch):
         return bar.call_args.args[1], [step.args[0] for step in steps]
 
     texts = [f"{number:03}" for number in range(300)]
-    assert [encode(texts[:200]), encode(texts)] == [(200, [128, 72]), (100, [56, 44])]
+    assert [encode(texts[:200]), encode(texts)] == [(200, [72, 128]), (100, [44, 56])]

@@ -10,6 +10,7 @@ PIECES = [
     *["SELECT ? ", "SELECT count(*) WHERE { ", "select*{} ", "?x0 married_to ?x1 . ", "ns:a."],
     *["answer(a(", "answer(a(b)) ", "a, ", "'a' ", "select a.b from c;", "SELECT a.b , ", ") and "],
     *["select * from a", "select * from a where matchingalgorithm(", "\nselect(", "a.b = ", "a * "],
+    *['{"', '["\\"', "[1] ", "[A:b ", '( "', "(a (b)) ", "RED, "],
     *["<think>", "</think>", "\nInput:", "Output: ", "```\n", "```a``` ", "/* ", "\ud800", "\n "],
     *["\\boxed{", "\\text{", "\\boxed{a} ", "<answer>", "Final answer: ", "the answer is ", "-- "],
     *[

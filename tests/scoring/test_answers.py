@@ -9,6 +9,10 @@ from tests.reference.hostile import PIECES, hostile_replies
 from tests.support import REPLY_CASES
 
 GOLDS = {
+    "exact": "ls .",
+    "brackets": "(f (g x))",
+    "json": '{"a": [1]}',
+    "fresh": "RED BLUE",
     "scan": "WALK (LEFT RUN) * 3",
     "cogs": "hope (ava, none, none) ccomp eat (dog, on (cake, in (box, car)), none)",
     "cfq": "SELECT count(*) WHERE { ?x0 influenced_by M1 . ?x0 a actor }",

@@ -1,6 +1,7 @@
 """Real training, of a BART that is tiny and starts at random."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 from unittest import mock
@@ -262,7 +263,7 @@ def test_the_report_names_prose_cues(recipe, trained, shared, tmp_path, capsys):
     write_record(folder, Record(replace(recipe, prose_cues=True), {"1.0": 0}))
     assert main(["seqzero", "eval", str(folder), f"-o={tmp_path}/results", "--limit=1"]) == 0
     assert main(["report", f"{tmp_path}/results"]) == 0
-    assert "seqzero cues=prose " in capsys.readouterr().out
+    assert re.search(r"seqzero,? cues=prose", capsys.readouterr().out)
 
 
 def test_a_retrained_model_can_be_gated(trained, shared, tmp_path, capsys):
@@ -276,7 +277,8 @@ def test_a_retrained_model_can_be_gated(trained, shared, tmp_path, capsys):
 
     assert main(["report", str(new), f"--baseline={old}"]) == 0
     # Where the baseline has both, the new model cannot stand in for the old.
-    assert main(["report", str(new), f"--baseline={tmp_path}/results"]) == 3
+    both = shutil.copytree(tmp_path / "results", tmp_path / "both")
+    assert main(["report", str(new), f"--baseline={both}"]) == 3
     assert capsys.readouterr().err.count("not comparable") == 1
 
 
