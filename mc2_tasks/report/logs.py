@@ -28,10 +28,6 @@ REPLY_CHARACTERS = 2000  # of a longer reply, the start and the end are kept
 
 Record = dict[str, Any]
 
-# Models share their prompts and their right replies. Each cache holds a few splits' worth.
-_has_thinking = functools.lru_cache(maxsize=1 << 15)(has_thinking)
-_opens_thinking = functools.lru_cache(maxsize=1 << 15)(opens_thinking)
-
 
 class LoggedItem(NamedTuple):
     """A test item. Its key is its id, which its repeats share. An older log may have none."""
@@ -189,7 +185,7 @@ def _sample(record: Record, line: int, metrics: Sequence[str], is_split: bool) -
         notes.get("gold_shown"),
         _shared(tuple(notes["unseen_compounds"])) if "unseen_compounds" in notes else None,
         notes.get("characters") or len(prompt),
-        _has_thinking(reply) or (answers is not None and _opens_thinking(prompt)),
+        has_thinking(reply) or (answers is not None and opens_thinking(prompt)),
         [record.get(name) for name in metrics],
     )
 

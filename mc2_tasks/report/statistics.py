@@ -144,13 +144,7 @@ class Stratified:
     @functools.cached_property
     def _sums(self) -> ItemScores:
         """Computed once for all of a run's pairs, since the sums of differences are differences."""
-        return _subset_sums((self.scores * self.weights).tobytes())
-
-
-@functools.lru_cache(maxsize=256)
-def _subset_sums(values: bytes) -> ItemScores:
-    """A run is ranked among the models and again among the settings."""
-    return sign_flip.subset_sums(np.frombuffer(values))
+        return sign_flip.subset_sums(self.scores * self.weights)
 
 
 @functools.cache
