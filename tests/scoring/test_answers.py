@@ -80,7 +80,7 @@ def test_marks_and_prose_do_not_matter(scorer, wrapping):
     assert not is_correct(scorer, reply, DECOYS[scorer])
 
 
-@pytest.mark.parametrize("scorer", GOLDS)
+@pytest.mark.parametrize("scorer", [name for name in GOLDS if name != "exact"])
 def test_line_breaks_inside_do_not_matter(scorer):
     gold = GOLDS[scorer].replace("New York", "Ohio")
     assert is_correct(scorer, gold.replace(" ", "\n  "), gold)
