@@ -76,7 +76,8 @@ def _doubts(
             )
     if "compound" not in splits:
         return
-    hard, easy = splits["compound"].measures, splitter.split("random", recipe).measures
+    at_random = splits["random"] if "random" in splits else splitter.split("random", recipe)
+    hard, easy = splits["compound"].measures, at_random.measures
     if hard.with_unseen_compound < easy.with_unseen_compound + HARDLY_HARDER:
         yield (
             "The compound split is hardly harder than a random one: "
