@@ -13,7 +13,7 @@ from mc2_tasks.scoring.sequences import Sequences
 NAME, ITEMS = "fresh", 200
 SPLITS = {f"{NAME}_{level.number}": level for level in LEVELS}
 SYMBOLS = ("RED", "BLUE", "GREEN", "PINK", "GOLD", "BLACK", "WHITE", "GRAY", "TAN", "ROSE")
-TOKENS_A_SYMBOL = 3  # at most, under the tokenizers that we tried
+TOKENS_A_SYMBOL = 3  # GPT-2's and SmolLM2's tokenizers need at most 2
 INSTRUCTION = (
     "Work out this made-up language from the examples, and convert the last input. Each word is a "
     "name, a suffix or a joiner. A name stands for one symbol. A term is a name followed by any "
