@@ -1,7 +1,6 @@
 """Real training, of a BART that is tiny and starts at random."""
 
 import json
-import re
 import shutil
 from dataclasses import replace
 from unittest import mock
@@ -258,12 +257,13 @@ def test_the_report_shows_it_beside_a_prompted_model(trained, shared, tmp_path, 
     assert cells["seqzero_no_zero"]["against"][0]["setting"].startswith("seqzero gamma=1.0")
 
 
-def test_the_report_names_prose_cues(recipe, trained, shared, tmp_path, capsys):
+def test_the_report_names_prose_cues(recipe, trained, shared, tmp_path):
     folder = shutil.copytree(trained, tmp_path / "prose")
     write_record(folder, Record(replace(recipe, prose_cues=True), {"1.0": 0}))
     assert main(["seqzero", "eval", str(folder), f"-o={tmp_path}/results", "--limit=1"]) == 0
-    assert main(["report", f"{tmp_path}/results"]) == 0
-    assert re.search(r"seqzero,? cues=prose", capsys.readouterr().out)
+    # The terminal's layout depends on the length of the model's path. The CSV's does not.
+    assert main(["report", f"{tmp_path}/results", f"--csv={tmp_path}/board.csv"]) == 0
+    assert "seqzero cues=prose" in (tmp_path / "board.csv").read_text()
 
 
 def test_a_retrained_model_can_be_gated(trained, shared, tmp_path, capsys):
