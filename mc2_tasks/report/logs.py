@@ -27,6 +27,7 @@ from mc2_tasks.storage.files import read_json_lines
 REPLY_CHARACTERS = 2000  # of a longer reply, the start and the end are kept
 
 Record = dict[str, Any]
+_Repeats = tuple[tuple[object, ...], NDArray[np.intp], NDArray[np.intp]]
 
 
 class LoggedItem(NamedTuple):
@@ -90,7 +91,7 @@ class Log:
 
     def by_item(self, metric: str, *, by_text: bool = False) -> "ByItem":
         """Each distinct item's mean score. `by_text` takes items of equal text for repeats."""
-        keys, starts, repeats = _distinct(self.items, by_text or not self.has_ids)
+        keys, starts, repeats = _distinct(self.items, by_text=True) if by_text else self._repeats
         return ByItem(keys, np.add.reduceat(self.scores[metric], starts) / repeats, repeats)
 
     @property
@@ -99,7 +100,12 @@ class Log:
 
     @property
     def distinct_items(self) -> int:
-        return len(_distinct(self.items, not self.has_ids)[0])
+        return len(self._repeats[0])
+
+    @functools.cached_property
+    def _repeats(self) -> _Repeats:
+        """Kept, since even to look the items up in `_distinct`'s cache means hashing them all."""
+        return _distinct(self.items, by_text=not self.has_ids)
 
     def prompts(self) -> list[str]:
         """Each item's prompt, from the file."""
@@ -211,9 +217,7 @@ def _item(record: Record, is_split: bool) -> LoggedItem:
 
 
 @functools.lru_cache(maxsize=256)
-def _distinct(
-    items: tuple[LoggedItem, ...], by_text: bool
-) -> tuple[tuple[object, ...], NDArray[np.intp], NDArray[np.intp]]:
+def _distinct(items: tuple[LoggedItem, ...], *, by_text: bool) -> _Repeats:
     """The distinct items' keys, where each first occurs, and how often. Repeats are adjacent."""
     counts = Counter((item.input, item.target) if by_text else item.key for item in items)
     repeats = np.array(list(counts.values()))

@@ -30,6 +30,7 @@ TEXT_ENDS = (
     "<\uff5cend\u2581of\u2581sentence\uff5c>",
 )
 
+_MARK_CHARACTERS = 40  # no mark is longer
 _OPENS, _CLOSES = (re.compile("|".join(marks)) for marks in zip(*THINKING_MARKS, strict=True))
 _TURN_END = re.compile("|".join(TURN_ENDS))
 
@@ -59,15 +60,17 @@ def visible_part(reply: str, thinking: Thinking = NOTHING_KNOWN) -> tuple[str, b
 
 def opens_thinking(prompt: str) -> bool:
     """Whether a prompt ends with a mark that opens thinking, as many chat templates' do."""
-    ending = prompt.rstrip().removesuffix("<|message|>")[-40:]
-    return any(mark.end() == len(ending) for mark in _OPENS.finditer(ending))
+    return _ends_with(_OPENS, prompt.rstrip().removesuffix("<|message|>")[-_MARK_CHARACTERS:])
 
 
 def will_think(prompt: str, template: str) -> bool:
     """Whether a model with this chat template may start its reply to `prompt` by thinking."""
-    ending = prompt.rstrip()[-40:]
-    is_closed = any(mark.end() == len(ending) for mark in _CLOSES.finditer(ending))
+    is_closed = _ends_with(_CLOSES, prompt.rstrip()[-_MARK_CHARACTERS:])
     return opens_thinking(prompt) or (bool(_OPENS.search(template)) and not is_closed)
+
+
+def _ends_with(marks: re.Pattern[str], ending: str) -> bool:
+    return any(mark.end() == len(ending) for mark in marks.finditer(ending))
 
 
 def has_thinking(reply: str) -> bool:

@@ -70,7 +70,7 @@ def page_data(board: Board, rankings: Mapping[str, Sequence[Ranking]], room: int
     room -= sum(map(len, data.blocks))
     entries, shortest = {}, REPLY_CHARACTERS
     for done, (row, column, run, log) in enumerate(logs):
-        for limit in REPLY_LIMITS:
+        for limit in _limits_that_shorten(log):
             if len(block := _pack(_replies(log, limit))) < room / (len(logs) - done):
                 break
         room -= len(block)
@@ -98,6 +98,12 @@ def page_data(board: Board, rankings: Mapping[str, Sequence[Ranking]], room: int
             "this page small. The sample logs have them whole."
         )
     return data
+
+
+def _limits_that_shorten(log: Log) -> list[int | None]:
+    """Any other would only pack the same block again."""
+    longest = max(len(text or "") for text in (*log.replies, *log.spans, *log.canonical))
+    return [limit for limit in REPLY_LIMITS if not limit or limit < longest]
 
 
 def _leads(ranking: Ranking) -> dict[str, Any]:
