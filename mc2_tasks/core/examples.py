@@ -91,7 +91,7 @@ def fingerprint(examples: Sequence[Example]) -> str:
 
 def in_standard_order(examples: Iterable[AnyExample]) -> list[AnyExample]:
     """Sort the examples by the hash of their input, after collapsing its whitespace."""
-    return sorted(map(_tidy, examples), key=lambda one: (order_key(one.input), content(one)))
+    return sorted(map(tidied, examples), key=lambda one: (order_key(one.input), content(one)))
 
 
 def order_key(text: str) -> bytes:
@@ -99,6 +99,7 @@ def order_key(text: str) -> bytes:
     return hashlib.sha256(text.encode()).digest()
 
 
-def _tidy(example: AnyExample) -> AnyExample:
+def tidied(example: AnyExample) -> AnyExample:
+    """With the whitespace of its input collapsed."""
     text = collapse_whitespace(example.input)
     return example if text == example.input else replace(example, input=text)

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from mc2_tasks.fresh.grammar import Grammar, Pair, Sentence, role_of, rules_for
+from mc2_tasks.fresh.grammar import Grammar, Pair, Sentence, role_of, rules_for, symbols_of
 
 
 class Change(NamedTuple):
@@ -20,7 +20,7 @@ class Change(NamedTuple):
 
 def answers_nearby(grammar: Grammar, shown: Sequence[Pair], query: Sentence) -> Iterator[str]:
     """The answer of each grammar within two changes that fits the demonstrations."""
-    symbols = "".join(sorted(set("".join(pair.output for pair in shown))))
+    symbols = symbols_of(shown)
     changes = list(single_changes(grammar, symbols))
     lacking = [(pair, grammar.rules.keys() - pair.sentence) for pair in shown]
     menders = {change: _menders(grammar, change, lacking) for change in changes}

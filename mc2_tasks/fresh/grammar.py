@@ -6,7 +6,7 @@ joiner that swaps its sides.
 """
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -22,6 +22,11 @@ class Pair(NamedTuple):
 
     sentence: Sentence
     output: str
+
+
+def symbols_of(pairs: Iterable[Pair]) -> str:
+    """Each symbol of these outputs, once and in order."""
+    return "".join(sorted({symbol for pair in pairs for symbol in pair.output}))
 
 
 def role_of(rule: str) -> Role:

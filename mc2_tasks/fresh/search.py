@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from mc2_tasks.fresh.grammar import Pair, Role, Sentence, rewrite, rules_for
+from mc2_tasks.fresh.grammar import Pair, Role, Sentence, rewrite, rules_for, symbols_of
 
 Trie = dict[str, Any]  # rules by their parts, one at a time. The key "" has a whole rule
 Stronger = Mapping[str, frozenset[str]]  # for a joiner, all that are known to bind more tightly
@@ -26,7 +26,7 @@ class Known(NamedTuple):
 
 def answers(shown: Sequence[Pair], query: Sentence) -> Iterator[str]:
     """With repeats. Every word of the query must be in some demonstration."""
-    symbols = "".join(sorted(set("".join(pair.output for pair in shown))))
+    symbols = symbols_of(shown)
     in_order = _fewest_new_words_first(shown)
     for roles in possible_roles([query, *(pair.sentence for pair in shown)]):
         search = _Search(roles, symbols)

@@ -46,9 +46,9 @@ def log_prompts(
             f"{split}: {seen} of {total} test inputs also occur in the pool "
             "(an item is never shown its own input)"
         )
-    pairs = zip(inputs, prompted, strict=True)
+    pairs = () if budget.fixed else zip(inputs, prompted, strict=True)  # k promises no coverage
     gaps = [uncovered(text, one.shown, source.data.rule) for text, one in pairs]
-    if (lacking := sum(map(bool, gaps))) and not budget.fixed:  # a fixed k promises no coverage
+    if lacking := sum(map(bool, gaps)):
         some = sorted({primitive for gap in gaps for primitive in gap})[:5]
         warn_once(
             f"{split}: {lacking} of {total} items have a primitive that no "

@@ -210,12 +210,12 @@ class Plan:
 
     def _require_fitting_method(self) -> None:
         is_given = self.strategy.method is GIVEN
-        if self.source.explain and not (is_given and self.shots <= 1):
+        if self.source.brings_demonstrations and not (is_given and self.shots <= 1):
             raise UserError(
                 f"{self.name}: its items bring their own demonstrations, so the method must be "
                 f"{GIVEN.name} and num_fewshot 1, or 0 to hide them."
             )
-        if is_given and not self.source.explain:
+        if is_given and not self.source.brings_demonstrations:
             raise UserError(f"{self.name}: the method {GIVEN.name} is only for mc2_fresh.")
 
     def _warn_of_unused_options(self) -> None:

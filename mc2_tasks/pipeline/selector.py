@@ -2,12 +2,11 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sized
-from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 from mc2_tasks.core.errors import UserError, excerpt, warn_once
-from mc2_tasks.core.examples import Example
+from mc2_tasks.core.examples import Example, tidied
 from mc2_tasks.core.options import DEFAULT_SEED, Options, options_with_role, parse_options
 from mc2_tasks.core.pool import Pool, Where
 from mc2_tasks.core.primitives import RULES, PrimitiveRule, collapse_whitespace, warn_if_unspaced
@@ -192,9 +191,8 @@ def _checked(examples: Iterable[Example]) -> list[Example]:
     checked = []
     for example in examples:
         match example:
-            case Example(input=str(text), target=str()):
-                tidy = collapse_whitespace(text)
-                checked.append(example if tidy == text else replace(example, input=tidy))
+            case Example(input=str(), target=str()):
+                checked.append(tidied(example))
             case _:
                 raise UserError(f"{example!r} is not an Example whose input and target are text.")
     return checked

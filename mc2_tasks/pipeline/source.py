@@ -44,6 +44,10 @@ class Source:
     # Only where items bring their own demonstrations: how those lead to an item's answer.
     explain: Callable[[Item], Iterable[str]] | None = None
 
+    @property
+    def brings_demonstrations(self) -> bool:
+        return self.explain is not None
+
     def room(self, *, chat: bool) -> int:
         """The number of tokens that a model may generate."""
         return self.answer_tokens + (self.prose_tokens if chat else 0)

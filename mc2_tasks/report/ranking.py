@@ -81,6 +81,12 @@ class Ranking:
             return f"Models with {self.setting}"
         return f"Settings of {self.model}" + (f" with {self.setting}" if self.setting else "")
 
+    def prompt_sizes(self) -> tuple[str, dict[str, float | None]]:
+        """A unit, and each entrant's mean prompt in it: tokens, if all of them were counted."""
+        if all(one.prompt_tokens is not None for one in self.standings if one.runs):
+            return "tokens", {one.name: one.prompt_tokens for one in self.standings}
+        return "characters", {one.name: one.prompt_characters for one in self.standings}
+
 
 Model = tuple[str, Fields]  # its name and its own details
 Seeds = Mapping[Column, Sequence[Run]]

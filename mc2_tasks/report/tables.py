@@ -8,7 +8,7 @@ from mc2_tasks.report.findings import Findings
 from mc2_tasks.report.gaps import Gap
 from mc2_tasks.report.levels import Reach
 from mc2_tasks.report.metrics import EDIT_SIMILARITY, WELL_FORMED, Metric
-from mc2_tasks.report.ranking import Estimate, Ranking, Standing
+from mc2_tasks.report.ranking import Estimate, Ranking
 from mc2_tasks.report.table import Figure, Table
 from mc2_tasks.report.verdict import RULE, judge, pooled_seeds
 
@@ -70,7 +70,7 @@ def ranking_table(ranking: Ranking) -> Table:
     notes = [f"Not ranked: {name} ({why})." for name, why in ranking.left_out.items()]
     if [ranking.ranked_by] != ranking.counted:
         notes.insert(0, f"{ranking.ranked_by} is the mean of {', '.join(ranking.counted)}.")
-    extra = _prompt_sizes(standings) if ranking.model else {}
+    extra = _prompt_sizes(ranking) if ranking.model else {}
     if any(seeds := [_seeds(list(one.scores.values()), metric) for one in standings]):
         extra["seeds"] = seeds
     figures = {
@@ -95,11 +95,10 @@ def ranking_table(ranking: Ranking) -> Table:
     return _filled(table, figures, metric)
 
 
-def _prompt_sizes(standings: Sequence[Standing]) -> dict[str, list[str]]:
-    has_tokens = all(one.prompt_tokens is not None for one in standings if one.runs)
-    sizes = [one.prompt_tokens if has_tokens else one.prompt_characters for one in standings]
-    texts = ["-" if size is None else f"{size:.0f}" for size in sizes]
-    return {"tokens" if has_tokens else "characters": texts} if any(sizes) else {}
+def _prompt_sizes(ranking: Ranking) -> dict[str, list[str]]:
+    unit, sizes = ranking.prompt_sizes()
+    texts = ["-" if size is None else f"{size:.0f}" for size in sizes.values()]
+    return {unit: texts} if any(sizes.values()) else {}
 
 
 def _seeds(scores: Sequence[Estimate], metric: Metric) -> str:

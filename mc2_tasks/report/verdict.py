@@ -37,12 +37,12 @@ def judge(ranking: Ranking) -> Verdict:
     sentences = list(_on_the_best(ranking, best, leads))
     if ranking.model is None:
         return Verdict(best, best, sentences)
-    has_tokens = all(one.prompt_tokens is not None for one in ranked)
+    unit, sizes = ranking.prompt_sizes()
 
     def size(one: Standing) -> float:
-        return (one.prompt_tokens if has_tokens else one.prompt_characters) or 0
+        return sizes[one.name] or 0
 
-    cheapest, unit = min([best, *close], key=size), "tokens" if has_tokens else "characters"
+    cheapest = min([best, *close], key=size)
     if cheapest is not best:
         sentences.append(
             f"The cheapest setting that is not significantly worse is {cheapest.name}, with "

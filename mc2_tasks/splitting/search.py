@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from mc2_tasks.core.pool import Mask
 from mc2_tasks.splitting.measures import ATOM_ALPHA, COMPOUND_ALPHA
 from mc2_tasks.targets.structure import Structure
 
 Counts = NDArray[np.int64]
-Mask = NDArray[np.bool_]
 Group = Sequence[Structure]  # rows that stay together
 
 ROUNDS = 500
