@@ -6,6 +6,7 @@ import importlib
 PARTS = {
     "prebuilt": ("first_run", "run_prebuilt"),
     "computed": ("first_run", "run_computed"),
+    "own_rows": ("first_run", "run_own_rows"),
     "threads": ("first_run", "run_threads"),
     "chunking": ("chunking", "run"),
     "encoding": ("encoding", "run"),

@@ -11,7 +11,7 @@ from typing import Any
 from mc2_tasks import Example, Selector
 from mc2_tasks.core.options import Options
 from mc2_tasks.storage.example_files import read_examples
-from perf.common import cold_cache, in_new_process, peak_memory, timed
+from perf.common import cold_cache, has_rows, in_new_process, peak_memory, timed
 
 K, QUERIES, ENCODER = 8, 50, "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -84,8 +84,6 @@ def _measure(make: Callable[[Sequence[Example]], Uses]) -> str:
 
 
 def run() -> None:
-    if "ROWS" not in os.environ:
-        print("Not run: set ROWS to a file with the columns input and target.")
-        return
-    for make in (ours, langchain, dspy_knn):
-        in_new_process(_measure, make)
+    if has_rows():
+        for make in (ours, langchain, dspy_knn):
+            in_new_process(_measure, make)

@@ -15,7 +15,7 @@ from unittest import mock
 from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.query import Query, make_query
 
-BENCHMARKS = ("scan_mcd1", "cogs", "cfq_mcd1")
+BENCHMARKS = os.environ.get("SPLITS", "scan_mcd1 cogs cfq_mcd1").split()
 ITEMS = 200
 
 Result = TypeVar("Result")
@@ -26,6 +26,13 @@ def queries_of(name: str) -> list[Query]:
         make_query(item.input, all_splits()[name].benchmark.primitives)
         for item in all_splits()[name].test_examples()[:ITEMS]
     ]
+
+
+def has_rows() -> bool:
+    """Whether a file of a user's rows is named. If not, it says so."""
+    if "ROWS" not in os.environ:
+        print("Not run: set ROWS to a file with the columns input and target.")
+    return "ROWS" in os.environ
 
 
 def timed(work: Callable[[], Result]) -> tuple[float, Result]:

@@ -1,40 +1,119 @@
 """The first run of a split, with an empty cache: with the prebuilt selections, and without."""
 
+import contextlib
 import os
+import pkgutil
+import shutil
 import subprocess
 import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
 from unittest import mock
 
+from mc2_tasks import Selector
 from mc2_tasks.benchmarks import all_splits
-from mc2_tasks.core.options import parse_options
+from mc2_tasks.core.options import Options, parse_options
 from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
-from perf.common import BENCHMARKS, cold_cache, in_new_process, peak_memory, timed
+from mc2_tasks.storage.example_files import read_examples
+from mc2_tasks.storage.folders import cache_dir
+from perf.common import BENCHMARKS, cold_cache, has_rows, in_new_process, peak_memory, timed
 
+OWN_ROWS, OWN_ITEMS = 5000, 100
 THREAD_SETTINGS = (
     {"OMP_NUM_THREADS": "1"},
     {"OMP_NUM_THREADS": "2"},
     {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"},
 )
+STAGES = {
+    "chunking": "mc2_tasks.chunkers.language_model.LanguageModel._race",
+    "encoding": "mc2_tasks.matchers.encoder.Encoder.encode",
+    "of both, matrix products": "mc2_tasks.helper_models.onednn._OneDnnLinear.forward",
+}
 
 
-def _first_run(split: str, is_prebuilt: bool, items: int | None = None) -> str:
-    loading, _ = timed(lambda: (all_splits()[split].pool(), all_splits()[split].test_examples()))
-    (plan,) = load_plans(Catalogue(parse_options({"prebuilt": is_prebuilt})), [f"mc2_{split}"])
-    with cold_cache():
-        seconds, prompts = timed(lambda: plan.prompts(plan.items[:items]))
+@contextlib.contextmanager
+def _clocked(target: str, spent: dict[str, float]) -> Iterator[None]:
+    """Adds the seconds of every call of this method to `spent`."""
+    original = pkgutil.resolve_name(target)
+
+    def method(*arguments: Any) -> Any:
+        seconds, result = timed(lambda: original(*arguments))
+        spent[target] += seconds
+        return result
+
+    with mock.patch(target, method):
+        yield
+
+
+def _profiled(work: Callable[[], object]) -> str:
+    """How long it takes, with importing and loading the helper models, and where the time goes."""
+    spent: dict[str, float] = defaultdict(float)
+
+    def clocked_work() -> None:
+        with contextlib.ExitStack() as clocks:
+            for target in STAGES.values():
+                clocks.enter_context(_clocked(target, spent))
+            work()
+
+    seconds, _ = timed(clocked_work)
+    stages = "; ".join(f"{stage} {spent[target]:.0f} s" for stage, target in STAGES.items())
+    return f"{seconds:.0f} s ({stages}), {peak_memory()}"
+
+
+def _prompts(split: str, *, prebuilt: bool, items: int | None = None) -> list[str]:
+    (plan,) = load_plans(Catalogue(parse_options({"prebuilt": prebuilt})), [f"mc2_{split}"])
+    return [one.prompt for one in plan.prompts(plan.items[:items])]
+
+
+def _read(split: str) -> float:
+    return timed(lambda: (all_splits()[split].pool(), all_splits()[split].test_examples()))[0]
+
+
+def _prebuilt(split: str) -> str:
+    reading = _read(split)
+    seconds, prompts = timed(lambda: _prompts(split, prebuilt=True))
     return (
-        f"{plan.name}, prebuilt={is_prebuilt}: {len(prompts)} prompts in {seconds:.1f} s after "
-        f"{loading:.1f} s to load the data; {peak_memory()}"
+        f"{split}: {len(prompts)} prompts in {seconds:.1f} s after {reading:.1f} s to read the "
+        f"data, {peak_memory()}"
     )
+
+
+def _computed(split: str, items: int | None = None) -> str:
+    _read(split)
+    computed: list[str] = []
+    profile = _profiled(lambda: computed.extend(_prompts(split, prebuilt=False, items=items)))
+    same = sum(map(str.__eq__, computed, _prompts(split, prebuilt=True, items=items)))
+    return f"{split}: {profile}; {same} of {len(computed)} prompts equal the prebuilt ones"
+
+
+def _own_rows() -> str:
+    rows = read_examples(os.environ["ROWS"], Options())
+    inputs, pool = [one.input for one in rows[:OWN_ITEMS]], rows[OWN_ITEMS:][:OWN_ROWS]
+    profile = _profiled(lambda: Selector(pool).select_many(inputs))
+    return f"{len(inputs)} inputs, from {len(pool)} rows: {profile}"
 
 
 def run_prebuilt() -> None:
     for split in BENCHMARKS:
-        in_new_process(_first_run, split, True)
+        with cold_cache():
+            in_new_process(_prebuilt, split)
 
 
 def run_computed() -> None:
-    in_new_process(_first_run, BENCHMARKS[0], False)
+    """What it computes is then kept, so that later parts need not encode these pools again."""
+    usual = cache_dir()
+    with cold_cache():  # the splits have no text in common, so it is cold for each
+        for split in BENCHMARKS:
+            in_new_process(_computed, split)
+        present = shutil.ignore_patterns(*(path.name for path in usual.glob("*")))
+        shutil.copytree(cache_dir(), usual, ignore=present, dirs_exist_ok=True)
+
+
+def run_own_rows() -> None:
+    if has_rows():
+        with cold_cache():
+            in_new_process(_own_rows)
 
 
 def run_threads() -> None:
@@ -43,7 +122,7 @@ def run_threads() -> None:
         try:
             for settings in THREAD_SETTINGS:
                 print(settings)
-                with mock.patch.dict(os.environ, settings):
-                    in_new_process(_first_run, "geoquery_tmcd1", False, 30)
+                with mock.patch.dict(os.environ, settings), cold_cache():
+                    in_new_process(_computed, "geoquery_tmcd1", 30)
         finally:
             neighbour.kill()

@@ -8,20 +8,18 @@ from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.tree import Nested
 from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
-from mc2_tasks.storage.folders import cache_dir
-from perf.common import cold_cache, in_new_process, peak_memory, queries_of, timed
+from perf.common import BENCHMARKS, cold_cache, in_new_process, peak_memory, queries_of, timed
 
 GROWTH_QUERIES = 20
 
 
-def _build_prompts(label: str, split: str, suffixes: Sequence[str], items: int) -> str:
+def _build_prompts(label: str, split: str, suffix: str) -> str:
     loading, _ = timed(lambda: (all_splits()[split].pool(), all_splits()[split].test_examples()))
-    names = [f"mc2_{split}{suffix}" for suffix in suffixes]
-    plans = load_plans(Catalogue(Options(prebuilt=False)), names)
-    seconds, _ = timed(lambda: [plan.prompts(plan.items[:items]) for plan in plans])
+    (plan,) = load_plans(Catalogue(Options(prebuilt=False)), [f"mc2_{split}{suffix}"])
+    seconds, prompts = timed(lambda: plan.prompts(plan.items))
     helpers = {"mc2_tasks.matchers.encoder", "mc2_tasks.chunkers.language_model"}
     return (
-        f"{label}, {items} prompts for each of {', '.join(names)}: {seconds:.1f} s after "
+        f"{label}, {len(prompts)} prompts of {plan.name}: {seconds:.1f} s after "
         f"{loading:.1f} s to load the data; {len(helpers & sys.modules.keys())} helper models; "
         f"{peak_memory()}"
     )
@@ -45,16 +43,11 @@ def _grow(size: int, rows: Sequence[Example], queries: Sequence[str]) -> str:
 
 
 def run_tasks() -> None:
-    pools = list(cache_dir().glob("vectors-*"))
-    with cold_cache():  # but for the pools' vectors, if an earlier run has made them
-        for pool in pools:
-            (cache_dir() / pool.name).symlink_to(pool)
-        in_new_process(_build_prompts, "selecting", "cfq_mcd1", ["", "_cm", "_global"], 50)
-    for split, suffix in (("scan_mcd1", ""), ("cfq_mcd1", "_global")):
+    for split in BENCHMARKS:
         for label in ("filling the cache", "second run"):
-            in_new_process(_build_prompts, label, split, [suffix], 1000)
+            in_new_process(_build_prompts, label, split, "")
     with cold_cache():
-        in_new_process(_build_prompts, "cold", "cfq_mcd1", ["_cover"], 1000)
+        in_new_process(_build_prompts, "cold", "cfq_mcd1", "_cover")
 
 
 def run_growth() -> None:
