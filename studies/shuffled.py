@@ -12,39 +12,46 @@ from pathlib import Path
 
 import numpy as np
 
+from mc2_tasks.cli.model_flags import add_model_arguments, model_flags
 from mc2_tasks.core.examples import Example, Item
 from mc2_tasks.core.options import parse_options
-from mc2_tasks.harness.runner import ModelFlags, Runner, parse_arguments
+from mc2_tasks.harness.runner import Runner
 from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
 from mc2_tasks.report.statistics import Paired
 
-MODEL = "pretrained=HuggingFaceTB/SmolLM2-360M-Instruct,dtype=bfloat16,softmax_dtype=float32"
-
 
 def shuffled(item: Item) -> Item:
+    """The outputs move round one random cycle, so that no demonstration keeps its own."""
     shown = item.demonstrations or ()
-    outputs = random.Random(item.id).sample([one.target for one in shown], len(shown))
-    return replace(item, demonstrations=tuple(map(Example, (one.input for one in shown), outputs)))
+    cycle = random.Random(item.id).sample(shown, len(shown))
+    takes_from = dict(zip(cycle, [*cycle[1:], cycle[0]], strict=True))
+    return replace(
+        item, demonstrations=tuple(Example(one.input, takes_from[one].target) for one in shown)
+    )
 
 
-def _bits(runner: Runner, task: str, items: int, *, is_shuffled: bool) -> list[float]:
+def _bits(runner: Runner, task: str, limit: int | None, *, is_shuffled: bool) -> list[float]:
     (plan,) = load_plans(Catalogue(parse_options({"mode": "likelihood"})), [task])
     if is_shuffled:
         vars(plan.source.data)["items"] = list(map(shuffled, plan.items))
-    return [sample["gold_bits_per_byte"] for sample in runner.run(plan, items).samples]
+    # A shuffled run has the task's own signature, so its results must not be left for a report.
+    with tempfile.TemporaryDirectory() as scratch:
+        samples = replace(runner, output=Path(scratch)).run(plan, limit).samples
+    return [sample["gold_bits_per_byte"] for sample in samples]
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model_args", default=MODEL)
-    parser.add_argument("--task", default="mc2_fresh_1")
-    parser.add_argument("--items", type=int, default=100)
+    parser = argparse.ArgumentParser("python -m studies.shuffled", description=__doc__)
+    parser.add_argument("task")
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, help="keeps the replies, as for mc2 compare"
+    )
+    add_model_arguments(parser, default="hf")
     args = parser.parse_args()
-    flags = ModelFlags("hf", parse_arguments([args.model_args]), device="cpu")
-    with tempfile.TemporaryDirectory() as folder, Runner.resuming(flags, Path(folder)) as runner:
-        true, false = (_bits(runner, args.task, args.items, is_shuffled=s) for s in (False, True))
+    with Runner.resuming(model_flags(args), args.output, keep=True) as runner:
+        true, false = (_bits(runner, args.task, args.limit, is_shuffled=s) for s in (False, True))
     paired = Paired.of(true, false, higher_is_better=False)
     print(
         f"{np.mean(true):.3f} bits a byte, and {np.mean(false):.3f} shuffled: worse on "
-        f"{paired.wins} of {args.items} items (p = {paired.p_value():.2g})"
+        f"{paired.wins} of {len(true)} items (p = {paired.p_value():.2g})"
     )

@@ -12,6 +12,7 @@ from mc2_tasks.core.options import parse_options
 from mc2_tasks.fresh.grammar import Pair
 from mc2_tasks.fresh.search import answers
 from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
+from studies.shuffled import shuffled
 from tests.lm import ScriptedModel, evaluate, metric, prompts, signature
 from tests.report.runs import record, record_bits, report
 from tests.support import read_jsonl, write_jsonl
@@ -47,6 +48,17 @@ def test_a_solver_scores_all_and_copying_none(level):
     assert len(items) == 200
     assert not any(is_correct("fresh", copy_the_nearest(prompt), gold) for prompt, gold in items)
     assert level > 4 or all(is_correct("fresh", solve(prompt), gold) for prompt, gold in items)
+
+
+def test_the_control_moves_every_output_to_another_demonstration():
+    (plan,) = load_plans(Catalogue(parse_options({})), ["mc2_fresh_1"])
+    for item in plan.items:
+        true, false = item.demonstrations, shuffled(item).demonstrations
+        assert [one.input for one in false] == [one.input for one in true]
+        outputs = sorted(one.target for one in true)
+        assert sorted(one.target for one in false) == outputs
+        if len(set(outputs)) == len(outputs):
+            assert not set(true) & set(false)
 
 
 def test_the_items_never_change():
