@@ -14,7 +14,6 @@ from mc2_tasks.core.options import DEFAULT_SEED, OPTIONS
 from mc2_tasks.core.roles import OF_THE_COLUMN, OF_THE_METHOD, Role
 from mc2_tasks.report.loading import Loaded
 from mc2_tasks.report.runs import Run
-from mc2_tasks.scoring.extraction import Rule
 from mc2_tasks.scoring.likelihood import GREEDY_MATCH, UNTEMPLATED_CHAT_MODEL
 from mc2_tasks.scoring.thinking import is_end_of_turn
 from mc2_tasks.selection.methods import METHODS
@@ -146,11 +145,9 @@ def _general_notes(runs: Sequence[Run], columns: Sequence[Column]) -> Iterator[s
             f"Runs with prompt={' or '.join(prompts)} use the benchmark's grammar. Their steps can "
             "show what a split holds out, so they lie outside the dataset-agnostic setting."
         )
-    if hidden := [
-        run for run in runs if run.is_chat_api and run.log and run.log.share(Rule.NO_ANSWER)
-    ]:
+    if hidden := [run for run in runs if run.is_chat_api and run.log and run.log.has_empty_reply]:
         yield (
-            f"{len(hidden)} cells from a chat API have replies with no answer. lm-eval does not "
+            f"{len(hidden)} cells from a chat API have empty replies. lm-eval does not "
             "say why a reply ended, so those may be cut-off thoughts: `mc2 check` can tell."
         )
     untemplated = (run for run in runs if run.metric(GREEDY_MATCH) and "chat" not in run.flags)

@@ -95,6 +95,14 @@ class Log:
         return ByItem(keys, np.add.reduceat(self.scores[metric], starts) / repeats, repeats)
 
     @property
+    def has_empty_reply(self) -> bool:
+        """Whether it is a generation's log, and a reply in it has no text."""
+        return any(
+            rules and not reply.strip()
+            for reply, rules in zip(self.replies, self.rules, strict=True)
+        )
+
+    @property
     def has_ids(self) -> bool:
         return bool(self.items[0].key)
 

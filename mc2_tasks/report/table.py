@@ -76,7 +76,7 @@ def without_shared(table: Table) -> Table:
         shared += common
         for row, own in zip(rows, parts, strict=True):
             row[at] = " ".join(one for one in own if one not in common)
-    notes = [f"In every row: {', '.join(shared)}."] if shared else []
+    notes = [f"In every row: {', '.join(dict.fromkeys(shared))}."] if shared else []
     return replace(table, rows=rows, notes=[*notes, *table.notes]).with_columns(kept)
 
 

@@ -13,7 +13,7 @@ from mc2_tasks.report.curves import find_curve
 from mc2_tasks.report.loading import load_runs
 from mc2_tasks.report.metrics import EXACT_MATCH
 from mc2_tasks.report.statistics import Stratified
-from mc2_tasks.report.table import Table, fitted, in_parts
+from mc2_tasks.report.table import Table, fitted, in_parts, without_shared
 from tests.report.runs import record, record_bits, report
 
 TASK = "mc2_scan_length_random"
@@ -76,6 +76,13 @@ def test_the_number_of_items_needed_gives_the_power_that_it_should():
 def test_names_sort_by_their_numbers():
     names = ["lm-135M", "lm-360M", "lm-1.7B", "step2000", "step16000"]
     assert sorted(set(names), key=in_natural_order) == names
+
+
+def test_an_option_that_two_columns_share_is_noted_once():
+    rows = [[f"{name} chat=multi-turn", "random chat=multi-turn", "1"] for name in ("mc2", "cm")]
+    rows.append(["mc2 chat=multi-turn", "global chat=multi-turn", "1"])
+    table = without_shared(Table("Pairs", ["setting", "against", "p"], rows, 2))
+    assert table.notes == ["In every row: chat=multi-turn."]
 
 
 def test_a_wide_table_fits_and_loses_nothing():

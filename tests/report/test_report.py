@@ -272,3 +272,12 @@ def test_what_a_chat_api_hides_is_not_claimed_and_prompts_are_sized_alike(tmp_pa
     assert (local["thought"], local["cut_off"]) == (2 / 3, 1 / 3)
     assert served["prompt_characters"] == local["prompt_characters"]
     assert "may be cut-off thoughts" in "".join(figures["notes"])
+
+
+def test_a_reply_with_text_but_no_answer_is_not_blamed_on_hidden_thinking(tmp_path):
+    tracker = EvaluationTracker(output_path=str(tmp_path))
+    flags = {"apply_chat_template": True, "evaluation_tracker": tracker}
+    save(run_api("local-chat-completions", "I cannot say.", **flags)[0], tracker)
+    figures = report(tmp_path)
+    assert figures["cells"][0]["no_answer"] == 1
+    assert "cut-off thoughts" not in "".join(figures["notes"])
