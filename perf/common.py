@@ -41,6 +41,11 @@ def timed(work: Callable[[], Result]) -> tuple[float, Result]:
     return time.perf_counter() - start, result
 
 
+def read_data(split: str) -> float:
+    """Reads a split, so that what is timed next leaves that out. Gives the seconds it took."""
+    return timed(lambda: (all_splits()[split].pool(), all_splits()[split].test_examples()))[0]
+
+
 @contextlib.contextmanager
 def cold_cache() -> Iterator[None]:
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, MC2_CACHE_DIR=folder):

@@ -12,12 +12,19 @@ from typing import Any
 from unittest import mock
 
 from mc2_tasks import Selector
-from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.options import Options, parse_options
 from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
 from mc2_tasks.storage.example_files import read_examples
 from mc2_tasks.storage.folders import cache_dir
-from perf.common import BENCHMARKS, cold_cache, has_rows, in_new_process, peak_memory, timed
+from perf.common import (
+    BENCHMARKS,
+    cold_cache,
+    has_rows,
+    in_new_process,
+    peak_memory,
+    read_data,
+    timed,
+)
 
 OWN_ROWS, OWN_ITEMS = 5000, 100
 THREAD_SETTINGS = (
@@ -66,12 +73,8 @@ def _prompts(split: str, *, prebuilt: bool, items: int | None = None) -> list[st
     return [one.prompt for one in plan.prompts(plan.items[:items])]
 
 
-def _read(split: str) -> float:
-    return timed(lambda: (all_splits()[split].pool(), all_splits()[split].test_examples()))[0]
-
-
 def _prebuilt(split: str) -> str:
-    reading = _read(split)
+    reading = read_data(split)
     seconds, prompts = timed(lambda: _prompts(split, prebuilt=True))
     return (
         f"{split}: {len(prompts)} prompts in {seconds:.1f} s after {reading:.1f} s to read the "
@@ -80,7 +83,7 @@ def _prebuilt(split: str) -> str:
 
 
 def _computed(split: str, items: int | None = None) -> str:
-    _read(split)
+    read_data(split)
     computed: list[str] = []
     profile = _profiled(lambda: computed.extend(_prompts(split, prebuilt=False, items=items)))
     same = sum(map(str.__eq__, computed, _prompts(split, prebuilt=True, items=items)))

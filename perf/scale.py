@@ -8,13 +8,21 @@ from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.tree import Nested
 from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
-from perf.common import BENCHMARKS, cold_cache, in_new_process, peak_memory, queries_of, timed
+from perf.common import (
+    BENCHMARKS,
+    cold_cache,
+    in_new_process,
+    peak_memory,
+    queries_of,
+    read_data,
+    timed,
+)
 
 GROWTH_QUERIES = 20
 
 
 def _build_prompts(label: str, split: str, suffix: str) -> str:
-    loading, _ = timed(lambda: (all_splits()[split].pool(), all_splits()[split].test_examples()))
+    loading = read_data(split)
     (plan,) = load_plans(Catalogue(Options(prebuilt=False)), [f"mc2_{split}{suffix}"])
     seconds, prompts = timed(lambda: plan.prompts(plan.items))
     helpers = {"mc2_tasks.matchers.encoder", "mc2_tasks.chunkers.language_model"}
