@@ -43,11 +43,11 @@ def print_report_table(table: "Table") -> None:
     """Its verdict, its title, as many columns at a time as fit the screen, and its notes."""
     from mc2_tasks.report.table import fitted, in_parts
 
-    table = fitted(table)
+    table = fitted(table, WIDTH)
     for paragraph in filter(None, (" ".join(table.verdict), table.title)):
         print()
         print_notes([paragraph])
-    for part in in_parts(table):
+    for part in in_parts(table, WIDTH):
         print()
         print_table(part.header, part.rows, part.labels)
     print_notes(table.notes)

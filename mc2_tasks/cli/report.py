@@ -9,7 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mc2_tasks.cli.arguments import Commands, add_command, names
-from mc2_tasks.cli.output import print_notes, print_report_table, printable, until_the_pipe_closes
+from mc2_tasks.cli.output import (
+    WIDTH,
+    print_notes,
+    print_report_table,
+    printable,
+    until_the_pipe_closes,
+)
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.storage.files import replacing, write_whole
 
@@ -120,7 +126,7 @@ def run(args: Namespace) -> int:
         paired = (comparisons(findings, metric) for metric in findings.headlines(args.metric))
         made += [table for table in paired if table.rows]
 
-    written = _write_files(board, findings, list(map(fitted, made)), args)
+    written = _write_files(board, findings, [fitted(table, WIDTH) for table in made], args)
     with until_the_pipe_closes():
         for table in made:
             print_report_table(table)

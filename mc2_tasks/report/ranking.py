@@ -82,8 +82,9 @@ class Ranking:
         return f"Settings of {self.model}" + (f" with {self.setting}" if self.setting else "")
 
     def prompt_sizes(self) -> tuple[str, dict[str, float | None]]:
-        """A unit, and each entrant's mean prompt in it: tokens, if all of them were counted."""
-        if all(one.prompt_tokens is not None for one in self.standings if one.runs):
+        """A unit, and each entrant's mean prompt in it: tokens, if all the ranked have a count."""
+        ranked = [one for one in self.standings if one.rank]
+        if all(one.prompt_tokens is not None for one in ranked or self.standings if one.runs):
             return "tokens", {one.name: one.prompt_tokens for one in self.standings}
         return "characters", {one.name: one.prompt_characters for one in self.standings}
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from mc2_tasks.report.board import split_setting
 
-WIDTH = 100
 LONG_VALUE, LONG_NAME = 16, 36  # in a table that is too wide, longer ones go into its notes
 
 Line = Sequence[str]
@@ -55,10 +54,10 @@ class Table:
         )
 
 
-def fitted(table: Table) -> Table:
+def fitted(table: Table, width: int) -> Table:
     """If it is too wide, what all rows share goes into the notes, and then long names do."""
     for shorten in (without_shared, _with_footnotes):
-        table = shorten(table) if table.width() > WIDTH else table
+        table = shorten(table) if table.width() > width else table
     return table
 
 
@@ -103,11 +102,11 @@ def _with_footnotes(table: Table) -> Table:
     return replace(table, header=header, rows=rows, notes=[*notes, *table.notes])
 
 
-def in_parts(table: Table) -> Iterator[Table]:
+def in_parts(table: Table, width: int) -> Iterator[Table]:
     """As many columns at a time as fit, each time with the rows' names."""
     names, part = list(range(table.labels)), list[int]()
     for at in range(table.labels, len(table.header)):
-        if part and table.width([*names, *part, at]) > WIDTH:
+        if part and table.width([*names, *part, at]) > width:
             yield table.with_columns([*names, *part])
             part = []
         part.append(at)

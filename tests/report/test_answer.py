@@ -1,5 +1,6 @@
 """The report leads with the answer, and fits a screen."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -64,6 +65,21 @@ def test_settings_are_ranked_and_unlike_pairs_left_out(tmp_path, capsys):
     assert r"\label{tab:exact-match-95-interval}" in latex
 
 
+@pytest.mark.parametrize("unranked", [{"limit": 5}, {"log_samples": False}])
+def test_a_setting_without_a_rank_does_not_change_the_unit_of_cost(unranked, tmp_path, capsys):
+    for k in (2, 4):
+        record(tmp_path, TASK, 20, options={"k": k})
+    # As `mc2 compare` records them. By characters, k=2 would be the cheaper.
+    for path, tokens in zip(sorted(tmp_path.glob("*/results_*.json")), (90, 70), strict=True):
+        results = json.loads(path.read_text())
+        results["configs"][TASK]["metadata"]["mc2_run"]["prompt_tokens"] = tokens
+        path.write_text(json.dumps(results))
+    record(tmp_path, TASK, 1, options={"k": 8}, **unranked)
+    capsys.readouterr()
+    report(tmp_path)
+    assert "is random k=4, with 70 prompt tokens against 90" in printed(capsys)
+
+
 def test_the_number_of_items_needed_gives_the_power_that_it_should():
     chance = np.random.default_rng(0)
     ours, theirs = np.array([[1.0] * 6 + [0] * 44, [0.0] * 6 + [1] * 3 + [0] * 41])
@@ -92,10 +108,10 @@ def test_a_wide_table_fits_and_loses_nothing():
         [model, f"mc2 chat=multi-turn {more}".strip(), *["50.0 (29.9-70.1)"] * 7]
         for more in ("", long)
     ]
-    table = fitted(Table("Scores", ["model", "setting", *splits], rows, 2))
+    table = fitted(Table("Scores", ["model", "setting", *splits], rows, 2), 100)
     assert [row[0] for row in table.rows] == ["mc2", "mc2 ppl_model=[1]"]
     assert table.notes == [f"[1] {long[10:]}", f"In every row: model {model}, chat=multi-turn."]
-    parts = list(in_parts(table))
+    parts = list(in_parts(table, 100))
     assert [heading for part in parts for heading in part.header[1:]] == splits
     assert max(part.width() for part in parts) <= 100
 
