@@ -13,13 +13,14 @@ from mc2_tasks.pipeline.source import Source
 from mc2_tasks.scoring.extraction import Rule
 from mc2_tasks.scoring.scorer import Answer
 
-MANY = 0.05  # of a task's replies
+MANY = 0.05  # the share of a task's replies from which a fault in them is worth a warning
 
 _REMEDIES = {
     Rule.CUT_OFF: (
         "end inside thinking, and score 0. Give the model more room, as with --gen_kwargs "
-        "max_gen_toks=8192. If they were not cut off, the mark that ends thinking was lost or is "
-        "not one we know: add think_end_token to --model_args"
+        "max_gen_toks=8192. If they repeat themselves, room will not help: try sampling, as with "
+        "--gen_kwargs do_sample=true temperature=0.6. If they were not cut off, the mark that ends "
+        "thinking was lost or is not one we know: add think_end_token to --model_args"
     ),
     Rule.NO_ANSWER: (
         "hold no answer, and score 0. Read some with --log_samples. Two common causes are a chat "

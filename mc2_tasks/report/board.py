@@ -12,8 +12,10 @@ from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.identity import role_of
 from mc2_tasks.core.options import DEFAULT_SEED, OPTIONS
 from mc2_tasks.core.roles import OF_THE_COLUMN, OF_THE_METHOD, Role
+from mc2_tasks.pipeline.notices import MANY
 from mc2_tasks.report.loading import Loaded
 from mc2_tasks.report.runs import Run
+from mc2_tasks.scoring.extraction import Rule
 from mc2_tasks.scoring.likelihood import GREEDY_MATCH, UNTEMPLATED_CHAT_MODEL
 from mc2_tasks.scoring.thinking import is_end_of_turn
 from mc2_tasks.selection.methods import METHODS
@@ -113,6 +115,7 @@ def arrange(loaded: Loaded) -> Board:
                 f"{board.columns[column]}: its {run.items} rows are {run.distinct_items} distinct "
                 "items. Scores count every row; intervals and tests count each item once."
             )
+    notes += _on_unfinished_thoughts(board)
     notes += _general_notes(list(cells.values()), columns)
     return board
 
@@ -132,6 +135,22 @@ def _by_cell(runs: Sequence[Run]) -> dict[tuple[Row, Column], list[Run]]:
             own = [(name, run.variant[name]) for name in differing if name in run.variant]
             repeats[replace(row, details=tuple(sorted((*row.details, *own)))), column].append(run)
     return repeats
+
+
+def _on_unfinished_thoughts(board: Board) -> Iterator[str]:
+    """Such a score depends on the limit on tokens, which its reader must know."""
+    shares = {
+        board.name(row, column): share
+        for row, column, run in board.filled()
+        if run.log and (share := run.log.share(Rule.CUT_OFF) or 0) >= MANY
+    }
+    if shares:
+        worst = max(shares, key=shares.__getitem__)
+        others = f" So do {MANY:.0%} or more in {len(shares) - 1} of the other cells."
+        yield (
+            f"{worst}: {shares[worst]:.0%} of the replies end inside thinking, and score 0."
+            f"{others if len(shares) > 1 else ''}"
+        )
 
 
 def _general_notes(runs: Sequence[Run], columns: Sequence[Column]) -> Iterator[str]:

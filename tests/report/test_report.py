@@ -274,6 +274,29 @@ def test_what_a_chat_api_hides_is_not_claimed_and_prompts_are_sized_alike(tmp_pa
     assert "may be cut-off thoughts" in "".join(figures["notes"])
 
 
+@pytest.mark.parametrize(
+    ("unfinished", "notes"),
+    [
+        ((0, 1), []),
+        (
+            (1, 2),
+            ["m1, random, scan_length: 5% of the replies end inside thinking, and score 0."],
+        ),
+        (
+            (20, 2),
+            [
+                "m0, random, scan_length: 50% of the replies end inside thinking, and score 0. "
+                "So do 5% or more in 1 of the other cells."
+            ],
+        ),
+    ],
+)
+def test_a_note_says_when_many_thoughts_are_unfinished(unfinished, notes, tmp_path):
+    for number, count in enumerate(unfinished):
+        record(tmp_path, "mc2_scan_length_random", 40 - count, f"m{number}", "<think>Hm", limit=40)
+    assert [note for note in report(tmp_path)["notes"] if "inside thinking" in note] == notes
+
+
 def test_a_reply_with_text_but_no_answer_is_not_blamed_on_hidden_thinking(tmp_path):
     tracker = EvaluationTracker(output_path=str(tmp_path))
     flags = {"apply_chat_template": True, "evaluation_tracker": tracker}
