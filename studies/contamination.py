@@ -17,10 +17,11 @@ from mc2_tasks.prompting.format import AFTER_TARGET, BEFORE_TARGET, LABELS
 from mc2_tasks.storage.files import replacing
 from studies.common import evaluate
 
-MODEL, TUNED = "distilbert/distilgpt2", Path("results/contamination/tuned")
-TASK, ITEMS = "mc2_cogs_cover", 200
-OPTIONS = {"k": 1, "instruction": ""}  # short prompts, to train in minutes
-EPOCHS, BATCH, LEARNING_RATE = 5, 4, 3e-4
+MODEL, TUNED = "distilbert/distilgpt2", Path("results/contamination/full-budget")
+TASK, ITEMS = "mc2_cogs_cover", 100
+# A demonstration for each primitive, as far as the model's context of 1,024 tokens allows.
+OPTIONS = {"instruction": "", "max_prompt_tokens": 512}
+EPOCHS, BATCH, LEARNING_RATE = 5, 2, 3e-4
 
 
 def _fine_tune() -> None:
@@ -59,4 +60,6 @@ if __name__ == "__main__":
         for relabel in ("none", "outputs", "both"):
             samples = evaluate(model, TASK, ITEMS, **OPTIONS, mode="likelihood", relabel=relabel)
             share = fmean(sample["greedy_match"] for sample in samples)
-            print(f"{name}, relabel={relabel}: greedy match {share:.1%}", flush=True)
+            taught = sum(sample["doc"]["mc2"].get("taught", False) for sample in samples)
+            note = "" if relabel == "none" else f", with {taught} of {ITEMS} items taught"
+            print(f"{name}, relabel={relabel}: greedy match {share:.1%}{note}", flush=True)
