@@ -22,24 +22,22 @@ class Run:
     options: tuple[str, ...] = ()  # as in `k=8`
     chat: bool = False
     include_path: str = "task_configs"
-    bfloat16: bool = False  # several times quicker, but only on a processor that supports it
 
     @property
     def name(self) -> str:
-        words = [self.task, *self.options, *["chat"] * self.chat, *["bf16"] * self.bfloat16]
+        words = [self.task, *self.options, *(["chat"] if self.chat else [])]
         return f"{self.size}/{'-'.join(words).replace('/', '__')}"
 
     def command(self, output: Path) -> list[str]:
-        dtype = "bfloat16,softmax_dtype=float32" if self.bfloat16 else "float32"
-        model = f"pretrained=HuggingFaceTB/SmolLM2-{self.size}-Instruct,dtype={dtype}"
+        model = f"pretrained=HuggingFaceTB/SmolLM2-{self.size}-Instruct,dtype=float32"
         metadata = ",".join(f"mc2_{option}" for option in self.options)
         batch_size = 1 if "mode=likelihood" in self.options else 8
         return [
             *f"lm_eval --include_path {self.include_path} --tasks {self.task}".split(),
             *f"--limit {ITEMS} --model hf --model_args {model} --device cpu".split(),
             *["--batch_size", str(batch_size)],
-            *["--metadata", metadata] * bool(metadata),
-            *["--apply_chat_template"] * self.chat,
+            *(["--metadata", metadata] if metadata else []),
+            *(["--apply_chat_template"] if self.chat else []),
             *["--log_samples", "--output_path", str(output)],
         ]
 

@@ -11,8 +11,6 @@ SETTINGS = {"random": "_random", "global": "_global", "C+M": "_cm", "MC²": "", 
 BITS = "gold_bits_per_byte"
 
 _LIKELIHOOD = ("mode=likelihood",)
-# To save time. Every other published score is of a model in float32.
-_IN_BFLOAT16 = {("1.7B", "cogs"): ("random", "global", "C+M", "MC²")}
 _ARENA_SPLITS = {
     "GeoQuery TMCD2": "geoquery_tmcd2",
     "SCAN MCD2": "scan_mcd2",
@@ -38,10 +36,8 @@ class Study:
 
 def settings(size: str, split: str) -> dict[str, Run]:
     """The paper's four settings and `cover`, in likelihood mode."""
-    in_bfloat16 = _IN_BFLOAT16.get((size, split), ())
     return {
-        name: Run(size, f"mc2_{split}{suffix}", _LIKELIHOOD, bfloat16=name in in_bfloat16)
-        for name, suffix in SETTINGS.items()
+        name: Run(size, f"mc2_{split}{suffix}", _LIKELIHOOD) for name, suffix in SETTINGS.items()
     }
 
 
