@@ -1,4 +1,4 @@
-"""What the studies share."""
+"""One run of `mc2 compare`, for the studies that need each item's scores."""
 
 import contextlib
 import sys
@@ -6,13 +6,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike
-from scipy import stats
-
 from mc2_tasks.cli import main
 from mc2_tasks.pipeline.catalogue import tasks
-from mc2_tasks.report.statistics import NOISE, Paired
 from mc2_tasks.storage.files import read_json_lines
 
 
@@ -28,11 +23,3 @@ def evaluate(model: str, task: str, items: int, **options: object) -> list[dict[
             raise SystemExit(1)
         (log,) = Path(folder).glob("*/samples_*.jsonl")
         return [sample for _, sample in read_json_lines(log)]
-
-
-def p_value(ours: ArrayLike, theirs: ArrayLike) -> float:
-    """McNemar's exact test, or for continuous scores the paired t-test."""
-    paired = Paired.of(ours, theirs)
-    if paired.is_right_or_wrong or np.ptp(paired.gains) < NOISE:
-        return paired.p_value()
-    return float(stats.ttest_1samp(paired.gains, 0).pvalue)

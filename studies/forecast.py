@@ -11,15 +11,18 @@ import numpy as np
 from transformers import AutoTokenizer
 
 from mc2_tasks.report.logs import prompt_of
+from mc2_tasks.report.statistics import Paired
 from mc2_tasks.storage.files import write_whole
-from studies.common import evaluate, p_value
+from studies.common import evaluate
 
 SPLITS = ("geoquery_tmcd2", "scan_mcd2", "cogs", "slog")
 METHODS = ("cover", "setbsr", "forecast")
 OPTIONS = {"mode": "likelihood", "k": 8, "token_model": "FacebookAI/roberta-base"}
 
+Scores = dict[str, list[float]]  # of each item, by metric
 
-def _run(model: str, task: str, items: int) -> dict[str, list[float]]:
+
+def _run(model: str, task: str, items: int) -> Scores:
     path = Path("results/forecast") / model.replace("/", "__") / f"{task}-{items}.json"
     if not path.exists():
         samples, tokenizer = (
@@ -35,6 +38,21 @@ def _run(model: str, task: str, items: int) -> dict[str, list[float]]:
     return dict(json.loads(path.read_text()))
 
 
+def _joined(runs: list[Scores]) -> Scores:
+    return {metric: [score for run in runs for score in run[metric]] for metric in runs[0]}
+
+
+def _print_rows(split: str, runs: dict[str, Scores]) -> None:
+    *_, on_trial = runs.values()
+    for name, run in runs.items():
+        p = "" if run is on_trial else f"{Paired.of(on_trial['bits'], run['bits']).p_value():.2g}"
+        print(
+            f"| {split} | `{name}` | {np.mean(run['bits']):.3f} | {p} "
+            f"| {sum(run['greedy']):.0f} | {np.mean(run['tokens']):.0f} |",
+            flush=True,
+        )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
@@ -45,13 +63,9 @@ if __name__ == "__main__":
     args = parser.parse_args()
     print("| Split | Method | Bits a byte | p | Greedy matches | Prompt tokens |")
     print("|---|---|---:|---:|---:|---:|")
+    splits = []
     for split in SPLITS:
         runs = {name: _run(args.model, f"mc2_{split}_{name}", args.items) for name in args.methods}
-        for name, run in runs.items():
-            p = p_value(runs[args.methods[-1]]["bits"], run["bits"])
-            shown = "" if name == args.methods[-1] else f"{p:.2g}"
-            print(
-                f"| `{split}` | `{name}` | {np.mean(run['bits']):.3f} | {shown} "
-                f"| {sum(run['greedy']):.0f} | {np.mean(run['tokens']):.0f} |",
-                flush=True,
-            )
+        _print_rows(f"`{split}`", runs)
+        splits.append(runs)
+    _print_rows("all", {name: _joined([runs[name] for runs in splits]) for name in args.methods})

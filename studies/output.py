@@ -7,8 +7,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from mc2_tasks.report.statistics import interval_of
-from studies.common import p_value
+from mc2_tasks.report.statistics import Paired, interval_of
 from studies.runs import Run, Store
 from studies.tables import BITS, SETTINGS, SIZES, SPLITS, Study, settings
 
@@ -31,7 +30,7 @@ def _cells(study: Study, row: Mapping[str, Run], store: Store) -> dict[str, str]
     for name, scores in made.items():
         cells[name] = format(np.mean(scores), ".3f" if study.metric == BITS else ".0%")
         if name != study.reference and study.reference in made:
-            cells[name] += f" (p = {p_value(scores, made[study.reference]):.2g})"
+            cells[name] += f" (p = {Paired.of(scores, made[study.reference]).p_value():.2g})"
     return dict.fromkeys(row, "not run") | cells if len(made) > 1 else {}
 
 

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from mc2_tasks.report.statistics import ALPHA
+from mc2_tasks.report.statistics import ALPHA, Paired
 from mc2_tasks.storage.files import write_whole
-from studies.common import evaluate, p_value
+from studies.common import evaluate
 
 TASKS = ("mc2_cogs", "mc2_cogs_random")
 METRICS = {"likelihood": ("gold_bits_per_byte", "greedy_match"), "generate": ("exact_match",)}
@@ -37,7 +37,7 @@ def _items_needed(ours: list[float], theirs: list[float]) -> int | None:
     both, chance = np.array([ours, theirs]), np.random.default_rng(0)
     for size in SIZES:
         draws = (both[:, chance.integers(len(ours), size=size)] for _ in range(RESAMPLES))
-        if np.mean([p_value(*draw) < ALPHA for draw in draws]) >= POWER:
+        if np.mean([Paired.of(*draw).p_value() < ALPHA for draw in draws]) >= POWER:
             return size
     return None
 

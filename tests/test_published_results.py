@@ -70,7 +70,7 @@ def test_each_run_is_made_once(commands, tmp_path):
     assert commands == ["mc2_a", "mc2_b", "mc2_killed", "mc2_killed"]
     assert store.read(row["b"], BITS) == [0.5, 0.7, 0.9]
     printed = table(Study(BITS, "a", {"row": row, "empty": {"a": row["taken"]}}), store)
-    assert printed.splitlines()[2:] == ["| row | 0.200 | 0.700 (p = 0.013) | not run | not run |"]
+    assert printed.splitlines()[2:] == ["| row | 0.200 | 0.700 (p = 0.26) | not run | not run |"]
 
 
 def test_the_plot_shows_the_sizes_that_were_run(tmp_path):
