@@ -12,12 +12,9 @@ from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.identity import role_of
 from mc2_tasks.core.options import DEFAULT_SEED, OPTIONS
 from mc2_tasks.core.roles import OF_THE_COLUMN, OF_THE_METHOD, Role
-from mc2_tasks.pipeline.notices import MANY
+from mc2_tasks.report.caveats import caveats
 from mc2_tasks.report.loading import Loaded
 from mc2_tasks.report.runs import Run
-from mc2_tasks.scoring.extraction import Rule
-from mc2_tasks.scoring.likelihood import GREEDY_MATCH, UNTEMPLATED_CHAT_MODEL
-from mc2_tasks.scoring.thinking import is_end_of_turn
 from mc2_tasks.selection.methods import METHODS
 from mc2_tasks.splitting.splits import KINDS
 
@@ -115,8 +112,13 @@ def arrange(loaded: Loaded) -> Board:
                 f"{board.columns[column]}: its {run.items} rows are {run.distinct_items} distinct "
                 "items. Scores count every row; intervals and tests count each item once."
             )
-    notes += _on_unfinished_thoughts(board)
-    notes += _general_notes(list(cells.values()), columns)
+    notes += caveats([(board.name(row, column), run) for row, column, run in board.filled()])
+    parts = {(column.split, dict(column.tested).get("part")) for column in columns}
+    if len(parts) < len({column.plain for column in columns}):
+        notes.append(
+            "Runs with other items, another pool, mode, filter or task version have their own "
+            "column, and no pairing."
+        )
     return board
 
 
@@ -135,54 +137,6 @@ def _by_cell(runs: Sequence[Run]) -> dict[tuple[Row, Column], list[Run]]:
             own = [(name, run.variant[name]) for name in differing if name in run.variant]
             repeats[replace(row, details=tuple(sorted((*row.details, *own)))), column].append(run)
     return repeats
-
-
-def _on_unfinished_thoughts(board: Board) -> Iterator[str]:
-    """Such a score depends on the limit on tokens, which its reader must know."""
-    shares = {
-        board.name(row, column): share
-        for row, column, run in board.filled()
-        if run.log and (share := run.log.share(Rule.CUT_OFF) or 0) >= MANY
-    }
-    if shares:
-        worst = max(shares, key=shares.__getitem__)
-        others = f" So do {MANY:.0%} or more in {len(shares) - 1} of the other cells."
-        yield (
-            f"{worst}: {shares[worst]:.0%} of the replies end inside thinking, and score 0."
-            f"{others if len(shares) > 1 else ''}"
-        )
-
-
-def _general_notes(runs: Sequence[Run], columns: Sequence[Column]) -> Iterator[str]:
-    if rescored := sum(run.is_rescored for run in runs):
-        yield (
-            f"{rescored} of {len(runs)} cells are from an earlier task version. Their logged "
-            "replies were rescored under today's rules."
-        )
-    if prompts := sorted({run.signature.how.get("prompt", "") for run in runs} - {""}):
-        yield (
-            f"Runs with prompt={' or '.join(prompts)} use the benchmark's grammar. Their steps can "
-            "show what a split holds out, so they lie outside the dataset-agnostic setting."
-        )
-    if hidden := [run for run in runs if run.is_chat_api and run.log and run.log.has_empty_reply]:
-        yield (
-            f"{len(hidden)} cells from a chat API have empty replies. lm-eval does not "
-            "say why a reply ended, so those may be cut-off thoughts: `mc2 check` can tell."
-        )
-    untemplated = (run for run in runs if run.metric(GREEDY_MATCH) and "chat" not in run.flags)
-    if models := sorted({run.model for run in untemplated if is_end_of_turn(run.end_token)}):
-        yield f"{', '.join(models)}: {UNTEMPLATED_CHAT_MODEL}"
-    if unlogged := sum(run.log is None for run in runs):
-        yield (
-            f"{unlogged} of {len(runs)} cells have no sample log, and so no paired test, shots, "
-            "prompt length, breakdown or items. Pass --log_samples to lm_eval."
-        )
-    parts = {(column.split, dict(column.tested).get("part")) for column in columns}
-    if len(parts) < len({column.plain for column in columns}):
-        yield (
-            "Runs with other items, another pool, mode, filter or task version have their own "
-            "column, and no pairing."
-        )
 
 
 class _Columns:
