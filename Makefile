@@ -1,7 +1,7 @@
 PYTHON ?= python3
 DEMO_MODEL = HuggingFaceTB/SmolLM2-135M-Instruct
 
-.PHONY: demo test test-servers bench prebuilt verify-prebuilt
+.PHONY: demo test test-servers bench constraints prebuilt verify-prebuilt
 
 # MC² beside the random baseline. The split is generated and its selections are prebuilt, so it
 # needs no data file and no helper model.
@@ -28,6 +28,14 @@ test-servers: .venv-test/installed .servers/llama.cpp .servers/ollama
 .servers/%:
 	micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge "$*=*=cpu*"
 
+# Pins whatever pyproject.toml needs, for every supported Python and system. Existing pins stay,
+# unless you give UPGRADE=--upgrade.
+constraints:
+	$(PYTHON) -m venv .venv-uv
+	.venv-uv/bin/pip install --quiet --upgrade uv
+	.venv-uv/bin/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 $(UPGRADE) \
+		--quiet --no-annotate --custom-compile-command "make constraints" --output-file constraints.txt
+
 # Both take hours. SPLITS names some only.
 prebuilt: .venv-test/installed
 	.venv-test/bin/python -m scripts.prebuild $(SPLITS)
@@ -43,5 +51,6 @@ bench: .venv-test/installed
 .venv-test/installed: PIP_FLAGS = --no-compile
 .venv-%/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --upgrade pip
 	$(@D)/bin/pip install --quiet $(PIP_FLAGS) --constraint constraints.txt --editable ".$(EXTRAS)"
 	touch $@

@@ -28,6 +28,7 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: constraints.txt
+      - run: python -m pip install --upgrade pip
       - run: pip install --constraint constraints.txt . && mc2 register
 
       - name: Cache data, embeddings and models

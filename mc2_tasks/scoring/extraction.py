@@ -15,7 +15,7 @@ _NAMES = "actions?|funql|logical form|parse|query|response|result|solution|sparq
 _LEAD_IN = re.compile(rf"{_MARKS}(?:(?i:{_NAMES})[*_]{{0,3}}:{_MARKS})?")
 
 
-class Rule(str, enum.Enum):
+class Rule(enum.StrEnum):
     """How an answer was found, or why none was. Sample logs record the value."""
 
     DECLARED = "declared"
