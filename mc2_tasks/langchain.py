@@ -35,7 +35,7 @@ class ExampleSelector(BaseExampleSelector):
         method: As for `Selector`, whose other keywords it takes too.
         input_key: The field that selection reads, of an example and of the prompt's variables.
         target_key: The field of an example's output. By default all its other fields count.
-        where: A function of an example and the prompt's variables: whether it may be shown.
+        where: A function of an example and the prompt's variables: True if it may be shown.
     """
 
     def __init__(
@@ -45,7 +45,7 @@ class ExampleSelector(BaseExampleSelector):
         *,
         input_key: str = "input",
         target_key: str | None = None,
-        where: Callable[[Record, Record], object] | None = None,
+        where: Callable[[Record, Record], bool] | None = None,
         **options: Any,
     ) -> None:
         self._input_key, self._target_key, self._where = input_key, target_key, where
@@ -88,13 +88,13 @@ class ExampleSelector(BaseExampleSelector):
 
     def select_examples(self, input_variables: Record) -> list[dict[str, Any]]:
         """The demonstrations for `input_variables[input_key]`."""
+        text, where = self._input_of(input_variables), self._where
 
-        def is_allowed(example: Example) -> object:
-            return self._where and self._where(self._records[example], input_variables)
+        def is_allowed(example: Example) -> bool:
+            return where is None or where(self._records[example], input_variables)
 
-        text = self._input_of(input_variables)
         with self._lock:
-            chosen = self._selector.select(text, where=is_allowed if self._where else None)
+            chosen = self._selector.select(text, where=None if where is None else is_allowed)
             return [dict(self._records[example]) for example in chosen.examples]
 
     def _entry(self, example: Record | Example) -> tuple[Example, dict[str, Any]]:

@@ -6,10 +6,13 @@ Each line is a way in which a folder of results can look. It should be 5% or les
 import argparse
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from mc2_tasks.core.examples import effective_items
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.report.board import arrange
 from mc2_tasks.report.gate import check_drops
@@ -25,19 +28,30 @@ Chance = np.random.Generator
 
 
 def made_up_run(
-    model: str, scores: ItemScores, split: str = "a", metric: Metric = EXACT_MATCH, repeats: int = 1
+    model: str,
+    scores: ItemScores,
+    split: str = "a",
+    metric: Metric = EXACT_MATCH,
+    repeats: ArrayLike = 1,
+    first_item: int | None = None,
 ) -> Run:
-    """A run with these scores, in which each item has `repeats` rows."""
-    rows = np.repeat(scores, repeats).astype(float)
-    items = tuple(LoggedItem(f"{row // repeats:05}", "", "", "", "") for row in range(len(rows)))
+    """Make a run with a score for each item, or for each of the items' `repeats`.
+
+    Splits have no item in common, unless they number theirs from a `first_item`.
+    """
+    counts = np.asarray(repeats) if np.ndim(repeats) else np.full(len(scores), repeats)
+    rows = (np.repeat(scores, counts) if len(scores) == len(counts) else scores).astype(float)
+    numbers = np.repeat(np.arange(len(counts)), counts) + (first_item or 0)
+    prefix = split if first_item is None else ""
+    items = tuple(LoggedItem(f"{prefix}{number:05}", "", "", "", "") for number in numbers)
     log = Log(
         Path(), items, np.zeros(0, np.int32), {metric.name: rows}, [], [], [], None, 0, None, None
     )
     signature = Signature(
-        {"version": "2", "split": split, "items": f"{len(rows)}@"}, {"method": "m"}
+        {"version": "2", "split": split, "items": f"{len(rows)}@{split}"}, {"method": "m"}
     )
-    mean, distinct = {metric: float(rows.mean())}, len(scores)
-    return Run(Path(model), 0, model, {}, {}, {}, signature, mean, {}, distinct, distinct, log=log)
+    mean, sizes = {metric: float(rows.mean())}, (len(counts), effective_items(counts.tolist()))
+    return Run(Path(model), 0, model, {}, {}, {}, signature, mean, {}, *sizes, log=log)
 
 
 def loaded(runs: Sequence[Run]) -> Loaded:
@@ -84,6 +98,25 @@ def _repeated_rows(chance: Chance) -> bool:
     return _told_apart([made_up_run(m, own, repeats=7) for m, own in _answers(chance, 100).items()])
 
 
+def _uneven_repeats(chance: Chance) -> bool:
+    repeats = chance.geometric(0.15, 100)
+    both = _answers(chance, 100).items()
+    return _told_apart([made_up_run(model, own, repeats=repeats) for model, own in both])
+
+
+def _overlapping(chance: Chance) -> list[list[Run]]:
+    """Make two models' runs on seven splits of the same 60 rows, as GeoQuery's are."""
+    return [
+        [made_up_run(model, own[at : at + 30], str(at), first_item=at) for at in range(0, 35, 5)]
+        for model, own in _answers(chance, 60).items()
+    ]
+
+
+def _separate(chance: Chance) -> list[list[Run]]:
+    splits = [_answers(chance, 100) for _ in range(7)]
+    return [[made_up_run(m, both[m], str(at)) for at, both in enumerate(splits)] for m in "AB"]
+
+
 def _skewed_bits(chance: Chance) -> bool:
     both = chance.lognormal(-1, 0.8, 100) * chance.lognormal(0, 0.4, (2, 100))
     now, before = ([made_up_run("A", own, metric=BITS)] for own in both)
@@ -95,6 +128,10 @@ CASES: dict[str, Callable[[Chance], bool]] = {
     "ranks, with two filters on 300 items": _filters,
     "ranks, on splits of 5 and 1,000 items": _uneven_splits,
     "ranks, on 100 items of 7 rows each": _repeated_rows,
+    "ranks, on 100 items of 1 to about 30 rows": _uneven_repeats,
+    "ranks, on seven splits that share items": lambda c: _told_apart([*chain(*_overlapping(c))]),
+    "the gate, on seven splits that share items": lambda c: gate_fails(*_overlapping(c)),
+    "the gate, on seven splits of 100 items": lambda c: gate_fails(*_separate(c)),
     "the gate, on 100 skewed likelihoods": _skewed_bits,
 }
 

@@ -11,7 +11,7 @@ import numpy as np
 from transformers import AutoTokenizer
 
 from mc2_tasks.report.logs import prompt_of
-from mc2_tasks.report.statistics import Paired
+from mc2_tasks.report.paired import Paired
 from mc2_tasks.storage.files import write_whole
 from studies.common import evaluate
 

@@ -7,7 +7,8 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from mc2_tasks.report.statistics import Paired, interval_of
+from mc2_tasks.report.paired import Paired
+from mc2_tasks.report.statistics import interval_of
 from studies.runs import Run, Store
 from studies.tables import BITS, SETTINGS, SIZES, SPLITS, Study, settings
 

@@ -17,7 +17,7 @@ from mc2_tasks.core.examples import Example, Item
 from mc2_tasks.core.options import parse_options
 from mc2_tasks.harness.runner import Runner
 from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
-from mc2_tasks.report.statistics import Paired
+from mc2_tasks.report.paired import Paired
 
 
 def shuffled(item: Item) -> Item:
@@ -36,7 +36,7 @@ def _bits(runner: Runner, task: str, limit: int | None, *, is_shuffled: bool) ->
         vars(plan.source.data)["items"] = list(map(shuffled, plan.items))
     # A shuffled run has the task's own signature, so its results must not be left for a report.
     with tempfile.TemporaryDirectory() as scratch:
-        samples = replace(runner, output=Path(scratch)).run(plan, limit).samples
+        samples = replace(runner, output=Path(scratch)).run(plan, plan.items[:limit]).samples
     return [sample["gold_bits_per_byte"] for sample in samples]
 
 
@@ -48,7 +48,7 @@ if __name__ == "__main__":
     )
     add_model_arguments(parser, default="hf")
     args = parser.parse_args()
-    with Runner.resuming(model_flags(args), args.output, keep=True) as runner:
+    with Runner.resuming(model_flags(args), args.output) as runner:
         true, false = (_bits(runner, args.task, args.limit, is_shuffled=s) for s in (False, True))
     paired = Paired.of(true, false, higher_is_better=False)
     print(

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from mc2_tasks.report.statistics import ALPHA, Paired
+from mc2_tasks.report.paired import Paired
+from mc2_tasks.report.statistics import ALPHA
 from mc2_tasks.storage.files import write_whole
 from studies.common import evaluate
 

@@ -97,3 +97,12 @@ def test_filtering_removing_and_pickling():
     assert found == [[], [EXAMPLES[1]], [twin]]
     with pytest.raises(ValueError, match="the pool has no example"):
         selector.remove_example(EXAMPLES[0])
+
+
+def test_an_async_where_is_refused():
+    async def never(example, variables):
+        return False
+
+    selector = ExampleSelector(EXAMPLES, "cover", input_key="q", where=never, k=1)
+    with pytest.raises(ValueError, match="where must return True or False"):
+        selector.select_examples({"q": "list the owls"})

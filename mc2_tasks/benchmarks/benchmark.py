@@ -1,12 +1,13 @@
 """What the rest of the package knows about a benchmark."""
 
 import functools
+import math
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import Example, in_standard_order
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
@@ -15,6 +16,8 @@ from mc2_tasks.scoring.syntax import Syntax
 from mc2_tasks.splitting.folder import Origin
 from mc2_tasks.storage.columns import FileLayout
 from mc2_tasks.storage.folders import data_dir
+
+DEV_SHARE = 0.2  # of the training inputs, where they must serve as the development set
 
 Read = Callable[[], Iterable[Example]]
 Steps = Callable[[str], Sequence[Example]]  # an input's parts, small to large, itself last
@@ -115,16 +118,31 @@ class Split:
         if self.parts.trees:
             self.parts.trees.fetch()
 
-    def on_development_set(self) -> "Split":
-        """The split, tested on its published development set or else on its unused test rows."""
-        if (dev := self.parts.dev) is None:
-            dev = InMemory(tuple(self.test_examples()[Options.test_size :]))
-            if not dev.examples:
-                raise UserError(
-                    f"{self.name} has no development set, and no test rows beyond its first "
-                    f"{Options.test_size} to serve as one."
-                )
-        return replace(self, parts=replace(self.parts, test=dev))
+    def on_development_set(self, test_size: int | None) -> "Split":
+        """Give the split with a development set in place of its test set.
+
+        That is its published one, or else the test rows beyond those that are tested, or else
+        some training rows, which then leave the pool.
+        """
+        if self.parts.dev:
+            return replace(self, parts=replace(self.parts, test=self.parts.dev))
+        rows = self.test_examples()
+        tested = max(test_size or len(rows), Options.test_size or 0)
+        inputs = {example.input for example in rows[:tested]}
+        if spare := tuple(example for example in rows[tested:] if example.input not in inputs):
+            return replace(self, parts=replace(self.parts, test=InMemory(spare)))
+        return self._on_training_rows()
+
+    def _on_training_rows(self) -> "Split":
+        rows = in_standard_order(self.parts.train())
+        inputs = list(dict.fromkeys(example.input for example in rows))
+        if len(inputs) < 2:
+            raise UserError(f"{self.name} has no development set, and no training row to spare.")
+        held = set(inputs[: min(math.ceil(DEV_SHARE * len(inputs)), Options.test_size or 0)])
+        warn_once(f"{self.name} has no development set: {len(held)} training inputs serve as one")
+        train = tuple(example for example in rows if example.input not in held)
+        dev = tuple(example for example in rows if example.input in held)
+        return replace(self, parts=replace(self.parts, train=InMemory(train), test=InMemory(dev)))
 
 
 @functools.lru_cache(maxsize=32)

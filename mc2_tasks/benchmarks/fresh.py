@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from mc2_tasks.benchmarks.benchmark import Benchmark
 from mc2_tasks.core.examples import AnnotatedExample, Example, Item, make_items
+from mc2_tasks.core.hashing import SLOW_DIGEST, slow_digest
 from mc2_tasks.fresh.grammar import Pair
 from mc2_tasks.fresh.puzzles import LETTERS, LEVELS, Level, Puzzle, draw, first_good_attempt
 from mc2_tasks.scoring.sequences import Sequences
@@ -30,6 +31,12 @@ CHECKED: dict[int, dict[int, int]] = {
     5: {69: 2, 107: 1, 122: 2, 197: 1},
     6: {22: 1, 108: 1, 147: 1, 172: 1, 178: 1, 192: 1},
 }
+
+
+def seed_name(seed: int | str) -> str:
+    """Name a seed for results and reports. Whoever knows a seed can make its items."""
+    is_public = str(seed) == "0" or str(seed).startswith(SLOW_DIGEST)
+    return str(seed) if is_public else slow_digest(str(seed))
 
 
 @functools.cache

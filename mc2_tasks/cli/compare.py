@@ -1,6 +1,7 @@
 """`mc2 compare`."""
 
 import functools
+import itertools
 import re
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,8 +11,14 @@ from statistics import fmean
 from mc2_tasks.benchmarks import all_splits, custom, fresh
 from mc2_tasks.cli.arguments import Commands, add_command, add_options, at_least, names
 from mc2_tasks.cli.model_flags import add_model_arguments, model_flags, options_with_metadata
-from mc2_tasks.cli.output import print_notes, print_report_table, print_table, until_the_pipe_closes
-from mc2_tasks.cli.report import DEFAULT_BASELINES, write_page
+from mc2_tasks.cli.output import (
+    print_notes,
+    print_report_table,
+    print_table,
+    printable,
+    until_the_pipe_closes,
+)
+from mc2_tasks.cli.report import DEFAULT_BASELINES, add_margin
 from mc2_tasks.cli.split import print_splits
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import OPTIONS, Options
@@ -24,10 +31,10 @@ from mc2_tasks.splitting.file import split_file
 from mc2_tasks.splitting.folder import kinds_in
 from mc2_tasks.splitting.splits import Recipe
 from mc2_tasks.storage.example_files import paths_of
+from mc2_tasks.storage.ownership import is_replaceable, write_ours
 
 METHODS = ["random", "topk matcher=bm25", "forecast"]  # none needs a helper model
 KS, SEEDS = [2, 4, 8], [1, 2, 3]
-PAGE = "report.html"
 _WITH_A_TOKENIZER = ("hf", "hf-auto", "huggingface", "vllm", "sglang")
 
 
@@ -71,6 +78,7 @@ def add_commands(commands: Commands) -> None:
         help="for the methods that choose at random (default: 1,2,3)",
     )
     parser.add_argument("--metric", metavar="NAME", help="what is ranked, as for mc2 report")
+    add_margin(parser)
     parser.add_argument("--dry-run", action="store_true", help="only count requests and tokens")
     add_model_arguments(parser, default=None)
     add_options(
@@ -81,8 +89,8 @@ def add_commands(commands: Commands) -> None:
 def run(args: Namespace) -> None:
     """Find which selector and how many examples serve a model best, and at what cost.
 
-    Settings are ranked on the development set where there is one, and the choice is then run on
-    the test set; --part runs them all on one part. With no --model, it compares what the
+    Settings are ranked on the development set, and the choice is then run on the test
+    set; --part runs them all on one part. With no --model, it compares what the
     demonstrations cover. The same command resumes a run that was stopped.
     """
     if args.model_args and not args.model:
@@ -99,7 +107,8 @@ def run(args: Namespace) -> None:
 
     by_part: dict[str, list[Dataset]] = {}
     for dataset in datasets:
-        part = options.given.get("part") or ("dev" if grid.has_development_set(dataset) else "test")
+        # Fresh languages have one setting, so there is nothing to choose.
+        part = options.given.get("part") or ("test" if dataset.split in fresh.SPLITS else "dev")
         by_part.setdefault(part, []).append(dataset)
     trials = {part: list(grid.trials(settings, some, part)) for part, some in by_part.items()}
     to_test = {} if "part" in options.given else {"dev": by_part.get("dev", [])}
@@ -112,19 +121,17 @@ def run(args: Namespace) -> None:
     from mc2_tasks.harness.comparison import Comparison
     from mc2_tasks.harness.runner import Runner
 
-    with Runner.resuming(flags, args.output, keep=True) as runner:
-        comparison = Comparison(runner, grid, args.metric)
+    with Runner.resuming(flags, args.output) as runner:
+        comparison = Comparison(runner, grid, args.metric, args.margin)
         tables = [
             t for part in trials for t in comparison.decide(trials[part], to_test.get(part, []))
         ]
-    _write_page(args.output, args.metric)
+    page = _write_page(args.output, args.metric, args.margin)
     with until_the_pipe_closes():
         for table in tables:
             print_report_table(table)
         print()
-        print_notes(
-            [f"The page: {args.output / PAGE}", f"Every table: mc2 report {args.output} --all"]
-        )
+        print_notes([f"The page: {page}", f"Every table: mc2 report {args.output} --all"])
 
 
 def _datasets(given: Sequence[str], output: Path, options: Options) -> Iterator[Dataset]:
@@ -201,11 +208,16 @@ def _print_coverage(trials: Sequence[Trial]) -> None:
     )
 
 
-def _write_page(folder: Path, metric: str | None) -> None:
-    """Of all the runs in the folder, so that it also compares the models of earlier calls."""
+def _write_page(folder: Path, metric: str | None, margin: float | None) -> Path:
+    """Write the page of all the runs in the folder, beside any page of the user's own."""
     from mc2_tasks.report.board import arrange
     from mc2_tasks.report.findings import compute_findings
     from mc2_tasks.report.loading import load_runs
+    from mc2_tasks.report.page import as_html
 
     board = arrange(load_runs([folder]))
-    write_page(folder / PAGE, board, compute_findings(board, DEFAULT_BASELINES, metric), metric)
+    page = as_html(board, compute_findings(board, DEFAULT_BASELINES, metric, margin), metric)
+    names = itertools.chain(["report.html"], (f"report-{n}.html" for n in itertools.count(2)))
+    name = next(name for name in names if is_replaceable(folder, name))
+    write_ours(folder, {name: printable(page).encode()})
+    return folder / name

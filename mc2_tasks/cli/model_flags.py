@@ -41,7 +41,7 @@ def add_model_arguments(
         parser.add_argument(
             "--same-model",
             action="store_true",
-            help="resume with the stored replies unchecked, for a model whose replies vary",
+            help="reuse every reply that is stored under this model's name, without a check",
         )
 
 

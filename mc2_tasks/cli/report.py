@@ -3,7 +3,7 @@
 import math
 import re
 import sys
-from argparse import ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,8 +16,9 @@ from mc2_tasks.cli.output import (
     printable,
     until_the_pipe_closes,
 )
-from mc2_tasks.core.errors import UserError, warn_once
-from mc2_tasks.storage.files import replacing, write_whole
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.storage.files import write_whole
+from mc2_tasks.storage.ownership import write_ours
 
 if TYPE_CHECKING:
     from mc2_tasks.report.board import Board
@@ -48,6 +49,15 @@ def bound(text: str) -> float:
     return float(text)
 
 
+def add_margin(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--margin",
+        type=fraction,
+        metavar="X",
+        help="how much worse than the best a cheaper setting may be (default: 0.05, five points)",
+    )
+
+
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "report", run)
     parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="from --output_path")
@@ -69,6 +79,13 @@ def add_commands(commands: Commands) -> None:
         "--metric",
         metavar="NAME",
         help="what is ranked and gated (default: exact_match, or else gold_bits_per_byte)",
+    )
+    add_margin(parser)
+    parser.add_argument(
+        "--items",
+        choices=("open", "all", "none"),
+        default="open",
+        help="which test items the page holds; open leaves out SLOG's and those of private seeds",
     )
     for name in NARROWING:
         parser.add_argument(
@@ -120,7 +137,7 @@ def run(args: Namespace) -> int:
     _require_present("against", args.against, (row.method for row in board.rows))
     metrics = (metric.name for one in board.cells.values() for metric in one.scores)
     _require_present("metric", args.metric and [args.metric], metrics)
-    findings = compute_findings(board, args.against or DEFAULT_BASELINES, args.metric)
+    findings = compute_findings(board, args.against or DEFAULT_BASELINES, args.metric, args.margin)
     made = (all_tables if args.all else main_tables)(findings, args.metric)
     if args.against and not args.all:
         paired = (comparisons(findings, metric) for metric in findings.headlines(args.metric))
@@ -162,7 +179,10 @@ def _write_files(
         if path:
             write_whole(path, printable(render(findings, tables)))
     if args.html:
-        write_page(args.html, board, findings, args.metric, args.curve)
+        from mc2_tasks.report.page import as_html
+
+        page = as_html(board, findings, args.metric, args.curve, args.items)
+        write_whole(args.html, printable(page))
     if args.plots:
         _write_plots(args.plots, board, findings, args)
     elif args.curve and not args.html:
@@ -174,36 +194,27 @@ def _write_files(
     return []
 
 
-def write_page(
-    path: Path, board: "Board", findings: "Findings", metric: str | None, curves: Sequence[str] = ()
-) -> None:
-    from mc2_tasks.report.page import as_html
-
-    for one in board.cells.values():
-        if one.log and one.benchmark and one.benchmark.caution:
-            warn_once(one.benchmark.caution)
-    write_whole(path, printable(as_html(board, findings, metric, curves)))
-
-
 def _write_plots(folder: Path, board: "Board", findings: "Findings", args: Namespace) -> None:
     from mc2_tasks.report.plots import plots
 
-    for kind in ("svg", "pdf"):
-        for title, content in plots(board, findings, args.metric, args.curve, kind).items():
-            name = re.sub(r"\W+", "_", title.lower())
-            with replacing(folder / f"{name}.{kind}") as scratch:
-                scratch.write_bytes(content)
+    write_ours(
+        folder,
+        {
+            re.sub(r"\W+", "_", title.lower()) + f".{kind}": content
+            for kind in ("svg", "pdf")
+            for title, content in plots(board, findings, args.metric, args.curve, kind).items()
+        },
+    )
 
 
 def _gate(board: "Board", loaded: "Loaded", wanted: "Wanted", args: Namespace) -> int:
     from mc2_tasks.report import gate
 
-    verdict = gate.Verdict()
+    verdict = gate.GateResult()
     if args.baseline:
-        if is_same := args.baseline.resolve() in [folder.resolve() for folder in args.folders]:
-            warn_once(f"{args.baseline} is both results and baseline: it is compared with itself")
-        before = gate.load_baseline(args.baseline, loaded, wanted, is_results=is_same)
-        verdict = gate.check_drops(board, before, args.min_drop or 0, args.metric)
+        verdict = gate.check_against(
+            args.baseline, args.folders, loaded, wanted, args.min_drop or 0, args.metric
+        )
     failures = gate.check_bounds(board, args.fail_under, args.fail_over, args.metric)
     failures, undecided = failures + verdict.failures, loaded.broken + verdict.undecided
     for message in (*failures, *undecided):
@@ -214,6 +225,4 @@ def _gate(board: "Board", loaded: "Loaded", wanted: "Wanted", args: Namespace) -
         print("\nThe gate passed.")
     if args.baseline:
         print(f"Scores compared with the baseline: {len(verdict.compared)}.")
-    for name in verdict.unchecked:
-        print(printable(f"Not compared, since the baseline lacks it: {name}."))
     return 0

@@ -1,13 +1,23 @@
 """Digests of content, equal on every machine."""
 
+import functools
 import hashlib
 import json
 from pathlib import Path
+
+SLOW_DIGEST = "scrypt-"
 
 
 def digest(*parts: object) -> str:
     """The SHA-256 of JSON values."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+@functools.cache
+def slow_digest(secret: str) -> str:
+    """Name a secret in public, with a digest that makes each guess at it slow."""
+    key = hashlib.scrypt(secret.encode(), salt=b"mc2-tasks", n=2**16, r=8, p=1, maxmem=2**27)
+    return SLOW_DIGEST + key.hex()[:12]
 
 
 def file_digest(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import bisect
 import functools
+import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -9,18 +10,36 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example, context_of, fingerprint, in_standard_order, order_key
 from mc2_tasks.core.primitives import PrimitiveRule, find_primitives, fold
 
 Positions = NDArray[np.intp]
 Mask = NDArray[np.bool_]  # a value for each position
-Where = Callable[[Any], object]  # whether an example may be shown
+Where = Callable[[Any], bool]  # whether an example may be shown
 
 
 @functools.lru_cache(maxsize=4096)
 def has_context(context: str) -> Where:
     """One function for each context, so that a batch of queries evaluates it once."""
     return lambda example: context_of(example) == context
+
+
+def is_allowed(where: Where | None, example: Example) -> bool:
+    """Ask `where` about an example, and refuse any answer but True or False.
+
+    A coroutine, a generator and a method that was not called all count as true, and so would show
+    every example to everyone.
+    """
+    answer: object = True if where is None else where(example)
+    if isinstance(answer, bool | np.bool_):
+        return bool(answer)
+    if inspect.iscoroutine(answer):
+        answer.close()  # or Python warns that it was never awaited
+    raise UserError(
+        f"where must return True or False, but it returned a {type(answer).__name__}. It cannot be "
+        "async or a generator. Call any method in it, and wrap any other value in bool()."
+    )
 
 
 class Pool:
@@ -63,15 +82,18 @@ class Pool:
 
     def allowed(self, where: Where) -> Mask:
         """The positions whose example, or a copy of it, passes."""
-        mask = np.fromiter(map(bool, map(where, self.examples)), bool, len(self))
+        passes = functools.partial(is_allowed, where)
+        mask = np.fromiter(map(passes, self.examples), bool, len(self))
         for position, copies in self.copies.items():
-            mask[position] |= any(map(where, copies))
+            mask[position] |= any(map(passes, copies))
         return mask
 
     def at(self, position: int, where: Where | None = None) -> Example:
-        """The example at an allowed position, or the copy of it that passes."""
-        first = self.examples[position]
-        return next(filter(where, (first, *self.copies.get(position, ()))), first)
+        """Give the example at an allowed position, or the copy of it that passes."""
+        if position not in self.copies:
+            return self.examples[position]
+        alike = (self.examples[position], *self.copies[position])
+        return next((example for example in alike if is_allowed(where, example)), alike[0])
 
     def with_input(self, text: str) -> range:
         """The examples whose input is exactly this text."""

@@ -25,9 +25,10 @@ class Comparison:
     runner: Runner
     grid: Grid
     metric: str | None
+    margin: float | None
 
     def decide(self, trials: Sequence[Trial], to_test: Sequence[Dataset]) -> list[Table]:
-        """Rank the trials' settings. Then run the best and the cheapest on these test sets."""
+        """Rank the trials' settings. Then run the best and the recommended on `to_test`."""
         board, ranking, settings = self._rank(trials)
         table, verdict = ranking_table(ranking), judge(ranking)
         if not to_test:
@@ -35,7 +36,7 @@ class Comparison:
             gaps = find_gaps(board, self.metric)
             gaps = [gap for gap in gaps if f"{gap.setting} ".startswith(f"{verdict.best.name} ")]
             return [replace(table, notes=notes), *gap_tables(gaps)]
-        chosen = dict.fromkeys(settings[one.runs[0]] for one in (verdict.best, verdict.cheapest))
+        chosen = dict.fromkeys(settings[one.runs[0]] for one in (verdict.best, verdict.recommended))
         board, ranking, _ = self._rank(list(self.grid.trials(list(chosen), to_test, "test")))
         tested = ranking_table(ranking)
         title = f"The choice on the test set. {ranking.metric.heading} (95% interval)"
@@ -48,14 +49,15 @@ class Comparison:
         made: dict[Path, Setting] = {}
         for number, trial in enumerate(trials, 1):
             logger.warning("mc2: run %d of %d: %s", number, len(trials), trial.setting.name)
-            outcome = self.runner.run(trial.plan, self.grid.limit, prompt_tokens=trial.mean_tokens)
+            items = [prompted.item for prompted in trial.prompted]
+            outcome = self.runner.run(trial.plan, items, prompt_tokens=trial.mean_tokens)
             if self.metric and self.metric not in outcome.scores:
                 raise UserError(
                     f"--metric {self.metric}: the runs have {', '.join(outcome.scores)}."
                 )
             made[outcome.path] = trial.setting
         board = arrange(load_runs([path for path in made if path.exists()]))
-        (ranking,) = rank_settings(board, self.metric, fewest=1)
+        (ranking,) = rank_settings(board, self.metric, self.margin, fewest=1)
         return (
             board,
             ranking,

@@ -63,5 +63,5 @@ def evaluate(plan: Plan, flags: ModelFlags, output: Path, limit: int | None) -> 
         # These replies have no thinking, so the task must not look for its end.
         strategy = replace(plan.strategy, options=replace(plan.options, thinking_end=None))
         plain = Plan(plan.name, plan.source, strategy, plan.shots, plan.seed)
-        run = runner.run(plain, limit, lambda sent: [by_id[r.doc["id"]] for r in sent], signature)
+        run = runner.run(plain, items, lambda sent: [by_id[r.doc["id"]] for r in sent], signature)
     return run.scores

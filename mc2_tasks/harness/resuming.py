@@ -1,38 +1,111 @@
-"""Keeps a model's replies, so that a stopped run resumes, but never with another model's."""
+"""Keeps a model's replies, so that a stopped run resumes, but never with another model's.
+
+Replies cost money, so none is ever deleted. If the model may have changed, its earlier replies stay
+in their file and a new file is started.
+"""
 
 import contextlib
-import json
+import itertools
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from lm_eval.api.instance import Instance
-from lm_eval.api.model import LM, CachingLM, hash_args
+from lm_eval.api.model import LM, CacheHook, hash_args
+from sqlitedict import SqliteDict
 
-from mc2_tasks.core.errors import logger, warn_once
-from mc2_tasks.core.hashing import digest
-from mc2_tasks.core.identity import role_of
-from mc2_tasks.core.roles import Role
-from mc2_tasks.prompting.format import stops
-from mc2_tasks.report.secrets import Redactor
+from mc2_tasks.core.errors import UserError, logger
+from mc2_tasks.core.signature import require_format
+from mc2_tasks.harness.identity import evidence_of, name_of, probe
+from mc2_tasks.scoring.thinking import text_of
 
-# Two models often give the same right answer, but hardly ever the same story.
-PROBE = "Here is the first sentence of a story about a lighthouse:"
-PROBE_TOKENS = 32
+STORE_FORMAT = 1  # a store with no number has the same layout
 SPOT_CHECKS = 3  # stored replies that are asked for again before the others are reused
+
+
+class ReplyStore:
+    """The files of replies under one model's name. New replies go into one of them."""
+
+    def __init__(self, folder: Path, name: str, evidence: str, *, is_trusted: bool) -> None:
+        self._folder, self._stem = folder, f".replies-{name}-{evidence}"
+        self._open = contextlib.ExitStack()
+        earlier = sorted(folder.glob(f".replies-{name}-*.db"), key=os.path.getmtime, reverse=True)
+        own = list(itertools.takewhile(Path.exists, self._paths()))
+        readable = dict.fromkeys(
+            [*(own[-1:] or [self._new_path()]), *(earlier if is_trusted else ())]
+        )
+        self._replies = ChainMap(*map(self._file, readable))
+        self._new: dict[str, Any] = {}  # with the empty ones, which are not stored
+        self._is_checked = is_trusted
+        self.reused: set[str] = set()
+        if earlier and not (own or is_trusted):
+            self._say_set_aside("its files or its reply to a probe have changed")
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._new or not is_empty(self._replies.get(key))
+
+    def __getitem__(self, key: str) -> Any:
+        if key in self._new:
+            return self._new[key]
+        self.reused.add(key)
+        return self._replies[key]
+
+    def add_partial(self, kind: str, arguments: Iterable[Any], reply: Any) -> None:
+        """Store a reply. lm-eval's backends call this as each one arrives."""
+        key = hash_args(kind, arguments)
+        self._new[key] = reply
+        # An empty reply is what a failing server gives, so the next run asks again.
+        if not is_empty(reply) and is_empty(self._replies.get(key)):
+            self._replies[key] = reply
+
+    def to_check(self, keys: Iterable[str]) -> list[str]:
+        """Choose among `keys` some earlier replies to ask for again, unless that has been done."""
+        earlier = (key for key in keys if key not in self._new and key in self)
+        return [] if self._is_checked else list(itertools.islice(earlier, SPOT_CHECKS))
+
+    def check(self, keys: Sequence[str]) -> None:
+        """Set the earlier replies aside unless the model has just given the same for these keys."""
+        self._is_checked = True
+        if not all(_is_same(self._replies[key], self._new[key]) for key in keys):
+            self._replies = ChainMap(self._file(self._new_path()))
+            self._replies.update(
+                {k: reply for k, reply in self._new.items() if not is_empty(reply)}
+            )
+            self._say_set_aside("it no longer gives the stored replies")
+
+    def close(self) -> None:
+        self._open.close()
+
+    def _paths(self) -> Iterator[Path]:
+        """Name the files of a model with this evidence. Each set-aside starts the next."""
+        return (self._folder / f"{self._stem}{f'-{n}' if n else ''}.db" for n in itertools.count())
+
+    def _new_path(self) -> Path:
+        return next(path for path in self._paths() if not path.exists())
+
+    def _file(self, path: Path) -> Any:
+        file = self._open.enter_context(SqliteDict(str(path), autocommit=True))
+        require_format(file.setdefault("format", STORE_FORMAT), STORE_FORMAT)
+        return file
+
+    def _say_set_aside(self, reason: str) -> None:
+        logger.warning(
+            "mc2: this may not be the model whose replies are in %s, since %s. They are kept, but "
+            "not used. If it is the same model, whose replies vary, stop and add --same-model.",
+            self._folder,
+            reason,
+        )
 
 
 class ResumingModel(LM):  # type: ignore[misc]
     """Passes requests on to `model`, unless `store` has their replies. It sends none twice."""
 
-    def __init__(self, model: Any, store: CachingLM, *, is_trusted: bool) -> None:
+    def __init__(self, model: Any, store: ReplyStore, *, is_chat: bool, story: str) -> None:
         super().__init__()
-        self.model, self._store = model, store
-        self._unchecked = set() if is_trusted else set(store.dbdict.keys())
-        self._earlier = set(store.dbdict.keys())
-        self.reused = 0  # replies of an earlier run
+        self.model, self._store, self._is_chat, self._story = model, store, is_chat, story
         self.apply_chat_template = model.apply_chat_template
 
     @property
@@ -40,6 +113,10 @@ class ResumingModel(LM):  # type: ignore[misc]
         return str(self.model.tokenizer_name)
 
     def generate_until(self, requests: Sequence[Instance]) -> list[Any]:
+        if any(_is_sampled(request.args[1]) for request in requests):
+            replies = list(self.model.generate_until(requests))
+            self._require_service(replies)
+            return replies
         return self._ask("generate_until", requests)
 
     def loglikelihood(self, requests: Sequence[Instance]) -> list[Any]:
@@ -49,62 +126,65 @@ class ResumingModel(LM):  # type: ignore[misc]
         return self._ask("loglikelihood_rolling", requests)
 
     def _ask(self, kind: str, requests: Sequence[Instance]) -> list[Any]:
-        if kind == "generate_until" and any(_is_sampled(one.args[1]) for one in requests):
-            return list(self.model.generate_until(requests))
-        keys = [hash_args(kind, one.args) for one in requests]
+        keys = [hash_args(kind, request.args) for request in requests]
         distinct = dict(zip(keys, requests, strict=True))
-        self._spot_check(kind, {key: distinct[key] for key in distinct if key in self._unchecked})
-        self.reused += len(self._earlier & distinct.keys())
-        self._earlier -= distinct.keys()
-        replies = dict(zip(distinct, getattr(self._store, kind)([*distinct.values()]), strict=True))
-        return [replies[key] for key in keys]
+        if checked := self._store.to_check(distinct):
+            self._send(kind, [distinct[key] for key in checked])
+            self._store.check(checked)
+        self._send(kind, [request for key, request in distinct.items() if key not in self._store])
+        return [self._store[key] for key in keys]
 
-    def _spot_check(self, kind: str, requests: Mapping[str, Instance]) -> None:
-        if not (checked := dict(list(requests.items())[:SPOT_CHECKS])):
-            return
-        stored = self._store.dbdict
-        then = [stored[key] for key in checked]
-        now = getattr(self.model, kind)(list(checked.values()))
-        if not all(map(_is_same, then, now)):
-            warn_once("the model no longer gives the stored replies, so none of them is reused")
-            for key in self._unchecked - checked.keys():
-                del stored[key]
-            self._earlier.clear()
-        stored.update(zip(checked, now, strict=True))
-        self._unchecked.clear()
+    def _send(self, kind: str, requests: Sequence[Instance]) -> None:
+        replies = self._send_once(kind, requests)
+        self._require_service(replies)
+        if hasattr(self.model, "base_url") and not is_empty(self._story):  # a fault may have passed
+            self._send_once(kind, list(itertools.compress(requests, map(is_empty, replies))))
+
+    def _send_once(self, kind: str, requests: Sequence[Instance]) -> list[Any]:
+        self.model.set_cache_hook(self._store)
+        try:
+            replies = list(getattr(self.model, kind)(requests)) if requests else []
+        finally:
+            self.model.set_cache_hook(CacheHook(None))  # so that no probe or sample is stored
+        for request, reply in zip(requests, replies, strict=True):
+            self._store.add_partial(kind, request.args, reply)
+        return replies
+
+    def _require_service(self, replies: Sequence[Any]) -> None:
+        """Stop if replies are empty through a fault, and not by the model's choice."""
+        empty = sum(map(is_empty, replies))
+        # A model that thinks out of sight never gets as far as the probe's story.
+        is_suspect = empty and (empty == len(replies) or not is_empty(self._story))
+        if is_suspect and is_empty(probe(self.model, self._is_chat)):
+            raise UserError(
+                f"{empty} of {len(replies)} replies are empty, and so is the reply to a simple "
+                "probe, so they are not scored. If the server is failing, run the same command "
+                "again once it is well: the other replies are kept. If the model thinks, give it "
+                "room, as with --gen_kwargs max_gen_toks=8192."
+            )
 
 
 @contextlib.contextmanager
 def resuming(
-    model: Any, flags: Mapping[str, Any], folder: Path, *, is_trusted: bool, keep: bool
+    model: Any, flags: Mapping[str, Any], folder: Path, *, is_trusted: bool
 ) -> Iterator[ResumingModel]:
-    """`model` with its replies stored in `folder`. Without `keep` they go once the block ends.
+    """Wrap `model`, so that its replies are stored in `folder` and reused.
 
-    A name can come to stand for other weights. So replies are filed under the model's files and
-    its reply to a probe, and a few are asked for again. `is_trusted` skips both checks.
+    A name can come to stand for other weights. So replies are filed under the model's files and its
+    reply to a probe, and a few are asked for again. `is_trusted` reuses all under the name.
     """
-    arguments = {k: v for k, v in flags["model_args"].items() if role_of(k) is not Role.RUNTIME}
-    name = f".replies-{digest(flags['model'], str(Redactor()(arguments)))[:12]}"
-    earlier = sorted(folder.glob(f"{name}-*.db"), key=os.path.getmtime)
-    if is_trusted and earlier:
-        path = earlier[-1]
-    else:
-        witness = _files(arguments), _commit(model), _probe(model, flags["apply_chat_template"])
-        path = folder / f"{name}-{digest(witness)[:12]}.db"
-        if earlier and path not in earlier:
-            warn_once(
-                f"{folder} has replies under this model's name, but the model has changed since, "
-                "so they are not reused. If it is the same and only its replies vary, stop and "
-                "give --same-model."
-            )
-    store = CachingLM(model, str(path))
-    wrapped = ResumingModel(model, store, is_trusted=is_trusted)
-    with contextlib.closing(store.dbdict):
-        yield wrapped
-    if wrapped.reused:
-        logger.warning("mc2: %d replies of an earlier run were reused", wrapped.reused)
-    if not keep:
-        path.unlink()
+    arguments, is_chat = flags["model_args"], flags["apply_chat_template"]
+    story = probe(model, is_chat)
+    name, evidence = name_of(flags["model"], arguments), evidence_of(model, arguments, story)
+    with contextlib.closing(ReplyStore(folder, name, evidence, is_trusted=is_trusted)) as store:
+        yield ResumingModel(model, store, is_chat=is_chat, story=story)
+    if store.reused:
+        logger.warning("mc2: %d replies of an earlier run were reused", len(store.reused))
+
+
+def is_empty(reply: object) -> bool:
+    """Tell whether a reply is missing, or is nothing but whitespace."""
+    return reply is None or (isinstance(reply, str | list) and not text_of(reply).strip())
 
 
 def _is_sampled(settings: Mapping[str, Any]) -> bool:
@@ -112,26 +192,7 @@ def _is_sampled(settings: Mapping[str, Any]) -> bool:
 
 
 def _is_same(then: Any, now: Any) -> bool:
-    """The size of a batch moves a likelihood a little."""
+    """Compare two replies. The size of a batch moves a likelihood a little."""
     if isinstance(then, tuple):
         return math.isclose(then[0], now[0], rel_tol=1e-3, abs_tol=1e-3)
     return bool(then == now)
-
-
-def _files(arguments: Mapping[str, Any]) -> list[tuple[str, int, int]]:
-    """The size and time of each file that an argument names, such as a folder of weights."""
-    named = (Path(v).expanduser() for v in arguments.values() if isinstance(v, str) and v)
-    paths = [path for path in named if os.path.exists(path)]
-    files = sorted(file for path in paths for file in (path, *path.glob("*")) if file.is_file())
-    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-
-
-def _commit(model: Any) -> str | None:
-    return getattr(getattr(model, "config", None), "_commit_hash", None)
-
-
-def _probe(model: Any, is_chat: bool) -> str:
-    prompt = model.apply_chat_template([{"role": "user", "content": PROBE}]) if is_chat else PROBE
-    settings = {"until": stops(chat=True), "max_gen_toks": PROBE_TOKENS, "do_sample": False}
-    (reply,) = model.generate_until([Instance("generate_until", {}, (prompt, settings), 0)])
-    return json.dumps(reply)

@@ -15,6 +15,7 @@ from lm_eval.api.registry import get_model
 from lm_eval.tasks import TaskManager
 
 from mc2_tasks.core.errors import UserError, one_line
+from mc2_tasks.core.examples import Item
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.harness.resuming import resuming
 from mc2_tasks.harness.task import SelectingTask
@@ -89,23 +90,21 @@ class Runner:
 
     @classmethod
     @contextlib.contextmanager
-    def resuming(cls, flags: ModelFlags, output: Path, *, keep: bool = False) -> Iterator["Runner"]:
-        """Load the model. Its replies stay in `output` until the block ends, or if `keep`."""
+    def resuming(cls, flags: ModelFlags, output: Path) -> Iterator["Runner"]:
+        """Load the model, whose replies are kept in `output` and never asked for twice."""
         output.mkdir(parents=True, exist_ok=True)
-        with resuming(
-            flags.load(), asdict(flags), output, is_trusted=flags.same_model, keep=keep
-        ) as model:
+        with resuming(flags.load(), asdict(flags), output, is_trusted=flags.same_model) as model:
             yield cls(flags, output, model)
 
     def run(
         self,
         plan: Plan,
-        limit: int | None,
+        items: Sequence[Item],
         answer: Answerer | None = None,
         signature: Signature | None = None,
         prompt_tokens: float | None = None,
     ) -> Outcome:
-        """Run a plan's first `limit` items.
+        """Run a plan on these of its items, which must be in its order.
 
         A method that is more than one prompt passes the `answer` to each request, and its own
         `signature`. The run is still recorded as the model's, so a report pairs it with others.
@@ -113,14 +112,18 @@ class Runner:
         flags, is_chat = self.flags, self.flags.apply_chat_template
         self.output.mkdir(parents=True, exist_ok=True)  # fail before the long part
         metadata = {**flags.model_args, **plan.options.as_metadata()}
+        redact, wanted = Redactor(for_files=True), {item.id for item in items}
+        numbers = [number for number, item in enumerate(plan.items) if item.id in wanted]
+        is_prefix = numbers[-1] == len(numbers) - 1
         results = lm_eval.simple_evaluate(
             _Answering(answer) if answer else self.model,
-            dict(flags.model_args),
+            redact(flags.model_args),
             tasks=[SelectingTask({"task": plan.name, "metadata": metadata}, plan)],
             task_manager=TaskManager(include_defaults=False),
             num_fewshot=plan.shots,
             fewshot_random_seed=plan.seed,
-            limit=limit,
+            limit=len(numbers) if is_prefix else None,
+            samples=None if is_prefix else {plan.name: numbers},
             gen_kwargs=dict(flags.gen_kwargs) or None,
             apply_chat_template=is_chat and not answer,
             fewshot_as_multiturn=flags.fewshot_as_multiturn,
@@ -135,6 +138,25 @@ class Runner:
         if prompt_tokens is not None:
             results["configs"][plan.name]["metadata"]["mc2_run"]["prompt_tokens"] = prompt_tokens
         samples = results.pop("samples")[plan.name]
-        path = save_run(self.output, settings.model_name(results, Redactor()), results, samples)
+        _redact_decoding(results, samples, flags.gen_kwargs, redact)
+        path = save_run(self.output, settings.model_name(results, redact), results, samples)
         scores = {key.partition(",")[0]: one for key, one in results["results"][plan.name].items()}
         return Outcome({name: scores[name] for name in samples[0]["metrics"]}, samples, path)
+
+
+def _redact_decoding(
+    results: dict[str, Any], samples: Sequence[Any], given: Mapping[str, Any], redact: Redactor
+) -> None:
+    """Take any key out of each copy of `--gen_kwargs`, where some backends accept one."""
+    if (safe := redact(given)) == given:
+        return
+
+    def cleaned(sent: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in sent.items() if name not in given} | dict(safe)
+
+    results["config"]["gen_kwargs"] = safe
+    for config in results["configs"].values():
+        if "generation_kwargs" in config:
+            config["generation_kwargs"] = cleaned(config["generation_kwargs"])
+            for sample in samples:
+                sample["arguments"] = [(text, cleaned(sent)) for text, sent in sample["arguments"]]

@@ -11,6 +11,7 @@ from lm_eval.api.instance import Instance
 from lm_eval.api.metrics import mean
 from lm_eval.api.task import ConfigurableTask
 
+from mc2_tasks.benchmarks.fresh import seed_name
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Item
 from mc2_tasks.harness import config as configs
@@ -205,6 +206,7 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         config["metadata"] = {
             "version": self.VERSION,
             **plan.options.as_metadata(),
+            **({"mc2_fresh_seed": seed_name(seed)} if (seed := plan.options.fresh_seed) else {}),
             "mc2_signature": plan.signature(items, **self._of_the_run, repeats=times).to_json(),
             "mc2_run": plan.facts(items),
         }

@@ -67,7 +67,7 @@ class Engine:
         """
         queries = [make_query(text, self.pool.rule, most=most) for text in inputs]
         wanted = [query for query in queries if self._job.budget.total(query) and len(self.pool)]
-        if any(wheres):
+        if any(where is not None for where in wheres):
             selections = self._select_where(queries, wheres)
         else:
             choices = self._choose({query.text: query for query in wanted}) if wanted else {}
@@ -79,9 +79,8 @@ class Engine:
         self, queries: Sequence[Query], wheres: Sequence[Where | None]
     ) -> list[Selection]:
         """These choices are not cached, since a function cannot be part of a key."""
-        masks = {
-            id(one): self.pool.allowed(one) for one in {id(w): w for w in wheres}.values() if one
-        }
+        distinct = {id(where): where for where in wheres if where is not None}
+        masks = {key: self.pool.allowed(where) for key, where in distinct.items()}
         restricted = {
             place: replace(query, allowed=masks.get(id(where)))
             for place, (query, where) in enumerate(zip(queries, wheres, strict=True))

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
+from mc2_tasks.benchmarks.fresh import seed_name
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.hashing import digest
+from mc2_tasks.core.hashing import SLOW_DIGEST, digest
 from mc2_tasks.core.legacy import SAME_PROMPTS
 from mc2_tasks.core.options import OPTIONS, Options, options_with_role, parse_options
 from mc2_tasks.core.roles import Role
@@ -70,7 +71,15 @@ class Export:
 
     def options_with(self, given: Options) -> Options:
         """The export's options and those given, which must not contradict them."""
-        exported = parse_options(self.options)
+        spelt = dict(self.options)
+        if spelt.get("fresh_seed", "").startswith(SLOW_DIGEST):
+            if spelt.pop("fresh_seed") != seed_name(given.fresh_seed):
+                raise UserError(
+                    "these prompts were exported with a private seed, which no file holds. Give "
+                    "the same --fresh_seed as to `mc2 select`."
+                )
+            spelt["fresh_seed"] = str(given.fresh_seed)
+        exported = parse_options(spelt)
         # An export that spells its options out has the default of any other that changes scoring.
         fixed = options_with_role(Role.KIND, Role.STEPS) if self.items else []
         for name in given.given.keys() & {*self.options, *fixed}:
@@ -80,7 +89,10 @@ class Export:
     def require_signature(self, signature: Signature) -> None:
         """Refuse to label results with a signature that is not the export's."""
         versions = (signature.tested["version"], *SAME_PROMPTS)
-        ours = (replace(signature, tested={**signature.tested, "version": v}) for v in versions)
+        # Older exports spell a private seed out.
+        seed = {name: value for name, value in self.options.items() if name == "fresh_seed"}
+        tested = ({**signature.tested, **seed, "version": version} for version in versions)
+        ours = (replace(signature, tested=fields) for fields in tested)
         if not self.digests <= set(map(digest_of, ours)):
             raise UserError(
                 "these prompts were exported with other options than these, so their results "

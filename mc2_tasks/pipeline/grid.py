@@ -95,15 +95,6 @@ class Grid:
     tokenizer: str
     _sources: dict[str, Source] = field(default_factory=dict)
 
-    def has_development_set(self, dataset: Dataset) -> bool:
-        if dataset.split in fresh.SPLITS:  # it has one setting, so there is nothing to choose
-            return False
-        split = find_split(dataset.split, parse_options(dataset.own(self.options.given)))
-        try:
-            return bool(split.on_development_set())
-        except UserError:
-            return False
-
     def plans(self, setting: Setting, dataset: Dataset, part: str) -> list[Plan]:
         """One for each seed if seeds change the method's choice, and otherwise just one."""
         given = dataset.own(self.options.given) | dict(setting.options)
@@ -121,15 +112,36 @@ class Grid:
     def trials(
         self, settings: Sequence[Setting], datasets: Sequence[Dataset], part: str
     ) -> Iterator[Trial]:
-        """Every plan is checked before the first selection is made."""
+        """Select for each run. Every plan is checked before the first selection is made.
+
+        One data set's development rows can be another's test rows, and those are left out.
+        """
         plans = [
             (s, plan) for s in settings for one in datasets for plan in self.plans(s, one, part)
         ]
-        for setting, plan in plans:
-            prompted = plan.prompts(plan.items[: self.limit], chat=self.is_chat)
+        tested = self._test_inputs(datasets) if part == "dev" else set()
+        runs = [
+            (setting, plan, [item for item in plan.items if item.example.input not in tested])
+            for setting, plan in plans
+        ]
+        if not any(items for *_, items in runs):
+            raise UserError(
+                "every development item is also a test item of one of these data sets, so none is "
+                "left to choose a setting on. Compare on fewer data sets at a time."
+            )
+        for setting, plan, items in (run for run in runs if run[2]):
+            prompted = plan.prompts(items[: self.limit], chat=self.is_chat)
             prompts = (one.messages or one.prompt for one in prompted)
             tokens = list(map(self.counter.count, prompts)) if self.counter else None
             yield Trial(setting, plan, prompted, tokens)
+
+    def _test_inputs(self, datasets: Sequence[Dataset]) -> set[str]:
+        inputs: set[str] = set()
+        for dataset in (one for one in datasets if one.split not in fresh.SPLITS):
+            options = parse_options(dataset.own(self.options.given))
+            tested = find_split(dataset.split, options).test_examples()[: options.test_size]
+            inputs.update(example.input for example in tested)
+        return inputs
 
     @functools.cached_property
     def counter(self) -> TokenCounter | None:

@@ -11,7 +11,7 @@ from mc2_tasks.core.signature import Signature
 from mc2_tasks.pipeline.export import make_tag
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.selection_file import PromptedItem
-from mc2_tasks.storage.files import write_whole
+from mc2_tasks.storage.ownership import write_ours
 
 MAX_REQUESTS, MAX_BYTES = 50_000, 200_000_000  # OpenAI's limits on one batch
 THINKING_TOKENS = 8192
@@ -53,4 +53,4 @@ def write_requests(path: Path, lines: Sequence[Mapping[str, Any]]) -> None:
             f"a batch may have {MAX_REQUESTS} requests and {MAX_BYTES // 10**6} MB, but these "
             f"tasks make {len(lines)} and {len(text) // 10**6} MB. Export fewer tasks at a time."
         )
-    write_whole(path, text)
+    write_ours(path.parent, {path.name: text.encode()})

@@ -13,7 +13,8 @@ from mc2_tasks.core.tree import tidy
 from mc2_tasks.pipeline.engine import Selection
 from mc2_tasks.prompting.format import Messages
 from mc2_tasks.prompting.relabelling import Renaming
-from mc2_tasks.storage.files import read_json_values, write_whole
+from mc2_tasks.storage.files import read_json_values
+from mc2_tasks.storage.ownership import write_ours
 
 SELECTIONS_FORMAT = 1
 
@@ -56,7 +57,8 @@ class PromptedItem:
 def write_selections(path: Path, prompted: Sequence[PromptedItem], signature: Signature) -> None:
     """Writes the whole file, or leaves `path` as it was."""
     shared = {"signature": signature.to_json()}
-    write_whole(path, "".join(json.dumps(_record(one) | shared) + "\n" for one in prompted))
+    text = "".join(json.dumps(_record(one) | shared) + "\n" for one in prompted)
+    write_ours(path.parent, {path.name: text.encode()})
 
 
 def _record(one: PromptedItem) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 from mc2_tasks.core.errors import UserError, excerpt, warn_once
 from mc2_tasks.core.examples import Example, tidied
 from mc2_tasks.core.options import DEFAULT_SEED, Options, options_with_role, parse_options
-from mc2_tasks.core.pool import Pool, Where
+from mc2_tasks.core.pool import Pool, Where, is_allowed
 from mc2_tasks.core.primitives import RULES, PrimitiveRule, collapse_whitespace, warn_if_unspaced
 from mc2_tasks.core.query import MAX_PRIMITIVES, make_query
 from mc2_tasks.core.roles import Role
@@ -142,8 +142,8 @@ class Selector:
 
         Args:
             input: The text to find demonstrations for.
-            where: A function from an example to whether it may be shown. It is applied before
-                choosing, so the budget is filled from the examples that pass.
+            where: A function from an example to True if it may be shown, or else False. It comes
+                before the choice, so the budget is filled from the examples that pass.
         """
         return self.select_many([input], where=where)[0]
 
@@ -177,7 +177,8 @@ class Selector:
         """With any examples of the same input last, and cut to the budget and the token limit."""
         shown, pool = selection.examples, self._engine.pool
         if self._allows_same_input and not self._budget.is_zero_shot:
-            same = filter(where, (pool.at(position, where) for position in pool.with_input(text)))
+            alike = (pool.at(position, where) for position in pool.with_input(text))
+            same = [example for example in alike if is_allowed(where, example)]
             room = self._budget.total(make_query(text, self._rule, most=self._most))
             shown = [*shown, *same][-max(room, 1) :]
         shown = shown[self._limit.excess(shown, Example(text, ""), PromptFormat("").text) :]

@@ -62,7 +62,10 @@ def split_source(name: str, options: Options) -> Source:
     if name in fresh.SPLITS:
         return _fresh_source(name, options)
     split, is_dev = find_split(name, options), options.part == "dev"
-    split, benchmark = split.on_development_set() if is_dev else split, split.benchmark
+    split, benchmark = (
+        split.on_development_set(options.test_size) if is_dev else split,
+        split.benchmark,
+    )
     room, relabelling, steps = benchmark.answer_tokens, None, None
     read = ["part", "test_size", "instruction", "augment", "relabel"]
     if options.relabel != "none":
@@ -108,7 +111,7 @@ def _fresh_source(name: str, options: Options) -> Source:
             "split": name,
             "scorer": fresh.NAME,
             **({"part": options.part} if options.part == "dev" else {}),
-            "fresh_seed": str(options.fresh_seed),
+            "fresh_seed": fresh.seed_name(options.fresh_seed),
         },
         answer_tokens=fresh.TOKENS_A_SYMBOL * level.longest + custom.SPARE_TOKENS,
         prose_tokens=formats.CHAT_EXTRA_TOKENS,

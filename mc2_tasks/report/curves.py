@@ -13,10 +13,10 @@ from mc2_tasks.core.options import Options
 from mc2_tasks.core.roles import Role
 from mc2_tasks.prompting.tokens import TokenCounter
 from mc2_tasks.report.board import Board, Column, Row, number_in, split_setting
+from mc2_tasks.report.estimates import Estimate, estimate
 from mc2_tasks.report.levels import kind_of, level_of
 from mc2_tasks.report.logs import prompt_of
 from mc2_tasks.report.metrics import Metric
-from mc2_tasks.report.ranking import Estimate, estimate
 from mc2_tasks.report.runs import Run
 from mc2_tasks.storage.files import read_json_lines
 

@@ -1,5 +1,6 @@
 """The report's numbers as plain data: its JSON, and the source of every other format."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,7 +17,7 @@ from mc2_tasks.report.metrics import (
     WELL_FORMED,
     Metric,
 )
-from mc2_tasks.report.ranking import Ranking, rank_models, rank_settings
+from mc2_tasks.report.ranking import Ranking, rank_models, rank_overall, rank_settings
 from mc2_tasks.report.relabelled import Relabelled, compare_with_plain
 from mc2_tasks.report.runs import Run
 from mc2_tasks.report.scores import bounds_of, pair, score_where_gold_is_unseen
@@ -95,6 +96,7 @@ class Findings:
     setting_rankings: list[Ranking]
     gaps: list[Gap]
     reaches: list[Reach]
+    overall_rankings: list[Ranking]  # of models over all settings, and of settings over all models
     format: int = REPORT_FORMAT
 
     def headlines(self, only: str | None) -> list[Metric]:
@@ -103,14 +105,18 @@ class Findings:
         return [metric for metric in self.metrics if metric.name in names]
 
     def leading_rankings(self) -> list[Ranking]:
-        """Of models or of settings, whichever take fewer tables. The others too if they are few."""
-        of_models = [one for one in self.rankings if len(one.standings) > 1]
+        """List the overall rankings, and then the others, unless they are many and averaged."""
+        averaged = {ranking.entrant for ranking in self.overall_rankings}
+        of_models = [ranking for ranking in self.rankings if len(ranking.standings) > 1]
         kinds = sorted(filter(None, (of_models, self.setting_rankings)), key=len)
-        shown = [kind for kind in kinds if kind is kinds[0] or len(kind) <= FEW_RANKINGS]
-        return [one for kind in shown for one in sorted(kind, key=lambda r: -len(r.standings))]
+        shown = (k for k in kinds if len(k) <= FEW_RANKINGS or k[0].entrant not in averaged)
+        largest_first = (sorted(kind, key=lambda r: -len(r.standings)) for kind in shown)
+        return [*self.overall_rankings, *itertools.chain.from_iterable(largest_first)]
 
 
-def compute_findings(board: Board, baselines: Sequence[str], ranked_by: str | None) -> Findings:
+def compute_findings(
+    board: Board, baselines: Sequence[str], ranked_by: str | None, margin: float | None = None
+) -> Findings:
     """Each cell is compared with the runs of the methods `baselines` on the same items."""
     rivals, cells = find_rivals(board, baselines), []
     for row, column, run in board.filled():
@@ -119,19 +125,19 @@ def compute_findings(board: Board, baselines: Sequence[str], ranked_by: str | No
         cells.append(_cell(run, board.rows[row], board.columns[column], others, plain))
     metrics = dict.fromkeys(metric for run in board.cells.values() for metric in run.scores)
     splits, notes = list(board.columns.values()), list(board.notes)
-    return ranked(
-        Findings(cells, splits, notes, list(metrics), [], [], [], find_reaches(board)),
-        board,
-        ranked_by,
-    )
+    unranked = Findings(cells, splits, notes, list(metrics), [], [], [], find_reaches(board), [])
+    return ranked(unranked, board, ranked_by, margin)
 
 
-def ranked(findings: Findings, board: Board, metric: str | None) -> Findings:
-    """The findings with their rankings and gaps on this metric, or on each run's headline."""
+def ranked(
+    findings: Findings, board: Board, metric: str | None, margin: float | None = None
+) -> Findings:
+    """Add the rankings and gaps on this metric, or on each run's headline metric."""
     return replace(
         findings,
         rankings=rank_models(board, metric),
-        setting_rankings=rank_settings(board, metric),
+        setting_rankings=rank_settings(board, metric, margin),
+        overall_rankings=rank_overall(board, metric, margin),
         gaps=find_gaps(board, metric),
     )
 
@@ -170,7 +176,7 @@ def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run], plain: 
 
 
 def _score(run: Run, metric: Metric, rivals: Mapping[str, Run]) -> Score:
-    pairs = {name: pair(run, rival, metric) for name, rival in rivals.items()}
+    pairs = {name: pair([run], [rival], metric) for name, rival in rivals.items()}
     against = [
         Versus(n, p.difference, p.wins, p.losses, p.p_value()) for n, p in pairs.items() if p
     ]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from mc2_tasks.core.roles import Role
 from mc2_tasks.report.board import Board, Column, Row
+from mc2_tasks.report.estimates import Estimate, estimate
 from mc2_tasks.report.metrics import Metric
-from mc2_tasks.report.ranking import Estimate, estimate
 from mc2_tasks.report.runs import Run
 
 

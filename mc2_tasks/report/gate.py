@@ -1,29 +1,47 @@
-"""Checks for CI. The gate passes only what it has compared and found no worse."""
+"""Checks for CI. The gate passes only if it compared every new score and found none worse."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.roles import OF_A_SUCCESSOR
 from mc2_tasks.report.board import Board, Column, Fields, Row, arrange
 from mc2_tasks.report.loading import Loaded, Wanted, load_runs
 from mc2_tasks.report.metrics import Metric
+from mc2_tasks.report.paired import Paired
 from mc2_tasks.report.runs import Run
 from mc2_tasks.report.scores import pair
-from mc2_tasks.report.statistics import ALPHA, Paired, holm
+from mc2_tasks.report.statistics import ALPHA, holm
 
 Place = tuple[Row, Fields, str | None, str | None]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateResult:
     """What the gate found. It passes if there is no failure and nothing is undecided."""
 
     failures: list[str] = field(default_factory=list)
     undecided: list[str] = field(default_factory=list)  # cells that are missing or not comparable
     compared: list[str] = field(default_factory=list)
-    unchecked: list[str] = field(default_factory=list)  # new cells, which the baseline lacks
+
+
+class _Match(NamedTuple):
+    """A new score with its counterpart in the baseline."""
+
+    row: str  # the new run's model and setting
+    name: str
+    metric: Metric
+    now: Run
+    before: Run
+
+
+class _Test(NamedTuple):
+    name: str
+    metric: Metric
+    paired: Paired
 
 
 def check_bounds(
@@ -46,71 +64,115 @@ def check_bounds(
     return failures
 
 
-def load_baseline(folder: Path, results: Loaded, wanted: Wanted, *, is_results: bool) -> Loaded:
-    """The runs in `folder`, less the results themselves if those lie inside it."""
-    loaded = load_runs([folder], redact=results.redact)
-    own = set() if is_results else {run.source.resolve() for run in results.runs}
-    runs = [run for run in loaded.runs if run.source.resolve() not in own]
-    if not any(run.model in wanted.get("model", ()) for run in runs):
-        wanted = {**wanted, "model": ()}  # it may be an earlier checkpoint, under another name
-    return replace(loaded, runs=runs).narrowed(wanted)
+def check_against(
+    baseline: Path,
+    folders: Sequence[Path],
+    shown: Loaded,
+    wanted: Wanted,
+    min_drop: float,
+    metric_name: str | None,
+) -> GateResult:
+    """Gate the runs that were loaded from `folders` against those in `baseline`.
+
+    Either may lie inside the other, and no run counts for both sides.
+    """
+    others = [folder.resolve() for folder in folders if folder.resolve() != baseline.resolve()]
+    if not others:
+        raise UserError(
+            f"{baseline} is both the results and the baseline, so there is nothing to compare."
+        )
+    new = shown if len(others) == len(folders) else load_runs(others, [baseline], shown.redact)
+    sources = {run.source.resolve() for run in new.runs}
+    loaded = load_runs([baseline], redact=shown.redact)
+    old = replace(loaded, runs=[run for run in loaded.runs if run.source.resolve() not in sources])
+    # The baseline may be an earlier checkpoint, under another name.
+    is_named = any(run.model in wanted.get("model", ()) for run in old.runs)
+    old = old.narrowed(wanted if is_named else {**wanted, "model": ()})
+    return check_drops(arrange(new.narrowed(wanted)), old, min_drop, metric_name)
 
 
-def check_drops(board: Board, before: Loaded, min_drop: float, metric_name: str | None) -> Verdict:
-    """Test each of the baseline's cells against its successors, with Holm's correction."""
-    verdict = Verdict(undecided=list(before.broken))
-    tests = _tests(board, arrange(before), metric_name, verdict)
-    if not tests and not verdict.undecided:
-        verdict.undecided.append("the baseline has no run with this metric, method and split.")
-    p_values = holm([paired.p_value("less") for *_, paired in tests])
-    for (name, metric, paired), p_value in zip(tests, p_values, strict=True):
-        verdict.compared.append(name)
-        if (drop := -float(paired.gains.mean())) <= 0 or drop < min_drop:
+def check_drops(
+    board: Board, before: Loaded, min_drop: float, metric_name: str | None
+) -> GateResult:
+    """Test each new score against the baseline's, and also their means.
+
+    Seven small splits that each fall a little are one large fall. The scores and the means share
+    the 5% of false alarms equally, and each half is divided by Holm's method.
+    """
+    result = GateResult(undecided=list(before.broken))
+    matches = list(_matches(board, arrange(before), metric_name, result.undecided))
+    if not matches and not result.undecided:
+        result.undecided.append("the baseline has no run with this metric, method and split.")
+    result.compared.extend(match.name for match in matches)
+    singly = [_test(match.name, [match]) for match in matches]
+    families = list(filter(None, (singly, _tests_of_means(matches))))
+    for tests in families:
+        p_values = holm([test.paired.p_value("less") for test in tests])
+        for (name, metric, paired), p_value in zip(tests, p_values, strict=True):
+            if (drop := -paired.gain) <= 0 or drop < min_drop:
+                continue
+            size = f"{metric.show(drop)} points" if metric.is_share else f"by {metric.show(drop)}"
+            verb = "dropped" if metric.higher_is_better else "rose"
+            change, corrected = f"{name}: {metric.name} {verb} {size}", p_value * len(families)
+            lowest_p = len(families) * len(tests) * 0.5**paired.effective_items
+            if corrected < ALPHA:
+                result.failures.append(f"{change} (corrected p = {corrected:.2g}).")
+            elif lowest_p >= ALPHA:  # not even the loss of every item would be significant
+                items = f"{paired.effective_items:.3g}"
+                result.undecided.append(f"{change}, on too few items to test ({items}).")
+    return result
+
+
+def _test(name: str, matches: Sequence[_Match]) -> _Test:
+    metric = matches[0].metric
+    paired = pair([match.now for match in matches], [match.before for match in matches], metric)
+    assert paired  # `_matches` gives only runs that can be paired
+    return _Test(name, metric, paired)
+
+
+def _tests_of_means(matches: Sequence[_Match]) -> list[_Test]:
+    """Test the mean of all scores, and each row's own, whose fall another's rise could hide."""
+    groups = defaultdict(list)
+    for match in matches:
+        groups[match.metric, match.row].append(match)
+        groups[match.metric, ""].append(match)
+    tests = []
+    for (_, row), members in groups.items():
+        if row and len(members) > 1:
+            tests.append(_test(f"{row}, the mean of {len(members)} splits", members))
+        elif len({member.row for member in members}) > 1:
+            tests.append(_test(f"the mean of all {len(members)} scores", members))
+    return tests
+
+
+def _matches(
+    board: Board, baseline: Board, metric_name: str | None, undecided: list[str]
+) -> Iterator[_Match]:
+    """Find each new score's counterpart. Any score of either side that has none is undecided."""
+    earlier, models, used = _checkpoints(baseline), {row.model for row in baseline.rows}, set()
+    for row, column, now in board.filled():
+        if (metric := now.metric(metric_name)) is None:
             continue
-        size = f"{metric.show(drop)} points" if metric.is_share else f"by {metric.show(drop)}"
-        change = f"{name}: {metric.name} {'dropped' if metric.higher_is_better else 'rose'} {size}"
-        if p_value < ALPHA:
-            verdict.failures.append(f"{change} (Holm-corrected p = {p_value:.2g}).")
-        elif len(tests) * 0.5 ** len(paired.gains) >= ALPHA:  # it could not have failed
-            verdict.undecided.append(f"{change}, on too few items to test ({len(paired.gains)}).")
-    return verdict
-
-
-def _tests(
-    board: Board, baseline: Board, metric_name: str | None, verdict: Verdict
-) -> list[tuple[str, Metric, Paired]]:
-    """The pairs to test. Whatever has no pair is noted in `verdict`."""
-    tests, paired_cells = [], set()
-    # A new checkpoint has a new name or new weights. Where each side has one, the two are compared.
-    old, new = ({row.model for row in side.rows} for side in (baseline, board))
-    earlier, later = _checkpoints(baseline), _checkpoints(board)
+        # A new checkpoint may have a new name, and is then compared with the only one before it.
+        former = replace(row, model=min(models)) if len(models) == 1 else row
+        candidates, name = earlier[_place(former, column, now)], board.name(row, column)
+        before = next(iter(candidates.values())) if len(candidates) == 1 else candidates.get(former)
+        if before is None:
+            undecided.append(
+                f"{name}: not compared, since the baseline has no such run. Add one to the "
+                "baseline, or leave this one out with --models, --methods or --splits."
+            )
+            continue
+        used.add(id(before))
+        if pair([now], [before], metric):
+            yield _Match(f"{row.model}, {board.rows[row]}", name, metric, now, before)
+        else:
+            undecided.append(f"{name}: not comparable without two logs of the same items.")
     for row, column, before in baseline.filled():
-        if (metric := before.metric(metric_name)) is None:
-            continue
-        name = baseline.name(row, column)
-        renamed = replace(row, model=min(new)) if len(old) == len(new) == 1 else row
-        candidates = later[_place(renamed, column, before)]
-        # Of several checkpoints, each that is run again is compared with itself. A checkpoint that
-        # the baseline lacks is compared with the baseline's, if that has only one.
-        is_sole = len(earlier[_place(row, column, before)]) == 1
-        successors = {r: run for r, run in candidates.items() if is_sole or r == renamed}
-        if not successors:
+        if before.metric(metric_name) and id(before) not in used:
             alike = any((r.method, c.split) == (row.method, column.split) for r, c in board.cells)
             reason = "not comparable: the items, pool or settings differ" if alike else "missing"
-            verdict.undecided.append(f"{name}: {reason}.")
-        for successor, now in successors.items():
-            paired_cells.add(id(now))
-            if paired := pair(now, before, metric):
-                label = f"{name}, against {board.rows[successor]}" if len(successors) > 1 else name
-                tests.append((label, metric, paired))
-            else:
-                verdict.undecided.append(
-                    f"{name}: not comparable without two logs of the same items."
-                )
-    for row, column, run in board.filled():
-        if id(run) not in paired_cells:
-            verdict.unchecked.append(board.name(row, column))
-    return tests
+            undecided.append(f"{baseline.name(row, column)}: {reason}.")
 
 
 def _checkpoints(board: Board) -> defaultdict[Place, dict[Row, Run]]:

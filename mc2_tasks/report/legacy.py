@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.benchmarks.fresh import seed_name
 from mc2_tasks.core.examples import AnnotatedExample, Item, make_items
 from mc2_tasks.core.legacy import brought_up_to_date
 from mc2_tasks.core.options import parse_options
@@ -30,6 +31,14 @@ def facts(signature: Signature) -> dict[str, Any]:
     items, source = int(signature.tested["items"].partition("@")[0]), _source(signature)
     rooms = [source and source.room(chat=chat) for chat in (False, True)]
     return {"distinct_items": items, "effective_items": items, "usual_max_gen_toks": rooms}
+
+
+def without_seed(signature: Signature) -> Signature:
+    """Hide a private seed of fresh languages, which older results spell out."""
+    if "fresh_seed" not in signature.tested:
+        return signature
+    hidden = {"fresh_seed": seed_name(signature.tested["fresh_seed"])}
+    return replace(signature, tested={**signature.tested, **hidden})
 
 
 def with_unchanged_scores(run: Run) -> Run:

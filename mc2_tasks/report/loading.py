@@ -107,7 +107,7 @@ def _run(
     redact: Redactor,
 ) -> Run:
     config, figures = results["configs"][task], results["results"][task]
-    signature = Signature.from_json(config["metadata"]["mc2_signature"])
+    signature = legacy.without_seed(Signature.from_json(config["metadata"]["mc2_signature"]))
     facts = config["metadata"].get("mc2_run") or legacy.facts(signature)
     is_split, room = (
         "scorer" in signature.tested,

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import first_id
 from mc2_tasks.prompting.format import unpack
+from mc2_tasks.report.paired import ByCluster
 from mc2_tasks.report.statistics import ItemScores
 from mc2_tasks.scoring.thinking import has_thinking, opens_thinking
 from mc2_tasks.storage.files import read_json_lines
@@ -38,14 +39,6 @@ class LoggedItem(NamedTuple):
     target: str
     case: str
     gold: str  # the target before any relabelling
-
-
-class ByItem(NamedTuple):
-    """A run's scores with each repeated item counted once."""
-
-    keys: tuple[object, ...]
-    scores: ItemScores
-    repeats: NDArray[np.intp]
 
 
 class _Sample(NamedTuple):
@@ -89,10 +82,10 @@ class Log:
         counts = Counter(itertools.chain.from_iterable(self.rules))
         return sum(counts[rule] for rule in wanted) / counts.total() if counts else None
 
-    def by_item(self, metric: str, *, by_text: bool = False) -> "ByItem":
-        """Each distinct item's mean score. `by_text` takes items of equal text for repeats."""
-        keys, starts, repeats = _distinct(self.items, by_text=True) if by_text else self._repeats
-        return ByItem(keys, np.add.reduceat(self.scores[metric], starts) / repeats, repeats)
+    def by_cluster(self, metric: str, *, by_text: bool = False) -> ByCluster:
+        """Average the rows of each item. With `by_text`, rows of equal text are one item."""
+        keys, starts, rows = _distinct(self.items, by_text=True) if by_text else self._repeats
+        return ByCluster(keys, np.add.reduceat(self.scores[metric], starts) / rows, rows)
 
     @property
     def has_empty_reply(self) -> bool:

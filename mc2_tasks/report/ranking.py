@@ -1,35 +1,27 @@
-"""Ranks the models that share a setting, and the settings that share a model."""
+"""Ranks the entrants of a contest by paired tests."""
 
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
+from statistics import fmean
 
-import numpy as np
-
-from mc2_tasks.core.identity import role_of
-from mc2_tasks.core.roles import OF_THE_MODEL, Role
 from mc2_tasks.pipeline.catalogue import split_groups
-from mc2_tasks.report.board import Board, Column, Fields, Row, spell, unusual
+from mc2_tasks.report.board import Board, Column
+from mc2_tasks.report.contests import MODEL, SETTING, Contest, find_contests, joined
+from mc2_tasks.report.estimates import Estimate, Seeds, estimate, over_seeds
 from mc2_tasks.report.metrics import Metric
+from mc2_tasks.report.paired import ByCluster, Mean, Paired
 from mc2_tasks.report.runs import Run
-from mc2_tasks.report.scores import aligned, bounds_of
-from mc2_tasks.report.statistics import ALPHA, NOISE, ItemScores, Stratified, holm, interval_of
+from mc2_tasks.report.scores import aligned, is_right_or_wrong
+from mc2_tasks.report.statistics import ALPHA, holm
 
 AVERAGE = "average"
+MARGIN = 0.05  # five points of a share, or a twentieth of the best score on any other metric
 
-
-@dataclass(frozen=True)
-class Estimate:
-    """A score with its 95% interval. With several seeds, their number and standard deviation."""
-
-    value: float
-    low: float | None
-    high: float | None
-    seeds: int = 1
-    spread: float | None = None
+# One entrant's runs on each column: a list of seeds for each of the contest's `fixed`.
+Runs = Mapping[Column, Sequence[Seeds]]
 
 
 @dataclass(frozen=True)
@@ -54,6 +46,8 @@ class Lead:
     gap: float
     p_value: float
     items_needed: int | None  # of each split, for a gap of this size to be found four times in five
+    bound: float | None  # the gap is at most this, with one-sided 95% confidence
+    items_to_settle: int | None  # of each split, to tell whether the gap is within the margin
 
 
 @dataclass(frozen=True)
@@ -69,14 +63,18 @@ class Ranking:
     left_out: dict[str, str]  # why each entrant without a rank has none
     leads: list[Lead]
     model: str | None  # None in a ranking of models
+    margin: float  # how much worse than the best a cheaper setting may be
+    # What the verdict holds for, such as `With topk k=8`. Empty if the report has nothing else.
+    scope: str
+    averaged: list[str]  # the models or settings that each score is the mean of, if several
 
     @property
     def entrant(self) -> str:
-        return "model" if self.model is None else "setting"
+        return MODEL if self.model is None else SETTING
 
     @property
     def subject(self) -> str:
-        """Such as `Models with topk k=8`."""
+        """Name the ranking, as in `Models with topk k=8`."""
         if self.model is None:
             return f"Models with {self.setting}"
         return f"Settings of {self.model}" + (f" with {self.setting}" if self.setting else "")
@@ -89,62 +87,45 @@ class Ranking:
         return "characters", {one.name: one.prompt_characters for one in self.standings}
 
 
-Model = tuple[str, Fields]  # its name and its own details
-Seeds = Mapping[Column, Sequence[Run]]
-Rows = dict[Column, list[Row]]  # one entrant's, which differ only in their seeds
-
-
 def rank_models(board: Board, metric_name: str | None) -> list[Ranking]:
-    """One ranking for each setting that has several models, or several seeds to pool."""
-    found: dict[tuple[str, Metric], dict[Model, Rows]] = defaultdict(dict)
-    for row, column, run in board.filled():
-        if metric := run.metric(metric_name):
-            details = unusual(row.without(*OF_THE_MODEL, Role.SEED)) | _kind_of_test(column)
-            setting = f"{row.method} {spell(details)}".rstrip()
-            rows = found[setting, metric].setdefault(_model(row), {})
-            rows.setdefault(column, []).append(row)
+    """Rank the models under each setting that has several of them, or several seeds to pool."""
+    contests = find_contests(board, metric_name, MODEL)
     return [
-        _ranking(board, None, setting, metric, dict(zip(_names(rows), rows.values(), strict=True)))
-        for (setting, metric), rows in found.items()
-        if len(rows) > 1 or any(len(seeds) > 1 for one in rows.values() for seeds in one.values())
+        _ranking(board, contest, None, is_alone=len(contests) == 1)
+        for contest in contests
+        if len(contest.rows) > 1 or _has_seeds(contest)
     ]
 
 
-def rank_settings(board: Board, metric_name: str | None, fewest: int = 2) -> list[Ranking]:
-    """One ranking for each model and kind of test that has at least `fewest` settings."""
-    models = dict.fromkeys(map(_model, board.rows))
-    names = dict(zip(models, _names(models), strict=True))
-    found: dict[tuple[str, str, Metric], dict[str, Rows]] = defaultdict(dict)
-    for row, column, run in board.filled():
-        if metric := run.metric(metric_name):
-            settings = found[names[_model(row)], spell(_kind_of_test(column)), metric]
-            rows = settings.setdefault(board.setting(row, *OF_THE_MODEL, Role.SEED), {})
-            rows.setdefault(column, []).append(row)
-    return [_ranking(board, *key, rows) for key, rows in found.items() if len(rows) >= fewest]
+def rank_settings(
+    board: Board, metric_name: str | None, margin: float | None = None, fewest: int = 2
+) -> list[Ranking]:
+    """Rank the settings of each model that has at least `fewest`."""
+    contests = find_contests(board, metric_name, SETTING)
+    return [
+        _ranking(board, contest, margin, is_alone=len(contests) == 1)
+        for contest in contests
+        if len(contest.rows) >= fewest
+    ]
 
 
-def _kind_of_test(column: Column) -> dict[str, str]:
-    return {name: value for name, value in column.tested if role_of(name) is Role.KIND}
+def rank_overall(board: Board, metric_name: str | None, margin: float | None) -> list[Ranking]:
+    """Rank the models by their mean over the settings, and the settings over the models."""
+    return [
+        _ranking(board, contest, margin, is_alone=False)
+        for entrant in (MODEL, SETTING)
+        for contest in joined(find_contests(board, metric_name, entrant))
+    ]
 
 
-def _model(row: Row) -> Model:
-    return row.model, tuple(field for field in row.details if role_of(field[0]) in OF_THE_MODEL)
+def _has_seeds(contest: Contest) -> bool:
+    by_column = (rows for own in contest.rows.values() for rows in own.values())
+    return any(len(seeds) > 1 for rows in by_column for seeds in rows.values())
 
 
-def _names(models: Collection[Model]) -> Iterator[str]:
-    for model, details in models:
-        shared = set.intersection(*(set(others) for name, others in models if name == model))
-        yield f"{model} {spell(dict(set(details) - shared))}".rstrip()
-
-
-def _ranking(
-    board: Board, model: str | None, setting: str, metric: Metric, rows: Mapping[str, Rows]
-) -> Ranking:
-    entrants = {
-        name: {column: [board.cells[row, column] for row in own[column]] for column in own}
-        for name, own in rows.items()
-    }
-    columns = [one for one in board.columns if any(one in runs for runs in entrants.values())]
+def _ranking(board: Board, contest: Contest, margin: float | None, *, is_alone: bool) -> Ranking:
+    metric, entrants = contest.metric, {name: _runs(board, contest, name) for name in contest.rows}
+    columns = [column for column in board.columns if any(column in r for r in entrants.values())]
     ranked = _columns_that_count(columns, list(entrants.values()))
     parts = {board.columns[column]: (column,) for column in columns} | _groups(ranked)
     ranked_by = next(
@@ -153,36 +134,96 @@ def _ranking(
     parts[ranked_by] = ranked
     scores = {
         name: {
-            part: estimate([runs[column] for column in members], metric)
+            part: estimate([seeds for column in members for seeds in runs[column]], metric)
             for part, members in parts.items()
             if runs.keys() >= set(members)
         }
         for name, runs in entrants.items()
     }
-    values, left_out = _item_scores(board, entrants, ranked, metric)
-    leads = _leads(values, metric)
-    if len(values) == 1 < len(entrants):
-        left_out[values.popitem()[0]] = (
-            f"no other {'setting' if model else 'model'} to compare with"
-        )
-    ranks = dict.fromkeys(values, 1)
+    cells = {
+        name: [
+            (row, column)
+            for column in ranked
+            for rows in contest.rows[name].values()
+            for row in rows.get(column, ())
+        ]
+        for name in entrants
+    }
+    sizes = {name: _sizes([board.cells[cell] for cell in cells[name]]) for name in entrants}
+
+    def merit(name: str) -> tuple[float, float]:
+        """Sort the best first. Of settings with equal scores, that is the cheapest."""
+        score = scores[name][ranked_by].value if ranked_by in scores[name] else None
+        sign, (tokens, characters) = -1 if metric.higher_is_better else 1, sizes[name]
+        cost = (tokens or characters or math.inf) if contest.entrant == SETTING else 0
+        return math.inf if score is None else sign * round(score, 12), cost
+
+    names = sorted(entrants, key=merit)
+    if margin is None:
+        margin = MARGIN * (1 if metric.is_share else abs(merit(names[0])[0]))
+    means, left_out = _means(board, {name: entrants[name] for name in names}, ranked, metric)
+    if len(means) == 1 < len(entrants):
+        left_out[means.popitem()[0]] = f"no other {contest.entrant} to compare with"
+    is_counted = all(
+        len(seeds) == 1 and is_right_or_wrong(seeds[0], metric)
+        for name in means
+        for seeds in entrants[name][ranked[0]]
+    )
+    leads = _leads(means, metric, margin, is_counted=is_counted)
+    ranks = dict.fromkeys(means, 1)
     for lead in leads:
         ranks[lead.behind] += lead.p_value < ALPHA
 
-    sign = -1 if metric.higher_is_better else 1
-    order = {name: sign * own[ranked_by].value for name, own in scores.items() if ranked_by in own}
-    names = sorted(entrants, key=lambda name: order.get(name, math.inf))
-    standings = []
-    for name in names:
-        own = [(row, column) for column in ranked for row in rows[name].get(column, ())]
-        cells, sizes = [board.name(*place) for place in own], _sizes([board.cells[p] for p in own])
-        standings.append(
-            Standing(model or name, ranks.get(name), scores[name], name, cells, *sizes)
+    model, setting, scope = _headings(contest)
+    standings = [
+        Standing(
+            model or name,
+            ranks.get(name),
+            scores[name],
+            name,
+            [board.name(*cell) for cell in cells[name]],
+            *sizes[name],
         )
-    counted = [board.columns[column] for column in ranked]
+        for name in names
+    ]
     return Ranking(
-        setting, metric, ranked_by, list(parts), standings, counted, left_out, leads, model
+        setting=setting,
+        metric=metric,
+        ranked_by=ranked_by,
+        columns=list(parts),
+        standings=standings,
+        counted=[board.columns[column] for column in ranked],
+        left_out=left_out,
+        leads=leads,
+        model=model,
+        margin=margin,
+        scope="" if is_alone else scope,
+        averaged=list(contest.fixed) if len(contest.fixed) > 1 else [],
     )
+
+
+def _headings(contest: Contest) -> tuple[str | None, str, str]:
+    """Give a ranking's `model`, `setting` and `scope`."""
+    (fixed, *others), kind = contest.fixed, contest.kind
+    if others:
+        fixed = f"{len(contest.fixed)} {SETTING if contest.entrant == MODEL else MODEL}s"
+    if contest.entrant == MODEL and not others:
+        setting = f"{fixed} {kind}".rstrip()
+        return None, setting, f"With {setting}"
+    scope = f"{'Averaged over' if others else 'For'} {fixed}" + (f" with {kind}" if kind else "")
+    if contest.entrant == MODEL:
+        return None, f"{fixed} {kind}".rstrip(), scope
+    return fixed, kind, scope
+
+
+def _runs(board: Board, contest: Contest, entrant: str) -> Runs:
+    """Look up an entrant's runs, on the columns where it has them for all of `contest.fixed`."""
+    own = [contest.rows[entrant].get(fixed, {}) for fixed in contest.fixed]
+    return {
+        column: [[board.cells[row, column] for row in rows[column]] for rows in own]
+        for column in own[0]
+        if all(column in rows for rows in own)
+    }
 
 
 def _sizes(runs: Sequence[Run]) -> tuple[float | None, float | None]:
@@ -195,12 +236,12 @@ def _sizes(runs: Sequence[Run]) -> tuple[float | None, float | None]:
     )
 
 
-def _columns_that_count(columns: Sequence[Column], entrants: Sequence[Seeds]) -> tuple[Column, ...]:
+def _columns_that_count(columns: Sequence[Column], entrants: Sequence[Runs]) -> tuple[Column, ...]:
     """One column of each split that most entrants have: the largest that two of them share."""
     holders = {column: [runs[column] for runs in entrants if column in runs] for column in columns}
 
     def merit(column: Column) -> tuple[bool, int, int, int]:
-        runs = [seeds[0] for seeds in holders[column]]
+        runs = [own[0][0] for own in holders[column]]
         return len(runs) > 1, runs[0].items, sum(bool(run.log) for run in runs), len(runs)
 
     splits = {column.split for column in columns}
@@ -210,29 +251,26 @@ def _columns_that_count(columns: Sequence[Column], entrants: Sequence[Seeds]) ->
     return max(counts, key=lambda some: (counts[some], len(some)))
 
 
-def _item_scores(
-    board: Board, entrants: Mapping[str, Seeds], columns: Sequence[Column], metric: Metric
-) -> tuple[dict[str, list[ItemScores]], dict[str, str]]:
-    """The scores on each column's items of those who can be ranked, and why the others cannot."""
+def _means(
+    board: Board, entrants: Mapping[str, Runs], columns: Sequence[Column], metric: Metric
+) -> tuple[dict[str, Mean], dict[str, str]]:
+    """Give the score of each entrant that can be tested, and the reason for each that cannot."""
     left_out = {}
     for name, runs in entrants.items():
         if lacking := [board.columns[column] for column in columns if column not in runs]:
             left_out[name] = f"no run on {', '.join(lacking)}"
-        elif not all(aligned(runs[column], metric) for column in columns):
+        elif not all(aligned(seeds, metric) for column in columns for seeds in runs[column]):
             left_out[name] = "no sample log"
-    values: dict[str, list[ItemScores]] = {name: [] for name in entrants if name not in left_out}
+    splits: dict[str, list[ByCluster]] = defaultdict(list)
     for column in columns:
-        owners = [(name, run) for name in values for run in entrants[name][column]]
-        if (scores := aligned([run for _, run in owners], metric)) is None:
-            return {}, dict.fromkeys(
-                entrants, f"the logs of {board.columns[column]} differ in items"
-            )
-        by_owner = defaultdict(list)
-        for (name, _), own in zip(owners, scores, strict=True):
-            by_owner[name].append(own.scores)
-        for name, seeds in by_owner.items():
-            values[name].append(np.mean(seeds, axis=0))  # a seed adds no item
-    return values, left_out
+        owned = [(n, seeds) for n in entrants if n not in left_out for seeds in entrants[n][column]]
+        if (logged := aligned([run for _, seeds in owned for run in seeds], metric)) is None:
+            reason = f"the logs of {board.columns[column]} differ in items"
+            return {}, dict.fromkeys(entrants, reason)
+        remaining = iter(logged)
+        for name, seeds in owned:
+            splits[name].append(over_seeds(list(itertools.islice(remaining, len(seeds)))))
+    return {name: Mean.of(own) for name, own in splits.items()}, left_out
 
 
 def _groups(columns: Sequence[Column]) -> dict[str, tuple[Column, ...]]:
@@ -248,40 +286,20 @@ def _groups(columns: Sequence[Column]) -> dict[str, tuple[Column, ...]]:
     }
 
 
-def estimate(splits: Sequence[Sequence[Run]], metric: Metric) -> Estimate:
-    """Each split counts equally. Their intervals are joined as in Zou and Donner (2008)."""
-    means, margins = [], []
-    for seeds in splits:
-        means.append(mean := fmean(run.scores[metric] for run in seeds))
-        if len(seeds) == 1:
-            bounds = bounds_of(seeds[0], metric)
-        elif logged := aligned(seeds, metric):
-            bounds = interval_of(np.mean([one.scores for one in logged], axis=0), logged[0].repeats)
-        else:
-            bounds = None
-        margins += [(mean - bounds[0], bounds[1] - mean)] if bounds else []
-    value, low, high = fmean(means), None, None
-    if len(margins) == len(splits):
-        below, above = (math.hypot(*side) / len(splits) for side in zip(*margins, strict=True))
-        low, high = metric.within_range((value - below, value + above))
-    if len(splits) > 1 or len(splits[0]) == 1:
-        return Estimate(value, low, high)
-    return Estimate(
-        value, low, high, len(splits[0]), stdev(run.scores[metric] for run in splits[0])
-    )
-
-
-def _leads(values: Mapping[str, Sequence[ItemScores]], metric: Metric) -> list[Lead]:
-    """Every pair's gap, with Holm's correction over all pairs."""
-    tested = {
-        name: Stratified.of(splits, metric.higher_is_better) for name, splits in values.items()
+def _leads(
+    means: Mapping[str, Mean], metric: Metric, margin: float, *, is_counted: bool
+) -> list[Lead]:
+    """Test every pair of `means`, which has the best first, with Holm's correction."""
+    pairs = {
+        (ahead, behind): Paired(
+            means[ahead], means[behind], metric.higher_is_better, metric.is_share, is_counted
+        )
+        for ahead, behind in itertools.combinations(means, 2)
     }
-    pairs = list(itertools.combinations(tested, 2))
-    tests = [tested[one].against(tested[other]) for one, other in pairs]
-    leads = []
-    for names, (gain, _), p_value in zip(pairs, tests, holm([p for _, p in tests]), strict=True):
-        ahead, behind = names if gain >= 0 else names[::-1]
-        is_open = p_value >= ALPHA and abs(gain) >= NOISE
-        needed = tested[ahead].items_needed(tested[behind], len(pairs)) if is_open else None
-        leads.append(Lead(ahead, behind, abs(gain), p_value, needed))
+    p_values, leads = holm([paired.p_value() for paired in pairs.values()]), []
+    for ((ahead, behind), paired), p_value in zip(pairs.items(), p_values, strict=True):
+        gap, (_, bound) = max(paired.gain, 0), paired.interval(2 * ALPHA) or (None, None)
+        needed = paired.items_to_show_gain(len(pairs)) if p_value >= ALPHA and gap else None
+        to_settle = paired.items_to_bound_gain(margin) if gap < margin else needed
+        leads.append(Lead(ahead, behind, gap, p_value, needed, bound, to_settle))
     return leads

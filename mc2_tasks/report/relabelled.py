@@ -41,7 +41,7 @@ def compare_with_plain(run: Run, plain: Run | None) -> Relabelled | None:
         return fmean(scores) if len(scores) else None
 
     drop = None
-    if plain and (paired := pair(plain, run, metric)):
+    if plain and (paired := pair([plain], [run], metric)):
         low, high = paired.interval() or (None, None)
         drop = Drop(
             plain.scores[metric], paired.difference, low, high, paired.p_value(), on_taught(plain)

@@ -72,6 +72,12 @@ class Run:
         return split.benchmark if split else None
 
     @property
+    def is_confidential(self) -> bool:
+        """Whether its items must stay off the web: SLOG's, or those of a private seed."""
+        is_private = self.signature.tested.get("fresh_seed", "0") != "0"
+        return is_private or bool(self.benchmark and self.benchmark.caution)
+
+    @property
     def pool(self) -> str | None:
         return self.signature.how.get("pool")
 

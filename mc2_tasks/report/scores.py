@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
-from mc2_tasks.report.logs import ByItem, Log
+from mc2_tasks.report import statistics
+from mc2_tasks.report.logs import Log
 from mc2_tasks.report.metrics import EXACT_MATCH, WELL_FORMED, Metric
+from mc2_tasks.report.paired import ByCluster, Mean, Paired
 from mc2_tasks.report.runs import Run
-from mc2_tasks.report.statistics import Paired, interval, interval_of, t_interval
+from mc2_tasks.report.statistics import interval, interval_of, t_interval
 from mc2_tasks.scoring.likelihood import GREEDY_MATCH
 from mc2_tasks.scoring.scorer import MAJORITY
 
@@ -19,39 +20,45 @@ def bounds_of(run: Run, metric: Metric) -> tuple[float, float] | None:
     """The score's 95% interval, from the sample log or else from the results file."""
     value = run.scores[metric]
     if run.log and metric.name in run.log.scores:
-        _, scores, repeats = run.log.by_item(metric.name)
+        _, scores, repeats = run.log.by_cluster(metric.name)
         return interval_of(scores, repeats)
     items, error = run.effective_items, run.standard_errors.get(metric)
-    if _is_right_or_wrong(run, metric):
+    if is_right_or_wrong(run, metric):
         return interval(value * items, items)
     if error is None or items < 2:
         return None
     return t_interval(value, error * math.sqrt(run.items / items), items)
 
 
-def aligned(runs: Sequence[Run], metric: Metric) -> list[ByItem] | None:
+def aligned(runs: Sequence[Run], metric: Metric) -> list[ByCluster] | None:
     """Each run's score on each distinct item. None unless all logged it, for the same items."""
     logs = [run.log for run in runs if run.log and metric.name in run.log.scores]
     if len(logs) < len(runs):
         return None
     by_text = not all(log.has_ids for log in logs)
-    scores = [log.by_item(metric.name, by_text=by_text) for log in logs]
+    scores = [log.by_cluster(metric.name, by_text=by_text) for log in logs]
     return scores if all(one.keys == scores[0].keys for one in scores) else None
 
 
-def pair(ours: Run, theirs: Run, metric: Metric) -> Paired | None:
-    """How one run fared against another, item by item. None if they cannot be aligned."""
-    if (both := aligned([ours, theirs], metric)) is None:
+def pair(ours: Sequence[Run], theirs: Sequence[Run], metric: Metric) -> Paired | None:
+    """Compare the mean of some runs with that of their counterparts, in the same order.
+
+    Returns None if any run and its counterpart did not log the same items.
+    """
+    found = [aligned(both, metric) for both in zip(ours, theirs, strict=True)]
+    if None in found:
         return None
-    paired = Paired.of(both[0].scores, both[1].scores, metric.higher_is_better)
-    # The metric chooses the form of the test, so that no change to one item can switch it.
-    is_exact = paired.is_right_or_wrong and _is_right_or_wrong(ours, metric)
-    return replace(paired, is_right_or_wrong=is_exact)
+    first, second = (Mean.of(side) for side in zip(*filter(None, found), strict=True))
+    is_counted = all(is_right_or_wrong(run, metric) for run in (*ours, *theirs))
+    return Paired(first, second, metric.higher_is_better, metric.is_share, is_counted)
 
 
-def _is_right_or_wrong(run: Run, metric: Metric) -> bool:
+def is_right_or_wrong(run: Run, metric: Metric) -> bool:
+    """Tell whether this metric scores each of the run's rows 0 or 1."""
     is_a_mean = "repeats" in run.signature.how and metric.name != MAJORITY
-    return metric.name in _RIGHT_OR_WRONG and not is_a_mean
+    values = run.log.scores.get(metric.name) if run.log else None
+    is_binary = values is None or statistics.is_right_or_wrong(values)  # a user's own may not be
+    return metric.name in _RIGHT_OR_WRONG and not is_a_mean and is_binary
 
 
 def right_items(log: Log) -> list[bool]:

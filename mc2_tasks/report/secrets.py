@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl
 
+from mc2_tasks.core.hashing import slow_digest
+
 _SECRET_NAME = re.compile(
     r"secret|passw|credential|authoriz"
     r"|(?:key|key_id|pass|pwd|cookie|auth|bearer|signature|\bsig)s?$"
@@ -22,9 +24,11 @@ class Redactor:
 
     A value that only looks like one may also be a model's or a deployment's name. It is shown as
     `[hidden]`, the next such value as `[hidden 2]`, and so on. Nothing is derived from its text.
+    Numbers would not tell two files' values apart, so `for_files` uses slow digests.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, for_files: bool = False) -> None:
+        self._is_for_files = for_files
         self._numbers: dict[str, int] = {}
 
     def __call__(self, value: Any, hide: bool = False) -> Any:
@@ -51,5 +55,7 @@ class Redactor:
         return scheme + host + path + (f"?{self._hidden(str(kept))}" if kept else "")
 
     def _hidden(self, text: str) -> str:
+        if self._is_for_files:
+            return f"[hidden {slow_digest(text)}]"
         number = self._numbers.setdefault(text, len(self._numbers) + 1)
         return "[hidden]" if number == 1 else f"[hidden {number}]"

@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import optimize
+from scipy import optimize, stats
 
 Floats = NDArray[np.float64]
 
@@ -38,6 +38,26 @@ def p_value(gains: Floats, alternative: str = "two-sided", sums: Floats | None =
         return _p_less(gains, sums)
     sign = -1 if gains.sum() > 0 else 1
     return min(1.0, 2 * _p_less(sign * gains, sign * sums))
+
+
+def exact_p_value(gains: Floats, alternative: str = "two-sided") -> float:
+    """Compute p for gains that are whole numbers. If all are -1, 0 or 1, it is McNemar's test."""
+    sizes, counts = np.unique(abs(gains[gains != 0]).astype(int), return_counts=True)
+    won, lost = int(gains[gains > 0].sum()), int(-gains[gains < 0].sum())
+    below = _distribution_of_wins(tuple(zip(sizes.tolist(), counts.tolist(), strict=True)))
+    p = below[won] if alternative == "less" else 2 * below[min(won, lost)]
+    return min(1.0, float(f"{p:.12g}"))
+
+
+@functools.lru_cache(maxsize=1024)
+def _distribution_of_wins(clusters: tuple[tuple[int, int], ...]) -> Floats:
+    """Give the chance of winning at most n rows, from the number of clusters of each size."""
+    chances = np.ones(1)
+    for size, count in clusters:
+        own = np.zeros(size * count + 1)
+        own[::size] = stats.binom.pmf(np.arange(count + 1), count, 0.5)
+        chances = np.convolve(chances, own)
+    return chances.cumsum()
 
 
 def _p_less(gains: Floats, sums: Floats) -> float:

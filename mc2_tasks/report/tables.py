@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from mc2_tasks.report.detail_tables import breakdowns, comparisons, general_tables
+from mc2_tasks.report.estimates import Estimate
 from mc2_tasks.report.findings import Findings
 from mc2_tasks.report.gaps import Gap
 from mc2_tasks.report.levels import Reach
 from mc2_tasks.report.metrics import EDIT_SIMILARITY, WELL_FORMED, Metric
-from mc2_tasks.report.ranking import Estimate, Ranking
+from mc2_tasks.report.ranking import Ranking
 from mc2_tasks.report.table import Figure, Table
 from mc2_tasks.report.verdict import RULE, judge, pooled_seeds
 
@@ -70,6 +71,8 @@ def ranking_table(ranking: Ranking) -> Table:
     notes = [f"Not ranked: {name} ({why})." for name, why in ranking.left_out.items()]
     if [ranking.ranked_by] != ranking.counted:
         notes.insert(0, f"{ranking.ranked_by} is the mean of {', '.join(ranking.counted)}.")
+    if ranking.averaged:
+        notes.insert(0, f"Each score is the mean over {', '.join(ranking.averaged)}.")
     extra = _prompt_sizes(ranking) if ranking.model else {}
     if any(seeds := [_seeds(list(one.scores.values()), metric) for one in standings]):
         extra["seeds"] = seeds

@@ -1,6 +1,7 @@
 """What a ranking comes to, in words."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from mc2_tasks.report.findings import Findings
@@ -16,68 +17,100 @@ RULE = (
 
 @dataclass(frozen=True)
 class Verdict:
-    """A ranking's winner and, among settings, the cheapest that is not significantly worse."""
+    """A ranking's winner and, among settings, the cheapest that is shown to be nearly as good."""
 
     best: Standing
-    cheapest: Standing
+    recommended: Standing
     sentences: list[str]
 
 
 def judge(ranking: Ranking) -> Verdict:
-    """The best has the highest score. The sentences say whether that means anything."""
-    ranked = [one for one in ranking.standings if one.rank]
-    best = (ranked or ranking.standings)[0]
-    if len(ranked) < 2:
-        doubt = "Nothing could be tested: see the ranking's notes." if ranking.left_out else ""
+    """Name the entrant with the best score, and say whether its lead means anything."""
+    best, ranked = ranking.standings[0], [entry for entry in ranking.standings if entry.rank]
+    if len(ranked) < 2 or not best.rank:
         subject = ranking.model and f"{ranking.model} with {best.name}"
-        return Verdict(best, best, [f"{_scoring(ranking, best, subject)}. {doubt}".rstrip()])
-    by_pair = {frozenset((lead.ahead, lead.behind)): lead for lead in ranking.leads}
-    leads = {one.name: by_pair[frozenset((best.name, one.name))] for one in ranked[1:]}
-    close = [one for one in ranked[1:] if leads[one.name].p_value >= ALPHA]
-    sentences = list(_on_the_best(ranking, best, leads))
+        opening = _scoring(ranking, best, subject)
+        if ranking.scope and not subject:
+            opening = f"{ranking.scope}, {opening}"
+        reason = ranking.left_out.get(best.name)
+        doubt = f", but no test could be made: {reason}" if reason else ""
+        return Verdict(best, best, [f"{opening}{doubt}."])
+    leads = {lead.behind: lead for lead in ranking.leads if lead.ahead == best.name}
+    first, *rest = _on_the_best(ranking, best, leads)
+    opening = f"{ranking.scope}, {first}" if ranking.scope else first[0].upper() + first[1:]
     if ranking.model is None:
-        return Verdict(best, best, sentences)
-    unit, sizes = ranking.prompt_sizes()
-
-    def size(one: Standing) -> float:
-        return sizes[one.name] or 0
-
-    cheapest = min([best, *close], key=size)
-    if cheapest is not best:
-        sentences.append(
-            f"The cheapest setting that is not significantly worse is {cheapest.name}, with "
-            f"{size(cheapest):.0f} prompt {unit} against {size(best):.0f}. It is behind by "
-            f"{_gap(ranking, leads[cheapest.name])}."
-        )
-    elif size(best) > min(map(size, ranked)):
-        sentences.append(f"Every setting with fewer prompt {unit} is significantly worse.")
-    else:
-        sentences.append(f"No setting has fewer prompt {unit} than {best.name}.")
-    return Verdict(best, cheapest, sentences)
+        return Verdict(best, best, [opening, *rest])
+    recommended, advice = _recommendation(ranking, best, leads)
+    return Verdict(best, recommended, [opening, *rest, advice])
 
 
-def _on_the_best(ranking: Ranking, best: Standing, leads: dict[str, Lead]) -> Iterator[str]:
+def _on_the_best(ranking: Ranking, best: Standing, leads: Mapping[str, Lead]) -> Iterator[str]:
     others, kind = list(leads), ranking.entrant
+    kind = f"ranked {kind}" if ranking.left_out else kind
     beaten = sum(lead.p_value < ALPHA for lead in leads.values())
     if all(lead.p_value >= ALPHA for lead in ranking.leads):
         widest = leads[others[-1]]
-        yield f"No two {kind}s can be told apart on these items."
+        yield f"no two {kind}s can be told apart on these items."
+        if not widest.gap:
+            yield f"{_scoring(ranking, best)}, and so has every other."
+            return
         yield f"{_scoring(ranking, best)}, and leads {others[-1]} by {_gap(ranking, widest)}."
-        if needed := widest.items_needed:
-            each = " of each split" if len(ranking.counted) > 1 else ""
-            yield f"To show a gap of that size would take about {needed:,} items{each}."
+        if widest.items_needed:
+            yield f"To show a gap of that size would take {_items(ranking, widest.items_needed)}."
     elif beaten == len(others):
-        yield f"The best {kind} is {best.name}."
+        yield f"the best {kind} is {best.name}."
         yield f"{_scoring(ranking, best, 'It')}, and its lead is real."
         yield f"The next, {others[0]}, is behind by {_gap(ranking, leads[others[0]])}."
     else:
         close = next(name for name in others if leads[name].p_value >= ALPHA)
-        yield f"The best {kind} is {best.name}, but not beyond doubt."
+        yield f"the best {kind} is {best.name}, but not beyond doubt."
         yield (
             f"{_scoring(ranking, best, 'It')}, and is significantly better than {beaten} of the "
             f"other {len(others)}."
         )
-        yield f"Its lead over {close} may be noise: {_gap(ranking, leads[close])}."
+        if leads[close].gap:
+            yield f"Its lead over {close} may be noise: {_gap(ranking, leads[close])}."
+        else:
+            yield f"{close} has the same score."
+
+
+def _recommendation(
+    ranking: Ranking, best: Standing, leads: Mapping[str, Lead]
+) -> tuple[Standing, str]:
+    """Choose a cheaper setting over the best only if its gap is shown to be within the margin."""
+    unit, found = ranking.prompt_sizes()
+    sizes = {name: size or 0 for name, size in found.items()}
+    cheaper = [s for s in ranking.standings if s.name in leads and sizes[s.name] < sizes[best.name]]
+    if not cheaper:
+        return best, f"Use {best.name}: no setting has fewer prompt {unit}."
+    bounds = {name: math.inf if x.bound is None else x.bound for name, x in leads.items()}
+    margin = f"the margin of {_points(ranking, ranking.margin)}"
+    if as_good := [entry for entry in cheaper if bounds[entry.name] <= ranking.margin]:
+        chosen = min(as_good, key=lambda entry: sizes[entry.name])
+        return chosen, (
+            f"Use {chosen.name}, with {sizes[chosen.name]:.0f} prompt {unit} against "
+            f"{sizes[best.name]:.0f}. With 95% confidence it is at most "
+            f"{_points(ranking, max(bounds[chosen.name], 0))} worse, which is within {margin}."
+        )
+    closest = leads[min(cheaper, key=lambda entry: bounds[entry.name]).name]
+    if all(leads[entry.name].p_value < ALPHA for entry in cheaper):
+        return (
+            best,
+            f"Use {best.name}: every setting with fewer prompt {unit} is significantly worse.",
+        )
+    worst = "far" if closest.bound is None else f"up to {_points(ranking, closest.bound)}"
+    advice = f"Use {best.name}: the cheaper {closest.behind} may be {worst} worse, past {margin}."
+    if closest.items_to_settle:
+        advice += f" To settle that would take {_items(ranking, closest.items_to_settle)}."
+    return best, advice
+
+
+def _items(ranking: Ranking, count: int) -> str:
+    return f"about {count:,} items{' of each split' if len(ranking.counted) > 1 else ''}"
+
+
+def _points(ranking: Ranking, gap: float) -> str:
+    return f"{ranking.metric.show(gap)}{' points' if ranking.metric.is_share else ''}"
 
 
 def _scoring(ranking: Ranking, one: Standing, subject: str | None = None) -> str:
@@ -88,8 +121,7 @@ def _scoring(ranking: Ranking, one: Standing, subject: str | None = None) -> str
 
 
 def _gap(ranking: Ranking, lead: Lead) -> str:
-    unit = " points" if ranking.metric.is_share else ""
-    return f"{ranking.metric.show(lead.gap)}{unit} (corrected p = {lead.p_value:.2g})"
+    return f"{_points(ranking, lead.gap)} (corrected p = {lead.p_value:.2g})"
 
 
 def pooled_seeds(findings: Findings) -> Iterator[str]:

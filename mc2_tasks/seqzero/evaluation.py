@@ -44,4 +44,4 @@ def evaluate(
     }
     signature = Signature(plan.signature(plan.items[:limit]).tested, how)
     runner = Runner(ModelFlags("SeqZero", {"pretrained": recipe.model}), output)
-    return plan.name, runner.run(plan, limit, answer, signature).scores
+    return plan.name, runner.run(plan, plan.items[:limit], answer, signature).scores

@@ -50,7 +50,8 @@ def split_file(
             faults[str(error)] = error
     if not splits:
         raise next(iter(faults.values()))
-    write_folder(folder, splits, lines, splitter, recipe, options.context_column)
+    if kept := write_folder(folder, splits, lines, splitter, recipe, options.context_column):
+        notes.append(f"The split that was in {folder} is now in {kept}.")
     notes += [fault[0].upper() + fault[1:] for fault in faults]
     notes += [*unread_note(splitter.analysis), *_doubts(splitter, splits, recipe)]
     return Written(splits, splitter.analysis.reading, notes)

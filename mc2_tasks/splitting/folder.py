@@ -1,5 +1,6 @@
 """The folder that `mc2 split` writes: `split.json`, and `<kind>/{train,dev,test}.jsonl`."""
 
+import itertools
 import json
 import tempfile
 from collections import defaultdict
@@ -14,8 +15,9 @@ from mc2_tasks.core.signature import require_format
 from mc2_tasks.splitting.splits import KINDS, DataSplit, Recipe, Splitter
 from mc2_tasks.storage.columns import plain_name
 from mc2_tasks.storage.example_files import example_of
-from mc2_tasks.storage.files import read_json_values
+from mc2_tasks.storage.files import read_json_values, write_whole
 from mc2_tasks.storage.json_rows import as_json
+from mc2_tasks.storage.ownership import MANIFEST, is_replaceable, manifest_of, refusal
 from mc2_tasks.storage.tables import Row
 from mc2_tasks.targets.readings import READINGS
 from mc2_tasks.targets.structure import AUTO
@@ -24,7 +26,7 @@ SPLIT_FORMAT = 1
 RECORD = "split.json"
 PARTS = ("train", "dev", "test")
 COUNT = "mc2_count"  # the column that says how many rows were merged into one
-_OURS = {Path(RECORD), *(Path(kind, f"{part}.jsonl") for kind in KINDS for part in PARTS)}
+MERGED = "mc2_merged"  # the other columns of those rows, where they differ
 
 
 @dataclass(frozen=True)
@@ -55,24 +57,40 @@ def merge_rows(rows: Sequence[Row], columns: Sequence[str]) -> dict[Example, str
     lines = {}
     for example, repeats in others.items():
         own = as_json({"input": example.input, "target": example.target, COUNT: len(repeats)})
-        # The least, and not the first, so that the order of the rows makes no difference.
-        lines[example] = f"{own[:-1]}, {min(repeats)[1:]}" if min(repeats) != "{}" else own
+        first, *rest = sorted(repeats)  # so that the order of the rows makes no difference
+        merged = f'"{MERGED}": [{", ".join(rest)}]' if set(rest) - {first} else ""
+        lines[example] = "{" + ", ".join(filter(None, (own[1:-1], first[1:-1], merged))) + "}"
     return lines
 
 
 def _free_name(name: str) -> str:
-    return f"original_{name}" if plain_name(name) in ("input", "target", COUNT) else name
+    return f"original_{name}" if plain_name(name) in ("input", "target", COUNT, MERGED) else name
 
 
 def require_free(folder: Path, sources: Sequence[Path]) -> None:
-    """Refuse a folder that holds anything but an earlier split, since all of it is replaced."""
+    """Refuse a folder that holds anything but our own unchanged split, since all of it goes."""
     if folder.is_file():
         raise UserError(f"{folder} is a file, but the splits need a folder.")
-    files = [path for path in folder.rglob("*") if not path.is_dir()]
-    ours, read = _OURS if (folder / RECORD).exists() else set(), [one.resolve() for one in sources]
-    for path in files:
-        if path.relative_to(folder) not in ours or path.resolve() in read:
+    is_unlisted, read = _is_unlisted_split(folder), [source.resolve() for source in sources]
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder).as_posix()
+        if path.resolve() in read:
             raise UserError(f"writing the splits would replace {path}. Choose a new folder.")
+        if path.is_symlink() or not (
+            name in (MANIFEST, *KINDS) or is_unlisted or is_replaceable(folder, name)
+        ):
+            raise refusal(path)
+
+
+def _is_unlisted_split(folder: Path) -> bool:
+    """Recognise a split from a release that kept no digests, so that edits to it cannot be seen."""
+    ours = {RECORD, *KINDS, *(f"{kind}/{part}.jsonl" for kind in KINDS for part in PARTS)}
+    try:
+        record = json.loads((folder / RECORD).read_bytes())
+        names = {path.relative_to(folder).as_posix() for path in folder.rglob("*")}
+        return names <= ours and {"format", "rows", "reading", "splits"} <= set(record)
+    except (OSError, ValueError, TypeError):
+        return False
 
 
 def write_folder(
@@ -82,8 +100,11 @@ def write_folder(
     splitter: Splitter[Example],
     recipe: Recipe,
     context_column: str | None,
-) -> None:
-    """Write all of it, or leave the folder as it was."""
+) -> Path | None:
+    """Write all of it, or leave the folder as it was.
+
+    Returns the new place of an earlier split, if it had to be kept since it may have been edited.
+    """
     record = {
         "format": SPLIT_FORMAT,
         "rows": fingerprint(splitter.examples),
@@ -95,19 +116,25 @@ def write_folder(
             for kind, split in splits.items()
         },
     }
-    folder = folder.resolve()
+    files = {
+        f"{kind}/{part}.jsonl": "".join(f"{lines[row]}\n" for row in getattr(split, part)).encode()
+        for kind, split in splits.items()
+        for part in PARTS
+    }
+    files[RECORD] = f"{json.dumps(record, indent=2)}\n".encode()
+    files[MANIFEST] = manifest_of(files)
+    folder, kept = folder.resolve(), None
+    if _is_unlisted_split(folder):
+        places = (folder.with_name(f"{folder.name}.earlier-{n}") for n in itertools.count(1))
+        kept = next(place for place in places if not place.exists())
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".partial-") as scratch:
-        new = Path(scratch, "new")
-        for kind, split in splits.items():
-            (new / kind).mkdir(parents=True)
-            for part in PARTS:
-                text = "".join(f"{lines[example]}\n" for example in getattr(split, part))
-                (new / kind / f"{part}.jsonl").write_bytes(text.encode())
-        (new / RECORD).write_bytes(f"{json.dumps(record, indent=2)}\n".encode())
+        for name, content in files.items():
+            write_whole(Path(scratch, "new", name), content)
         if folder.exists():
-            folder.rename(Path(scratch, "old"))
-        new.rename(folder)
+            folder.rename(kept or Path(scratch, "old"))
+        Path(scratch, "new").rename(folder)
+    return kept
 
 
 def kinds_in(folder: Path) -> list[Path]:

@@ -86,11 +86,11 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
 
 
-def write_whole(path: Path, text: str) -> None:
-    """Write all of `text`, or leave `path` as it was."""
+def write_whole(path: Path, content: str | bytes) -> None:
+    """Write all of `content`, or leave `path` as it was."""
     try:
         with replacing(path) as scratch:
-            scratch.write_text(text, encoding="utf-8", newline="")
+            scratch.write_bytes(content.encode() if isinstance(content, str) else content)
     except OSError as error:
         raise UserError(f"{path} cannot be written: {error.strerror}.") from None
 

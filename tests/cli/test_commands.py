@@ -7,7 +7,7 @@ import pytest
 from mc2_tasks.cli import main
 from mc2_tasks.core.errors import UserError
 from tests.lm import evaluate, prompts, signature
-from tests.support import flags, forbid, read_jsonl, scan_rows, write_jsonl, write_rows
+from tests.support import SMALL_LM, flags, forbid, read_jsonl, scan_rows, write_jsonl, write_rows
 
 pytestmark = pytest.mark.usefixtures("halving")
 TASKS = ["mc2_custom", "mc2_custom_random"]
@@ -84,12 +84,12 @@ def test_select_takes_groups(shared, tmp_path):
 
 
 def test_a_failed_write_leaves_the_old_file(exported, own_data, monkeypatch, capsys):
-    def disk_full(path, text, **_):
-        path.write_bytes(text[:9].encode())
+    def disk_full(path, content):
+        path.write_text(content[:9].decode())
         raise OSError(28, "No space left on device")
 
     before = {path: path.read_bytes() for path in exported.iterdir()}
-    monkeypatch.setattr("pathlib.Path.write_text", disk_full)
+    monkeypatch.setattr("pathlib.Path.write_bytes", disk_full)
     assert main(["select", *TASKS, "-o", str(exported), *flags(own_data)]) == 2
     assert "No space left" in capsys.readouterr().err
     assert {path: path.read_bytes() for path in exported.iterdir()} == before
@@ -193,3 +193,13 @@ def test_a_mistake_is_one_message(arguments, message, capsys):
     assert main(arguments) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_an_export_to_which_replies_were_added_is_not_replaced(tmp_path, capsys):
+    command = ["select", "mc2_scan_length_random", f"-o={tmp_path}", "--tokenizer", SMALL_LM]
+    assert main([*command, "--limit=3"]) == main([*command, "--limit=2"]) == 0
+    path = tmp_path / "mc2_scan_length_random.jsonl"
+    write_jsonl(path, [{**line, "reply": "paid for"} for line in read_jsonl(path)])
+    assert main([*command, "--limit=2"]) == 2
+    assert "has been changed since" in capsys.readouterr().err
+    assert path.read_text().count("paid for") == 2

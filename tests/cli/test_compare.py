@@ -1,14 +1,21 @@
 import json
+import re
+import shutil
 from pathlib import Path
 
 import pytest
 from lm_eval.api.registry import register_model
+from sqlitedict import SqliteDict
 
 from mc2_tasks.cli import main
+from mc2_tasks.core.options import parse_options
+from mc2_tasks.pipeline.grid import Dataset, Grid, find_settings
 from tests.lm import ScriptedModel
+from tests.released.pins import V3
 from tests.report.runs import report
+from tests.servers import api
 from tests.splitting.rows import ROWS
-from tests.support import SMALL_LM, forbid, write_jsonl, write_rows
+from tests.support import SMALL_LM, forbid, read_jsonl, write_jsonl, write_rows
 
 GOLDS = {one.input: one.target for one in ROWS}
 MINE = """
@@ -23,6 +30,7 @@ class Learner(ScriptedModel):
     word. `sent` has the prompts of all its instances."""
 
     sent, needs, dies_after, story = [], 1, None, "Once."
+    dotted = ()  # the numbers of the requests whose replies gain a full stop
 
     def __init__(self, **_arguments):
         super().__init__()
@@ -45,6 +53,7 @@ class Learner(ScriptedModel):
         if Learner.needs == 2 and Learner.sent[0].endswith(f"Input: {query}\nOutput:"):
             is_taught = len(shown) == 16  # a lead of one item, which is not significant
         reply = GOLDS[query] if is_taught and len(shown) >= Learner.needs else "no"
+        reply += "." * (len(Learner.sent) in Learner.dotted)
         self.cache_hook.add_partial("generate_until", request.args, reply)
         return reply
 
@@ -54,7 +63,7 @@ def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("lm_eval.evaluator.add_env_info", lambda results: None)
     forbid(monkeypatch, "mc2_tasks.helper_models.model.HelperModel.loading")
-    for name in ("needs", "dies_after", "story"):
+    for name in ("needs", "dies_after", "story", "dotted"):
         monkeypatch.setattr(Learner, name, getattr(Learner, name))
     monkeypatch.setattr(Learner, "sent", [])
     write_rows(Path("toy.jsonl"), ROWS)
@@ -75,9 +84,26 @@ def runs():
     return len(list(Path("out").glob("*/results_*.json")))
 
 
+def query_of(prompt):
+    return prompt.rpartition("Input: ")[2].partition("\n")[0]
+
+
+def inputs_of(part):
+    return {row["input"] for path in Path().rglob(f"{part}.jsonl") for row in read_jsonl(path)}
+
+
+def stored_replies():
+    count = 0
+    for path in Path("out").glob(".replies-*.db"):
+        with SqliteDict(path, flag="r") as store:
+            count += len(set(store) - {"format"})
+    return count
+
+
 def test_from_one_file_to_a_verdict(compare):
     Learner.needs = 2
-    printed = compare("toy.jsonl --model learner --methods random,cover --k 1,3,16 --seeds 1,2")
+    grid = "--methods random,cover --k 1,3,16 --seeds 1,2"
+    printed = compare(f"toy.jsonl --model learner {grid} --margin 0.2")
     promised = int(printed.split(" requests")[0].split()[-1])
     # Random has two seeds and cover none. Two choices are then tested, on each of two splits.
     assert "On the dev items: 18 runs" in printed
@@ -85,9 +111,11 @@ def test_from_one_file_to_a_verdict(compare):
     found = report(Path("out"))
     tested = [cell for cell in found["cells"] if "part=dev" not in cell["split"]]
     assert {cell["setting"] for cell in tested} == {"cover k=3", "cover k=16"}
-    assert promised == 358  # of 18 runs of 20 items, two requests are repeats
+    on_dev = {prompt for prompt in Learner.sent if query_of(prompt) not in inputs_of("test")}
+    assert len(on_dev) == promised
+    assert set(map(query_of, on_dev)) == inputs_of("dev") - inputs_of("test") != inputs_of("dev")
     assert promised < len(Learner.sent) <= promised + sum(cell["items"] for cell in tested)
-    assert "The cheapest setting that is not significantly worse is cover k=3" in printed
+    assert "Use cover k=3, with" in printed
     assert "The choice on the test set" in printed
     assert "Against the random split" in printed
     ranking = max(found["setting_rankings"], key=lambda one: len(one["standings"]))
@@ -116,18 +144,18 @@ def test_the_columns_of_a_file_may_have_any_names(compare):
 
 
 def test_it_resumes_but_not_with_the_replies_of_another_model(compare):
-    command = "toy.jsonl --model learner --methods cover --k 2,3 --part dev"
+    command = "toy.jsonl --model learner --methods cover --k 2,3 --part test --limit 20"
     Learner.dies_after = 50
     compare(command, status=130)
     Learner.dies_after = None
     first = compare(command)
-    assert len(Learner.sent) == 80 + 3  # three stored replies are asked for again, as a check
+    assert len(Learner.sent) == 78 + 3  # two are repeats, and three are asked for again as a check
     assert compare(command) == first
     assert runs() == 4
     Learner.sent.clear()
     Learner.story, Learner.needs = "Twice.", 9
     assert "has 0.0% exact match" in compare(command)
-    assert len(Learner.sent) == 80
+    assert len(Learner.sent) == 78
 
 
 def test_a_selector_in_a_file_and_too_few_items(compare):
@@ -136,13 +164,108 @@ def test_a_selector_in_a_file_and_too_few_items(compare):
     write_rows(Path("test.jsonl"), ROWS[1::34])
     printed = compare(
         "custom --train train.jsonl --test test.jsonl --model learner --k 2 "
-        "--methods my.py:first,cover"
+        "--methods my.py:first,cover --part test"
     )
     assert "No two settings can be told apart" in printed
     assert "would take about" in printed
     assert "flatters its score" in printed
     how = [json.loads(path.read_text())["configs"] for path in Path("out").glob("*/results_*")]
     assert {name for configs in how for name in configs} == {"mc2_custom_first", "mc2_custom_cover"}
+
+
+SIXTY = "toy.jsonl --model learner --methods cover --k 2 --part test --limit 30"
+
+
+@pytest.mark.parametrize("doubt", [{"dotted": [2]}, {"story": "Once upon a time."}])
+def test_replies_in_doubt_are_set_aside_and_same_model_uses_them(doubt, compare, caplog):
+    first, stored = compare(SIXTY), stored_replies()
+    Learner.sent.clear()
+    for name, value in {**doubt, "dies_after": 5}.items():
+        setattr(Learner, name, value)
+    compare(SIXTY, status=130)
+    assert "They are kept, but not used" in caplog.text
+    assert stored_replies() == stored + 5
+    assert compare(f"{SIXTY} --same-model") == first
+    assert len(Learner.sent) == 5
+
+
+def test_replies_that_a_released_compare_stored_are_reused(compare):
+    shutil.copytree(V3 / "compare", "out")
+    compare(f"{V3}/split --model learner --methods cover --k 2 --part test")
+    assert (len(Learner.sent), stored_replies()) == (3, 4)
+
+
+@pytest.mark.parametrize("content", [None, ""])
+@pytest.mark.parametrize("last_failure", [1000, 8])
+def test_a_failing_servers_empty_replies_are_neither_scored_nor_kept(
+    content, last_failure, compare
+):
+    failing = set(range(6, last_failure))
+
+    def amend(body, answer):
+        answer["choices"][0]["message"]["content"] += " " if "Input" in str(body) else "Once."
+        if len(bodies) in failing:
+            answer["choices"][0]["message"]["content"] = content
+
+    with api(amend=amend) as (address, bodies):
+        command = (
+            "scan_length --methods random --k 1 --seeds 1 --part test --limit 10 "
+            "--apply_chat_template --model local-chat-completions "
+            f"--model_args model=m,base_url={address}/chat/completions"
+        )
+        if last_failure == 1000:
+            assert "6 of 10 replies are empty" in compare(command, status=2)
+            assert (runs(), stored_replies()) == (0, 4)
+            failing.clear()
+        assert "has 100.0% exact match" in compare(command)
+
+
+def test_no_key_reaches_a_file(compare):
+    for deployment in "ab":
+        compare(
+            f"{SIXTY} --limit 2 --gen_kwargs api_key=hush1 --model_args api_key=hush2,"
+            f"base_url=https://me:hush3@host/{deployment * 30}/v1?key=hush4"
+        )
+    written = [path for path in Path("out").rglob("*") if path.is_file()]
+    assert not [path for path in written if re.search(rb"hush|a{30}", path.read_bytes())]
+    assert len(report(Path("out"))["cells"]) == 4
+
+
+def test_a_users_page_and_edited_splits_stay(compare):
+    compare(f"{SIXTY} --limit 2")
+    assert "The page: out/report.html" in compare(f"{SIXTY} --limit 3")
+    Path("out/report.html").write_text("mine")
+    assert "The page: out/report-2.html" in compare(f"{SIXTY} --limit 2")
+    edited = Path("out/splits/toy/random/test.jsonl")
+    edited.write_text("mine")
+    assert "has been changed since" in compare(f"{SIXTY} --dry-run", status=2)
+    assert Path("out/report.html").read_text() == edited.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("splits", "options", "dev_items"),
+    [
+        (["scan_mcd2"], {}, 45),
+        (["scan_mcd2"], {"test_size": 1020}, 25),
+        (["scan_mcd2"], {"test_size": "all"}, 1000),
+        (["geoquery_tmcd1", "geoquery_tmcd2"], {}, None),
+    ],
+)
+def test_no_setting_is_chosen_on_test_rows(splits, options, dev_items, shared):
+    grid = Grid(parse_options(options), [1], None, False, SMALL_LM)
+    dev, test = (
+        list(grid.trials(find_settings(["random"], [1]), list(map(Dataset, splits)), part))
+        for part in ("dev", "test")
+    )
+    chosen_on, tested = (
+        {one.item.example.input for trial in trials for one in trial.prompted}
+        for trials in (dev, test)
+    )
+    assert chosen_on
+    assert not chosen_on & tested
+    if dev_items:
+        assert len(chosen_on) == dev_items
+        assert not chosen_on & set(dev[0].plan.source.data.pool.inputs)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,6 @@
+import base64
 import re
+import zlib
 
 import pytest
 from rapidfuzz import process
@@ -81,7 +83,7 @@ def test_through_lm_eval():
         prompt for prompt, _ in texts("mc2_fresh_2", **options)
     ]
     assert prompts(results, "mc2_fresh_2")[0].startswith(INSTRUCTION)
-    assert "fresh_seed:5" in signature(results, "mc2_fresh_2")["tested"]
+    assert "fresh_seed:scrypt-caea6e86050e" in signature(results, "mc2_fresh_2")["tested"]
     assert signature(results, "mc2_fresh_2")["how"] == "method:given|shots:1"
     checks = [results["samples"][f"mc2_fresh_{level}"][0]["doc"]["case"] for level in (4, 5)]
     assert checks == ["proved", "two-change check"]
@@ -104,8 +106,45 @@ def test_a_repetition_may_be_written_short():
     assert not is_correct("fresh", "RED BLUE RED BLUE TAN PURPLE", "RED BLUE RED BLUE TAN")
 
 
-def test_a_batch_with_a_private_seed_is_scored_from_its_ids(tmp_path):
-    flags = ["--fresh_seed=9", "--test_size=201", "--openai-batch=m", f"-o={tmp_path}"]
+PRIVATE = 4815162342108
+
+
+def everything_in(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return "".join(path.read_text(errors="ignore") for path in files)
+
+
+def test_no_result_or_report_holds_a_private_seed(tmp_path, capsys):
+    for level in (1, 2):
+        record(tmp_path, f"mc2_fresh_{level}", 1, options={"fresh_seed": PRIVATE, "test_size": 2})
+    forms = ("markdown", "latex", "csv", "html")
+    report(tmp_path, "--all", *(f"--{form}={tmp_path}/report.{form}" for form in forms))
+    assert str(PRIVATE) not in everything_in(tmp_path) + capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("task", "options", "by_default"),
+    [("mc2_fresh_1", {}, True), ("mc2_fresh_1", {"fresh_seed": 5}, False), ("mc2_slog", {}, False)],
+)
+def test_the_page_holds_only_items_that_may_be_public(task, options, by_default, tmp_path, request):
+    if task == "mc2_slog":
+        request.getfixturevalue("shared")
+    record(tmp_path, task, 0, options={"test_size": 2, **options}, num_fewshot=0)
+    docs = [sample["doc"] for sample in read_jsonl(next(tmp_path.rglob("samples_*")))]
+
+    def holds_items(*flags):
+        report(tmp_path, f"--html={tmp_path}/page.html", *flags)
+        page = (tmp_path / "page.html").read_text()
+        blocks = re.findall(r'id="block\d+">([^<]*)', page)
+        page += "".join(zlib.decompress(base64.b64decode(block)).decode() for block in blocks)
+        return any(doc[field] in page for doc in docs for field in ("input", "target"))
+
+    found = [holds_items(), holds_items("--items=all"), holds_items("--items=none")]
+    assert found == [by_default, True, False]
+
+
+def test_a_batch_with_a_private_seed_needs_the_seed_that_no_file_holds(tmp_path, capsys):
+    flags = [f"--fresh_seed={PRIVATE}", "--test_size=201", "--openai-batch=m", f"-o={tmp_path}"]
     assert main(["select", "mc2_fresh_1", *flags]) == 0
     selected = read_jsonl(tmp_path / "mc2_fresh_1.jsonl")
     assert selected[0]["check"] == "proved"
@@ -117,7 +156,11 @@ def test_a_batch_with_a_private_seed_is_scored_from_its_ids(tmp_path):
         for request, line in zip(read_jsonl(tmp_path / "openai_batch.jsonl"), selected, strict=True)
     ]
     output = write_jsonl(tmp_path / "output.jsonl", lines)
-    assert main(["score", "mc2_fresh_1", output, f"-o={tmp_path}", "--model=m"]) == 0
+    score = ["score", "mc2_fresh_1", output, f"-o={tmp_path}", "--model=m"]
+    assert main(score) == main([*score, "--fresh_seed=9"]) == 2
+    assert capsys.readouterr().err.count("Give the same --fresh_seed") == 2
+    assert main([*score, f"--fresh_seed={PRIVATE}"]) == 0
+    assert str(PRIVATE) not in everything_in(tmp_path)
     (cell,) = report(tmp_path)["cells"]
     assert (cell["items"], cell["exact_match"]) == (201, 1)
 

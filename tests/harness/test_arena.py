@@ -9,7 +9,7 @@ from mc2_tasks.cli import main
 from mc2_tasks.core.errors import UserError
 from tests.lm import ScriptedModel, evaluate, prompts, signature
 from tests.report.runs import record, report
-from tests.support import read_jsonl, write_jsonl
+from tests.support import read_jsonl, scan_rows, write_jsonl
 
 
 def test_k_is_for_the_methods_that_it_suits(own_data, caplog):
@@ -39,9 +39,12 @@ def test_the_development_set(split, size, shared):
     assert "|part:dev|" in signature(results, task)["tested"]
 
 
-def test_a_split_with_no_development_set_says_so(own_data):
-    with pytest.raises(UserError, match="custom has no development set"):
-        evaluate("mc2_custom_random", own_data | {"part": "dev"})
+def test_training_rows_serve_where_there_is_no_development_set(own_data, caplog):
+    results = evaluate("mc2_custom_random", own_data | {"part": "dev"})
+    asked = {sample["doc"]["input"] for sample in results["samples"]["mc2_custom_random"]}
+    assert asked == {row.input for row in scan_rows(24)}
+    assert "|pool:96@" in signature(results, "mc2_custom_random")["how"]
+    assert "custom has no development set: 24 training inputs serve as one" in caplog.text
 
 
 def test_two_versions_of_a_selector_never_merge(documented, tmp_path):

@@ -8,7 +8,7 @@ from lm_eval.api.registry import register_model
 from mc2_tasks.benchmarks import scan
 from mc2_tasks.cli import main
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.harness.resuming import PROBE
+from mc2_tasks.harness.identity import PROBE
 from tests.lm import ScriptedModel, evaluate, metric, prompts
 from tests.report.runs import record, report
 
@@ -87,6 +87,9 @@ def test_least_to_most_resumes_and_pairs_with_the_plain_run(tmp_path, monkeypatc
     assert stages[:3] == [20, 20, 3]  # the last are asked again, to see that it is the same model
     assert len(stages) <= 9
     assert "40 replies of an earlier run were reused" in caplog.text
+    asked = sum(stages)
+    assert least_to_most(tmp_path, "", "--same-model") == 0
+    assert sum(stages) == asked  # a run that has finished keeps its replies too
 
     record(tmp_path, TASK, 0, lm="one-step", model_args={"pretrained": "m"})
     figures = report(tmp_path)

@@ -158,3 +158,28 @@ def test_same_context_in_a_task_and_its_replay(task, tmp_path, halving):
     )
     del options["context_column"]
     assert main(["select", task, f"-o={tmp_path}", *flags(options)]) == 2
+
+
+async def is_awaited(example):
+    return False
+
+
+def is_yielded(example):
+    yield False
+
+
+@pytest.mark.parametrize(
+    "where", [is_awaited, is_yielded, lambda e: e.input.isupper, lambda e: "no", lambda e: None]
+)
+def test_where_must_give_a_truth_value(where):
+    with pytest.raises(ValueError, match="where must return True or False"):
+        Selector([Example("list dogs", "DOGS")], "cover", k=1).select("list cats", where=where)
+
+
+def test_a_where_that_is_itself_false_still_applies():
+    class Tenants(set):
+        def __call__(self, example):
+            return example.target in self
+
+    selector = Selector([Example("list dogs", "DOGS")], "cover", k=1)
+    assert selector.select("list cats", where=Tenants()).examples == []

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-# Files as the releases of task versions 1 and 2 wrote them. They are never rewritten.
-V1, V2 = (Path(__file__).parent / name for name in ("v1", "v2"))
+# Files as the releases of task versions 1 to 3 wrote them. They are never rewritten.
+V1, V2, V3 = (Path(__file__).parent / name for name in ("v1", "v2", "v3"))
 
 
 def assert_pinned(name, text):

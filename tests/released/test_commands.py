@@ -34,6 +34,6 @@ def test_output(name, halving, tmp_path, monkeypatch, capsys, request):
 
     written = "".join(
         f"{path.name} {hashlib.sha256(path.read_bytes()).hexdigest()[:16]}\n"
-        for path in sorted(tmp_path.glob("out/*"))
+        for path in sorted(tmp_path.glob("out/[!.]*"))
     )
     assert_pinned(f"mc2_{name}", capsys.readouterr().out + written)

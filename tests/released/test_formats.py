@@ -1,4 +1,4 @@
-"""What users stored with a released version still opens. The files are in `v1/` and `v2/`."""
+"""What users stored with a released version still opens. The files are in `v1/` to `v3/`."""
 
 import json
 import pickle
@@ -11,7 +11,7 @@ from mc2_tasks.seqzero.folder import read_record
 from mc2_tasks.seqzero.parser import SlotFiller
 from mc2_tasks.seqzero.writer import Writer
 from tests.lm import evaluate, prompts, signature
-from tests.released.pins import V1, V2
+from tests.released.pins import V1, V2, V3
 from tests.report.runs import record, report
 from tests.support import read_jsonl, write_jsonl
 
@@ -105,18 +105,24 @@ def test_pickled_selectors_choose_what_they_chose():
     assert adapter.select_examples({"q": "how many owls"})[0]["a"] == "OWLS"
 
 
+def answer_batch(folder, task, tmp_path):
+    """Write the output of the batch in `folder`, with every reply right."""
+    golds = [line["target"] for line in read_jsonl(folder / f"{task}.jsonl")]
+    lines = [
+        {
+            "custom_id": request["custom_id"],
+            "response": {"body": {"choices": [{"message": {"content": gold}}]}},
+        }
+        for request, gold in zip(read_jsonl(folder / "openai_batch.jsonl"), golds, strict=True)
+    ]
+    return write_jsonl(tmp_path / "output.jsonl", lines)
+
+
 @pytest.mark.parametrize("scorer", ["scan", "sql"])
 def test_the_output_of_a_released_batch_is_scored(scorer, tmp_path):
     folder = V2 / f"batch_{scorer}"
     files = [f"--{part}={folder / 'examples.jsonl'}" for part in ("train", "test")]
-    golds = [line["target"] for line in read_jsonl(folder / "mc2_custom_random.jsonl")]
-    lines = [
-        {**request, "response": {"body": {"choices": [{"message": {"content": gold}}]}}}
-        for request, gold in zip(read_jsonl(folder / "openai_batch.jsonl"), golds, strict=True)
-    ]
-    output = write_jsonl(
-        tmp_path / "output.jsonl", ({k: v for k, v in one.items() if k != "body"} for one in lines)
-    )
+    output = answer_batch(folder, "mc2_custom_random", tmp_path)
     arguments = [output, *files, f"--scorer={scorer}", f"-o={tmp_path}", "--model=m"]
     assert main(["score", "mc2_custom_random", *arguments]) == 0
     assert [cell["exact_match"] for cell in report(tmp_path)["cells"]] == [1]
@@ -141,3 +147,42 @@ def test_a_relabelled_log_of_version_2_is_rescored(shared, tmp_path):
     figures = report(tmp_path)
     assert figures["cells"][0]["exact_match"] == 2 / 3
     assert "1 of 1 cells are from an earlier task version" in "".join(figures["notes"])
+
+
+def test_a_private_seed_that_was_stored_in_the_clear_is_hidden_and_pairs(tmp_path):
+    seed, results = 918273645546372819, tmp_path / "results"
+    shutil.copytree(V3 / "results_fresh", results)
+    record(results, "mc2_fresh_1", 1, "new", limit=3, options={"fresh_seed": seed})
+    output = answer_batch(V3 / "batch_fresh", "mc2_fresh_1", tmp_path)
+    assert main(["score", "mc2_fresh_1", output, f"-o={results}", "--model=batch"]) == 0
+    figures = report(results)
+    assert [cell["exact_match"] * 3 for cell in figures["cells"]] == [3, 2, 1]
+    assert figures["splits"] == ["fresh_1"]
+    assert str(seed) not in json.dumps(figures)
+
+
+def test_a_batch_with_tags_of_format_2_is_scored(tmp_path):
+    files = [f"--{part}={V3 / 'sql.jsonl'}" for part in ("train", "test")]
+    output = answer_batch(V3 / "batch_text", "mc2_custom_random", tmp_path)
+    assert main(["score", "mc2_custom_random", output, *files, f"-o={tmp_path}", "--model=m"]) == 0
+    assert [cell["exact_match"] for cell in report(tmp_path)["cells"]] == [1]
+
+
+def test_pickles_of_format_2_and_a_saved_dspy_program_choose_what_they_chose():
+    import dspy
+
+    from mc2_tasks.dspy import FewShot
+
+    selector, adapter = pickle.loads((V3 / "selectors.pickle").read_bytes())
+    assert [one.target for one in selector.select("list the owls").examples] == ["DOGS"]
+    assert adapter.select_examples({"q": "how many owls"}) == [{"q": "how many cats", "a": "CATS"}]
+    program = FewShot().compile(dspy.Predict("q -> a"))
+    program.load(V3 / "program.json")
+    assert [demo.a for demo in program.examples.select({"q": "list the owls"})] == ["DOGS"]
+
+
+def test_a_split_without_digests_is_kept_when_a_new_one_takes_its_place(tmp_path):
+    folder = shutil.copytree(V3 / "split", tmp_path / "split")
+    assert main(["split", str(V3 / "rows.jsonl"), f"-o={folder}", "--by=random", "--seed=5"]) == 0
+    kept, old = (one / "random/test.jsonl" for one in (tmp_path / "split.earlier-1", V3 / "split"))
+    assert kept.read_bytes() == old.read_bytes() != (folder / "random/test.jsonl").read_bytes()

@@ -13,7 +13,7 @@ from mc2_tasks.report.board import arrange, in_natural_order
 from mc2_tasks.report.curves import find_curve
 from mc2_tasks.report.loading import load_runs
 from mc2_tasks.report.metrics import EXACT_MATCH
-from mc2_tasks.report.statistics import Stratified
+from mc2_tasks.report.paired import Paired
 from mc2_tasks.report.table import Table, fitted, in_parts, without_shared
 from tests.report.runs import record, record_bits, report
 
@@ -54,7 +54,9 @@ def test_settings_are_ranked_and_unlike_pairs_left_out(tmp_path, capsys):
     capsys.readouterr()
     found, text = report(tmp_path), printed(capsys)
     assert [cell["setting"] for cell in found["cells"]][:3] == [f"random k={k}" for k in (2, 4, 16)]
-    assert "cheapest setting that is not significantly worse is random k=4" in text
+    assert "Use random k=16: the cheaper random k=4 may be up to" in text
+    report(tmp_path, "--margin=0.2")
+    assert "Use random k=4, with" in printed(capsys)
     assert "Models with" not in text
     assert "paired on the same items" not in text
     report(tmp_path, "--all", f"--latex={tmp_path}/t.tex")
@@ -77,15 +79,15 @@ def test_a_setting_without_a_rank_does_not_change_the_unit_of_cost(unranked, tmp
     record(tmp_path, TASK, 1, options={"k": 8}, **unranked)
     capsys.readouterr()
     report(tmp_path)
-    assert "is random k=4, with 70 prompt tokens against 90" in printed(capsys)
+    assert "Use random k=4: no setting has fewer prompt tokens" in printed(capsys)
 
 
 def test_the_number_of_items_needed_gives_the_power_that_it_should():
     chance = np.random.default_rng(0)
     ours, theirs = np.array([[1.0] * 6 + [0] * 44, [0.0] * 6 + [1] * 3 + [0] * 41])
-    needed = Stratified.of([ours]).items_needed(Stratified.of([theirs]), tests=1)
+    needed = Paired.of(ours, theirs).items_to_show_gain(tests=1)
     draws = (chance.integers(50, size=needed) for _ in range(300))
-    p = [Stratified.of([ours[at]]).against(Stratified.of([theirs[at]]))[1] for at in draws]
+    p = [Paired.of(ours[at], theirs[at]).p_value() for at in draws]
     assert 0.7 < np.mean(np.array(p) < 0.05) < 0.88
 
 

@@ -1,8 +1,7 @@
-import numpy as np
 import pytest
 
 from mc2_tasks.cli import main
-from mc2_tasks.report.statistics import Stratified
+from mc2_tasks.report.paired import ByCluster, Mean, Paired
 from tests.report.runs import record, record_bits, report
 
 TASK = "mc2_scan_length_random"
@@ -46,10 +45,12 @@ def test_seeds_are_pooled_and_add_no_items(tmp_path):
 
 def test_the_stratified_test_on_a_worked_example():
     """Two wins of 1/8 each and one of 1/6: one way in eight to sign them is as far ahead."""
-    ours = Stratified.of([np.array([1.0, 1, 0, 1]), np.array([0.0, 1, 1])])
-    theirs = Stratified.of([np.array([0.0, 1, 0, 0]), np.array([0.0, 1, 0])])
-    assert ours.against(theirs) == pytest.approx((5 / 12, 2 / 8), abs=0.01)
-    assert theirs.against(ours) == pytest.approx((-5 / 12, 2 / 8), abs=0.01)
+    ours, theirs = (
+        Mean.of([ByCluster.of_items(first, "a"), ByCluster.of_items(second, "b")])
+        for first, second in (([1, 1, 0, 1], [0, 1, 1]), ([0, 1, 0, 0], [0, 1, 0]))
+    )
+    for paired, gain in ((Paired(ours, theirs), 5 / 12), (Paired(theirs, ours), -5 / 12)):
+        assert (paired.gain, paired.p_value()) == pytest.approx((gain, 2 / 8), abs=0.01)
 
 
 def test_a_short_trial_in_the_folder_counts_for_nothing(tmp_path, capsys):

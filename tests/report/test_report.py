@@ -164,7 +164,8 @@ def test_gate(tmp_path, capsys):
         0,
     ]
     assert "dropped 25.0 points" in capsys.readouterr().err
-    assert [status(baseline, f"--fail-under={floor}") for floor in (0.75, 0.76)] == [0, 1]
+    same = record(tmp_path / "same", RANDOM, 15)
+    assert [status(same, f"--fail-under={floor}") for floor in (0.75, 0.76)] == [0, 1]
     assert status(record(tmp_path / "fewer", RANDOM, 10, limit=10)) == 3
     assert status(record(tmp_path / "unlogged", RANDOM, 15, log_samples=False)) == 3
 
@@ -176,10 +177,12 @@ def test_gate(tmp_path, capsys):
     assert status(record(worse, COVER, 15, model="next checkpoint")) == 0
 
 
-def test_the_gate_finds_a_cell_whatever_runs_stand_beside_it(tmp_path):
+def test_the_gate_finds_a_cell_whatever_runs_stand_beside_it(tmp_path, capsys):
     alone = record(tmp_path / "alone", RANDOM, 15, num_fewshot=0)
     among_others = record(shutil.copytree(alone, tmp_path / "among others"), RANDOM, 15)
-    assert main(["report", among_others, "--baseline", alone]) == 0
+    assert main(["report", among_others, "--baseline", alone]) == 3
+    (complaint,) = capsys.readouterr().err.strip().split("mc2: m, ")[1:]
+    assert complaint.startswith("random, scan_length: not compared")
 
 
 def test_an_augmented_run_is_paired_only_with_runs_on_its_training_set(tmp_path):

@@ -1,5 +1,6 @@
 """Which runs are one row, and which the gate compares."""
 
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -145,13 +146,33 @@ def test_results_inside_the_baseline_are_not_their_own_baseline(tmp_path):
     assert main(["report", run(tmp_path / "only/inner", 2), f"--baseline={tmp_path}/only"]) == 3
 
 
-def test_the_gate_names_what_it_did_not_compare(tmp_path, capsys):
+def test_the_gate_does_not_pass_what_it_did_not_compare(tmp_path, capsys):
     before, after = run(tmp_path / "before", 9), run(tmp_path / "after", 9)
     run(after, 0, dtype="int4")
-    assert main(["report", after, "--baseline", before]) == 0
+    assert main(["report", after, "--baseline", before]) == 3
+    assert "m, random dtype=int4 shots=0, scan_length: not compared" in capsys.readouterr().err
+
+
+def test_a_new_checkpoint_cannot_hide_beside_the_old_one(tmp_path, capsys):
+    before, after = (run(tmp_path / name, 18, pretrained="v1") for name in ("before", "after"))
+    run(after, 0, pretrained="v2")
+    assert main(["report", after, "--baseline", before]) == 1
+    assert "v2, random shots=0, scan_length: exact_match dropped 90.0" in capsys.readouterr().err
+    assert main(["report", after, "--baseline", before, "--models=v1"]) == 0
+    assert main(["report", after, "--baseline", after]) == 2
+    assert "both the results and the baseline" in capsys.readouterr().err
     assert (
-        "Not compared, since the baseline lacks it: m, random dtype=int4" in capsys.readouterr().out
+        main(["report", run(tmp_path / "v3", 0, pretrained="v3"), before, "--baseline", before])
+        == 1
     )
+
+
+def test_small_splits_that_each_fall_are_one_large_fall(shared, tmp_path, capsys):
+    splits = ("tmcd1", "tmcd2", "tmcd3", "template1", "template2", "template3", "length")
+    for right, split in itertools.product((20, 13), splits):
+        record(tmp_path / str(right), f"mc2_geoquery_{split}_random", right, num_fewshot=0)
+    assert main(["report", f"{tmp_path}/13", f"--baseline={tmp_path}/20"]) == 1
+    assert "the mean of 7 splits: exact_match dropped 35.0 points" in capsys.readouterr().err
 
 
 def test_a_drop_on_too_few_items_to_test_does_not_pass(tmp_path, capsys):
@@ -193,7 +214,7 @@ def test_an_edited_task_of_ones_own_is_another_row(documented, tmp_path):
     path = documented / "my_translation.yaml"
     path.write_text(path.read_text() + "description: Translate.\n")
     assert len(report(Path(after := translations(tmp_path, 60)))["cells"]) == 2
-    assert main(["report", after, "--baseline", str(before)]) == 0
+    assert main(["report", after, "--baseline", str(before)]) == 3  # it has no such task
 
 
 def test_a_repeated_item_counts_once(tmp_path, caplog):

@@ -3,7 +3,8 @@ import pytest
 from scipy import stats
 
 from mc2_tasks.report import sign_flip
-from mc2_tasks.report.statistics import Paired, holm, interval
+from mc2_tasks.report.paired import Paired
+from mc2_tasks.report.statistics import holm, interval
 
 
 @pytest.mark.parametrize(
@@ -38,3 +39,12 @@ def test_the_sign_flip_test_is_scipys_exact_permutation_test():
 def test_a_p_value_too_small_for_the_draws_is_bounded_from_above():
     exact = Paired.of([0] * 60 + [1] * 10, [1] * 60 + [0] * 10).p_value("less")
     assert exact < sign_flip.p_value(np.array([-1.0] * 60 + [1.0] * 10), "less") < 10 * exact
+
+
+def test_the_exact_test_flips_whole_clusters_of_any_size():
+    gains = np.array([-5.0, -3, -3, 2, -1, 1, -1, 0])
+    for side in ("less", "two-sided"):
+        exact = stats.permutation_test(
+            [gains], np.sum, permutation_type="samples", alternative=side
+        )
+        assert sign_flip.exact_p_value(gains, side) == pytest.approx(exact.pvalue)

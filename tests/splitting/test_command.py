@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import pyarrow
@@ -25,7 +26,7 @@ def split(command):
 
 
 def contents(name):
-    files = filter(Path.is_file, Path(name).rglob("*"))
+    files = filter(Path.is_file, Path(name).rglob("[!.]*"))
     return {str(path.relative_to(name)): path.read_bytes() for path in files}
 
 
@@ -93,7 +94,7 @@ def test_a_folder_is_replaced_whole_or_not_at_all(monkeypatch, capsys):
     before = contents("out")
     assert len(before) == 4
     assert split("out/random/train.jsonl -o out") == split("rows.jsonl -o .") == 2
-    assert capsys.readouterr().err.count("Choose a new folder") == 2
+    assert capsys.readouterr().err.count("hoose a new folder") == 2
 
     def full_disk(*_):
         raise OSError("No space left on device")
@@ -102,6 +103,43 @@ def test_a_folder_is_replaced_whole_or_not_at_all(monkeypatch, capsys):
     assert split("rows.jsonl -o out --by length") == 2
     assert contents("out") == before
     assert not list(Path().glob(".partial*"))
+
+
+def edit(path):
+    Path(path).write_text(Path(path).read_text().replace("}", ', "mine": 1}', 1))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda: edit("out/random/test.jsonl"),
+        lambda: edit("out/split.json"),
+        lambda: Path("out/length").symlink_to(Path("elsewhere").resolve()),
+        lambda: Path("out/notes").mkdir(),
+        lambda: (
+            shutil.rmtree("out"),
+            Path("out").mkdir(),
+            Path("out/split.json").write_text("{}"),
+        ),
+    ],
+)
+def test_only_what_we_wrote_and_is_unchanged_is_replaced(change, capsys):
+    Path("elsewhere").mkdir()
+    assert split("rows.jsonl -o out --by random") == 0
+    change()
+    before = contents("out"), sorted(Path("out").iterdir())
+    assert split("rows.jsonl -o out --by random --seed 5") == 2
+    assert "mc2 did not write it, or it has been changed since" in capsys.readouterr().err
+    assert (contents("out"), sorted(Path("out").iterdir())) == before
+
+
+def test_merged_rows_keep_all_their_columns():
+    rows = [{**vars(row), "id": number} for number, row in enumerate([*ROWS, ROWS[0], ROWS[0]])]
+    write_jsonl(Path("ids.jsonl"), rows)
+    assert split("ids.jsonl -o out --by random") == 0
+    written = every_row("out/random")
+    ids = [one["id"] for row in written for one in (row, *row.get("mc2_merged", ()))]
+    assert (len(written), sorted(ids)) == (len(ROWS), list(range(len(rows))))
 
 
 def test_bad_rows_are_listed_together_and_can_be_skipped(capsys, caplog):
@@ -170,7 +208,6 @@ def test_the_folder_runs_and_the_report_gives_the_gap_and_the_failing_compounds(
     [
         ({"data": "out"}, "Name one of its splits: out/random"),
         ({"data": "out/random", "test": "rows.jsonl"}, "data cannot go with test"),
-        ({"data": "out/random", "part": "dev"}, "has no development set"),
     ],
 )
 def test_mistakes_in_naming_the_folder(options, message):

@@ -35,9 +35,19 @@ class View:
 
 
 def as_html(
-    board: Board, findings: Findings, metric: str | None, curves: Sequence[str] = ()
+    board: Board,
+    findings: Findings,
+    metric: str | None,
+    curves: Sequence[str] = (),
+    items: str = "open",
 ) -> str:
-    """`metric` is the one that `findings` ranks by, or None for each run's headline."""
+    """Render the page.
+
+    Args:
+        metric: The one that `findings` ranks by, or None for each run's headline.
+        curves: What to plot the scores against, besides the usual plots.
+        items: Which test items the page holds: "all", "none", or those that are "open".
+    """
     jinja = Environment(
         loader=PackageLoader(__name__, "."), autoescape=True, undefined=StrictUndefined
     )
@@ -67,7 +77,8 @@ def as_html(
     }
     taken = len(template.render(fixed, data=None).encode()) + _MARKUP_BYTES * len(findings.cells)
     rankings_by_metric = {view.metric: view.rankings for view in views}
-    return template.render(fixed, data=page_data(board, rankings_by_metric, MAX_BYTES - taken))
+    data = page_data(board, rankings_by_metric, MAX_BYTES - taken, items)
+    return template.render(fixed, data=data)
 
 
 def _bars(table: Table, is_share: bool) -> dict[tuple[int, int], str]:

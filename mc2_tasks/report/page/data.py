@@ -44,13 +44,30 @@ class PageData:
         return len(self.blocks) - 1
 
 
-def page_data(board: Board, rankings: Mapping[str, Sequence[Ranking]], room: int) -> PageData:
-    """Everything that the script needs, in about `room` characters at most."""
+def page_data(
+    board: Board, rankings: Mapping[str, Sequence[Ranking]], room: int, shown: str
+) -> PageData:
+    """Pack what the script needs into about `room` characters. `shown` is as for `--items`."""
     data, items, prompts = PageData(), {}, {}
     for metric in dict.fromkeys(one for run in board.cells.values() for one in run.scores):
         leads = data.add(_pack(list(map(_leads, rankings[metric.name]))))
         data.metrics[metric.name] = {**asdict(metric), "rankings": leads}
     logs = [(row, column, run, run.log) for row, column, run in board.filled() if run.log]
+    secret = dict.fromkeys(
+        board.columns[column] for _, column, run, _ in logs if run.is_confidential
+    )
+    if shown == "none":
+        logs = []
+    elif secret and shown == "open":
+        logs = [
+            (row, column, run, log) for row, column, run, log in logs if not run.is_confidential
+        ]
+        data.notes.append(
+            f"The items of {', '.join(secret)} are left out, since they must stay out of training "
+            "data. For a page that you will not publish, give --items all."
+        )
+    elif secret:
+        data.notes.append(f"Do not publish this page: it holds the items of {', '.join(secret)}.")
     kinds = {(column, str(run.signature.how)) for _, column, run, _ in logs}
     is_shortened = False
     for _, column, run, log in logs:

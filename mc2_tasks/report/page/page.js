@@ -270,7 +270,7 @@ async function drawViewer(now) {
   $("#signature").textContent = `${cell.tested}\n${cell.how}`;
   for (const part of all(".filters, #versus, #items")) part.hidden = !hasLog;
   if (hasLog) await drawItems(cell, now, () => mine === drawn);
-  else $("#count").textContent = "This run has no sample log, and so no items.";
+  else $("#count").textContent = "This page holds no items of this run: it has no sample log, or they were left out (see --items).";
   if (!isNew || mine !== drawn) return;
   const open = hasLog && $("#items [open]");
   if (open) await open.fill();
