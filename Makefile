@@ -8,7 +8,7 @@ DEMO_MODEL = HuggingFaceTB/SmolLM2-135M-Instruct
 demo: .venv-demo/installed
 	.venv-demo/bin/lm_eval --include_path task_configs \
 		--tasks mc2_scan_add_jump,mc2_scan_add_jump_random --limit 20 \
-		--metadata mc2_mode=likelihood \
+		--metadata mc2_mode=likelihood --apply_chat_template \
 		--model hf --model_args pretrained=$(DEMO_MODEL),dtype=float32 --device cpu \
 		--output_path results/demo --log_samples
 	.venv-demo/bin/mc2 report results/demo --metric gold_bits_per_byte

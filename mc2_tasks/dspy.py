@@ -6,6 +6,7 @@ from typing import Any
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import AnnotatedExample, context_of
+from mc2_tasks.core.legacy import with_old_defaults
 from mc2_tasks.core.signature import require_format
 from mc2_tasks.pipeline.selector import Selector
 
@@ -21,7 +22,7 @@ except ModuleNotFoundError as error:
 
 __all__ = ["FewShot"]
 
-STATE_FORMAT = 1
+STATE_FORMAT = 2
 
 
 class FewShot(Teleprompter):  # type: ignore[misc]
@@ -81,6 +82,12 @@ class _Examples(Parameter):  # type: ignore[misc]
 
     def load_state(self, state: Mapping[str, Any]) -> None:
         require_format(state["format"], STATE_FORMAT)
+        if state["format"] < 2:
+            state = {
+                **state,
+                "format": STATE_FORMAT,
+                "options": with_old_defaults(state["options"]),
+            }
         self._state, pool = dict(state), []
         for number, record in enumerate(state["examples"]):
             outputs = sorted(record.keys() - state["inputs"])

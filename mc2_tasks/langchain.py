@@ -7,6 +7,7 @@ from typing import Any
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import AnnotatedExample, Example
+from mc2_tasks.core.legacy import with_old_defaults
 from mc2_tasks.core.primitives import collapse_whitespace
 from mc2_tasks.core.signature import require_format
 from mc2_tasks.pipeline.selector import Selector
@@ -22,7 +23,7 @@ except ModuleNotFoundError as error:
 
 __all__ = ["ExampleSelector"]
 
-PICKLE_FORMAT = 2  # format 1 is the object's attributes, with no number
+PICKLE_FORMAT = 3  # format 1 is the object's attributes, with no number
 
 Record = Mapping[str, Any]
 
@@ -70,6 +71,8 @@ class ExampleSelector(BaseExampleSelector):
         else:
             records, method = state["_records"].values(), state["_method"]
             keywords = {"input_key": state["_input_key"], **state["_options"]}
+        if state.get("format", 1) < 3:
+            keywords = with_old_defaults(keywords)
         ExampleSelector.__init__(self, records, method, **keywords)
 
     def add_example(self, example: Record | Example) -> None:

@@ -31,7 +31,6 @@ def _run(model: str, task: str, items: int) -> Scores:
         )
         scores = {
             "bits": [sample["gold_bits_per_byte"] for sample in samples],
-            "greedy": [sample["greedy_match"] for sample in samples],
             "tokens": [len(tokenizer.encode(prompt_of(sample))) for sample in samples],
         }
         write_whole(path, json.dumps(scores))
@@ -48,7 +47,7 @@ def _print_rows(split: str, runs: dict[str, Scores]) -> None:
         p = "" if run is on_trial else f"{Paired.of(on_trial['bits'], run['bits']).p_value():.2g}"
         print(
             f"| {split} | `{name}` | {np.mean(run['bits']):.3f} | {p} "
-            f"| {sum(run['greedy']):.0f} | {np.mean(run['tokens']):.0f} |",
+            f"| {np.mean(run['tokens']):.0f} |",
             flush=True,
         )
 
@@ -61,8 +60,8 @@ if __name__ == "__main__":
         "--methods", nargs="+", default=METHODS, help="the last is the one on trial"
     )
     args = parser.parse_args()
-    print("| Split | Method | Bits a byte | p | Greedy matches | Prompt tokens |")
-    print("|---|---|---:|---:|---:|---:|")
+    print("| Split | Method | Bits a byte | p | Prompt tokens |")
+    print("|---|---|---:|---:|---:|")
     splits = []
     for split in SPLITS:
         runs = {name: _run(args.model, f"mc2_{split}_{name}", args.items) for name in args.methods}

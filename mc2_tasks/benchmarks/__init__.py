@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from mc2_tasks.benchmarks import cfq, cogs, ecommerce, fresh, geoquery, scan, slog
 from mc2_tasks.benchmarks.benchmark import Benchmark, Split
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.scoring import brackets, json_values, sql, text
+from mc2_tasks.scoring.choice import GENERAL
 from mc2_tasks.scoring.syntax import Syntax
 
 BENCHMARKS = [
@@ -41,9 +41,7 @@ def titles_where(has_feature: Callable[[Benchmark], object]) -> str:
 
 def all_syntaxes() -> dict[str, Syntax]:
     """By the name of their scorer: those for users' own data, and each benchmark's."""
-    general = {"text": text.SYNTAX, "exact": text.EXACT, "sql": sql.SYNTAX}
-    general |= {"brackets": brackets.SYNTAX, "json": json_values.SYNTAX}
-    return general | {one.name: one.syntax for one in (*BENCHMARKS, fresh.FRESH)}
+    return GENERAL | {one.name: one.syntax for one in (*BENCHMARKS, fresh.FRESH)}
 
 
 def find_syntax(scorer: str) -> Syntax:

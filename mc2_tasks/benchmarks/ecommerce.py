@@ -16,7 +16,8 @@ from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
 
 # Answers.
 
-_OPENING = r"(?<![^\W_])(?i:select\s*\*\s*from\b(?:[\w\s]{0,40}\()?)"
+_OPENING = r"select\s*\*\s*from\b(?:[\w\s]{0,40}\()?|select\s+\w+\s+from\b"
+_QUOTED = r'"[^"\n`;]{1,60}"'  # a lone quote or apostrophe is the shopper's own
 _TOKEN = re.compile(r"\w+|\S")
 _QUERY = re.compile(
     r"(select \* from \w+ where matchingalgorithm \()(.*?)"
@@ -45,7 +46,12 @@ def _canonical(answer: str) -> list[str]:
     return (_fold_keywords(head) + match_text + _fold_keywords(tail)).split()
 
 
-SYNTAX = Syntax(Statements(_OPENING), _canonical, lambda answer: _tokens(_fold_keywords(answer)))
+SYNTAX = Syntax(
+    Statements(_OPENING, _QUOTED),
+    _canonical,
+    lambda answer: _tokens(_fold_keywords(answer)),
+    version=4,
+)
 
 
 # Splits.

@@ -36,4 +36,4 @@ def _canonical(answer: str) -> list[str]:
     return tokens
 
 
-SYNTAX = Syntax(_SPAN.finditer, _canonical, _tokens)
+SYNTAX = Syntax(_SPAN.finditer, _canonical, _tokens, re.compile(_ENTITY), version=4)

@@ -11,10 +11,9 @@ _STRUCTURE_WORDS = {
     *("ASC", "DESC", "NOT", "ALL", "JOIN", "LEFT", "INNER", "OUTER", "ON"),
 }
 _KEYWORDS = {*_OPERATOR_WORDS, *_STRUCTURE_WORDS, "COUNT", "MAX", "MIN", "SUM", "AVG"}
-_OPENING = (
-    r"(?<![^\W_])(?i:select(?![^\W_])\s*(?:distinct\b|[*(]|\w+(?:\.\w|\s\.|\s?[(,]|\s+from\b)))"
-)
-_TOKEN = re.compile(r""""[^"]{0,60}"|'[^']{0,60}'|\d+\.\d+|\w+|\S""")
+_OPENING = r"select(?![^\W_])\s*(?:distinct\b|[*(]|\w+(?:\.\w|\s\.|\s?[(,]|\s+from\b))"
+_STRING = re.compile(r""""[^"]{0,200}"|'[^']{0,200}'""")
+_TOKEN = re.compile(rf"({_STRING.pattern})|{COMMENT}|(\d+\.\d+|\w+|\S)")
 
 # The grammar, over shapes: `v` is a name or value, `o` an operator and `B` a checked bracket.
 _OPERAND = r"(?:NOT |ALL )?(?:v \. v |v B |v |B )"
@@ -32,7 +31,8 @@ _IN_BRACKETS = re.compile(rf"{_QUERY}|\* |(?:DISTINCT )?{_EXPRESSION}(?:, {_EXPR
 
 
 def _tokens(answer: str) -> list[str]:
-    tokens = _TOKEN.findall(" ".join(re.sub(COMMENT, " ", answer).split()).removesuffix(";"))
+    tokens = [" ".join(text.split()) for text in map("".join, _TOKEN.findall(answer)) if text]
+    tokens = tokens[:-1] if tokens[-1:] == [";"] else tokens
     return [token.upper() if token.upper() in _KEYWORDS else _requoted(token) for token in tokens]
 
 
@@ -88,5 +88,6 @@ SYNTAX = Syntax(
     Statements(_OPENING, must_hold="from"),
     _canonical,
     lambda answer: _rename_aliases(_tokens(answer)),
-    version=3,
+    _STRING,
+    version=4,
 )

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from argparse import Namespace
+from argparse import BooleanOptionalAction, Namespace
 from pathlib import Path
 
 from mc2_tasks.benchmarks import custom
@@ -34,7 +34,9 @@ def add_commands(commands: Commands) -> None:
         "--seed", type=int, default=DEFAULT_SEED, help="for sampling beyond --max-rows"
     )
     parser.add_argument(
-        "--drop-test-inputs", action="store_true", help="leave out new rows that repeat a test item"
+        "--drop-test-inputs",
+        action=BooleanOptionalAction,
+        help="leave out the new rows that repeat a test item (the default)",
     )
     add_options(parser, (name for name in custom.OPTIONS if name not in ("scorer", "same_context")))
 
@@ -55,7 +57,8 @@ def run(args: Namespace) -> None:
     cap = args.max_rows or MAX_NEW_EXAMPLES
     made = augment(split, args.kind, cap, args.seed)
     unseen = without_test_inputs(made.new, split)
-    new = unseen if args.drop_test_inputs else made.new
+    keeps = args.drop_test_inputs is False
+    new = made.new if keeps else unseen
 
     rows = (*made.train, *in_standard_order(new))
     records = map(filled_fields, rows)
@@ -69,5 +72,5 @@ def run(args: Namespace) -> None:
     if made.faults:
         print(f"{len(made.faults)} rows have a faulty tree, and took no part in swaps.")
     if repeats := len(made.new) - len(unseen):
-        fate = "were left out" if args.drop_test_inputs else "--drop-test-inputs leaves them out"
+        fate = "were kept" if keeps else "were left out"
         print(f"{repeats} new rows have the primitives of a test item, and {fate}.")

@@ -15,7 +15,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--tasks", type=names, default=[], metavar="TASK,...", help="to try their longest prompt"
     )
-    add_model_arguments(parser, default="hf", resumes=False)
+    add_model_arguments(parser, default="hf")
     add_task_flags(parser, but=["device"])
 
 

@@ -24,7 +24,7 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import OPTIONS, Options
 from mc2_tasks.pipeline.catalogue import split_groups, split_of
 from mc2_tasks.pipeline.coverage import measure
-from mc2_tasks.pipeline.data import require_testable
+from mc2_tasks.pipeline.data import testability
 from mc2_tasks.pipeline.grid import Dataset, Grid, Setting, Trial, distinct_requests, find_settings
 from mc2_tasks.selection.methods import GIVEN
 from mc2_tasks.splitting.file import split_file
@@ -121,7 +121,8 @@ def run(args: Namespace) -> None:
     from mc2_tasks.harness.comparison import Comparison
     from mc2_tasks.harness.runner import Runner
 
-    with Runner.resuming(flags, args.output) as runner:
+    longest = [trial.longest_run() for some in trials.values() for trial in some]
+    with Runner.resuming(flags, args.output, longest) as runner:
         comparison = Comparison(runner, grid, args.metric, args.margin)
         tables = [
             t for part in trials for t in comparison.decide(trials[part], to_test.get(part, []))
@@ -152,7 +153,7 @@ def _datasets(given: Sequence[str], output: Path, options: Options) -> Iterator[
                 raise UserError(
                     f"{files[stem]} and {name} would both be called {stem}. Rename one."
                 )
-            folder, check = output / "splits" / stem, functools.partial(require_testable, options)
+            folder, check = output / "splits" / stem, functools.partial(testability, options)
             print_splits(split_file(name, folder, ("random", "compound"), Recipe(), options, check))
             print()
             for kind in kinds_in(folder):  # which records its own name for any context column

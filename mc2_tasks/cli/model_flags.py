@@ -17,9 +17,7 @@ def true_or_false(text: str) -> bool:
     return bool(("false", "true").index(text.lower()))
 
 
-def add_model_arguments(
-    parser: ArgumentParser, default: str | None, *, resumes: bool = True
-) -> None:
+def add_model_arguments(parser: ArgumentParser, default: str | None) -> None:
     group = parser.add_argument_group("as for lm_eval")
     group.add_argument("--model", default=default, metavar="BACKEND")
     for name in ("--model_args", "--gen_kwargs", "--metadata"):
@@ -37,12 +35,6 @@ def add_model_arguments(
     group.add_argument("--batch_size", default="1", metavar="N")
     group.add_argument("--device", dest="model_device", metavar="DEVICE")
     group.add_argument("--limit", type=at_least(1), metavar="N")
-    if resumes:
-        parser.add_argument(
-            "--same-model",
-            action="store_true",
-            help="reuse every reply that is stored under this model's name, without a check",
-        )
 
 
 def model_flags(args: Namespace) -> "ModelFlags":
@@ -59,7 +51,7 @@ def model_flags(args: Namespace) -> "ModelFlags":
         args.system_instruction,
         int(args.batch_size) if args.batch_size.isdigit() else args.batch_size,
         args.model_device,
-        getattr(args, "same_model", False),
+        options_with_metadata(args).same_model,
     )
 
 

@@ -217,11 +217,13 @@ def _gate(board: "Board", loaded: "Loaded", wanted: "Wanted", args: Namespace) -
         )
     failures = gate.check_bounds(board, args.fail_under, args.fail_over, args.metric)
     failures, undecided = failures + verdict.failures, loaded.broken + verdict.undecided
+    is_gated = args.baseline or (args.fail_under, args.fail_over) != (None, None)
+    undecided += gate.flawed(board) if is_gated else []
     for message in (*failures, *undecided):
         print(f"mc2: {printable(message)}", file=sys.stderr)
     if failures or undecided:
         return EXIT_GATE_FAILED if failures else EXIT_UNDECIDED
-    if args.baseline or (args.fail_under, args.fail_over) != (None, None):
+    if is_gated:
         print("\nThe gate passed.")
     if args.baseline:
         print(f"Scores compared with the baseline: {len(verdict.compared)}.")

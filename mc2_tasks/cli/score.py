@@ -24,7 +24,7 @@ from mc2_tasks.pipeline.reply_file import Line, Replies, export_of, match_replie
 from mc2_tasks.pipeline.results_file import write_results
 from mc2_tasks.pipeline.selection_file import read_selections
 from mc2_tasks.prompting.relabelling import MADE_UP_WORD
-from mc2_tasks.scoring.thinking import visible_part
+from mc2_tasks.scoring.thinking import unopened_end, visible_part
 
 IDS_SHOWN, REASONS_SHOWN = 10, 5
 _USE_THE_EXPORT = "--selections DIR takes that from the folder that `mc2 select` wrote"
@@ -60,6 +60,8 @@ def run(args: Namespace) -> int:
     lines = read_lines(args.files, args.task)
     export = _export(args, lines)
     options = export.options_with(options_given(args))
+    if not options.thinking_end and (end := unopened_end([line.reply.text for line in lines])):
+        options = parse_options({**options.given, "thinking_end": end})
     plan = one_plan(_with_export(args, export), options)
     if len(plan.items) < (export.items or 0) and "test_size" not in options.given:
         options = parse_options({**options.given, "test_size": export.items})

@@ -11,8 +11,8 @@ from mc2_tasks.cli.arguments import Commands, add_command, add_options, names, o
 from mc2_tasks.cli.output import print_notes, print_table, printable
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import Options
-from mc2_tasks.core.primitives import collapse_whitespace, fold
-from mc2_tasks.pipeline.data import require_testable
+from mc2_tasks.core.primitives import twin_key
+from mc2_tasks.pipeline.data import testability
 from mc2_tasks.splitting.file import Written, split_file, unread_note
 from mc2_tasks.splitting.measures import Measures, measure
 from mc2_tasks.splitting.splits import KINDS, MAX_ROWS, NO_STRUCTURE, Recipe
@@ -93,7 +93,7 @@ def run(args: Namespace) -> None:
     if unknown := [kind for kind in args.by if kind not in KINDS]:
         raise UserError(f"--by {unknown[0]} is not a kind of split. Use {','.join(KINDS)}.")
     recipe = Recipe(args.test_share, args.dev_share, args.seed, args.divergence)
-    check = functools.partial(require_testable, options)
+    check = functools.partial(testability, options)
     written = split_file(
         "+".join(args.files), args.output, args.by, recipe, options, check, reading
     )
@@ -128,8 +128,8 @@ def _measure(train_file: str, test_file: str, options: Options, reading: Reading
         raise UserError(NO_STRUCTURE)
     analysed = list(zip(train + test, analysis.structures, strict=True))
     measures = measure(analysed[: len(train)], analysed[len(train) :])
-    known = {fold(collapse_whitespace(example.input)) for example in train}
-    shared = sum(fold(collapse_whitespace(example.input)) in known for example in test)
+    known = {twin_key(example.input) for example in train}
+    shared = sum(twin_key(example.input) in known for example in test)
     notes = [
         f"Test items with an atom that train lacks: {measures.with_unseen_atom:.0%}. "
         f"Test inputs that are in train too: {shared}.",

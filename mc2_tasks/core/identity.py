@@ -5,7 +5,7 @@ from mc2_tasks.core.roles import Role
 
 _SIGNATURE_FIELDS = {
     Role.ITEMS: "version split items filter",
-    Role.POOL: "pool",
+    Role.POOL: "pool twins unspaced",
     Role.SELECTION: "method parameters copies",
     Role.SHOTS: "shots",
     Role.SEED: "seed",

@@ -139,7 +139,7 @@ class Options:
     primitives: str = _option(
         Role.SELECTION,
         "custom: the units that demonstrations must cover",
-        _one_of("words", "characters"),
+        _one_of("auto", "words", "characters"),
     )
     same_context: bool = _option(
         Role.SELECTION, "custom: demonstrations must have the item's context", _flag()
@@ -208,13 +208,16 @@ class Options:
     quoting: str = _option(
         Role.ITEMS, "custom: whether double quotes enclose cells", _one_of("csv", "none")
     )
+    encoding: str | None = _option(
+        Role.ITEMS, "custom: the files' encoding, if it is not found from their bytes", _text()
+    )
     bad_rows: str = _option(
         Role.ITEMS, "custom: what to do with a row that cannot be used", _one_of("refuse", "skip")
     )
     scorer: str = _option(
         Role.ITEMS,
-        "custom: how replies are compared (text, exact, sql, brackets or json)",
-        _text("text"),
+        "custom: how replies are compared (auto, text, exact, sql, brackets or json)",
+        _text("auto"),
     )
 
     label: str | None = _option(Role.NAME, "what `mc2 report` calls the model", _text())
@@ -223,6 +226,9 @@ class Options:
     )
     prebuilt: bool = _option(
         Role.RUNTIME, "use the selections that ship with the package", _flag(default=True)
+    )
+    same_model: bool = _option(
+        Role.RUNTIME, "reuse stored replies without a check that they are this model's", _flag()
     )
     selections: str | None = _option(
         Role.RUNTIME, "use the demonstrations saved in this folder by `mc2 select`", _text()

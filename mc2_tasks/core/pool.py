@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example, context_of, fingerprint, in_standard_order, order_key
-from mc2_tasks.core.primitives import PrimitiveRule, find_primitives, fold
+from mc2_tasks.core.primitives import (
+    PrimitiveRule,
+    find_primitives,
+    find_words_or_characters,
+    fold,
+    is_in_another_script,
+    twin_key,
+)
 
 Positions = NDArray[np.intp]
 Mask = NDArray[np.bool_]  # a value for each position
@@ -102,6 +109,25 @@ class Pool:
             bisect.bisect_left(self.inputs, key, key=order_key),
             bisect.bisect_right(self.inputs, key, key=order_key),
         )
+
+    def twins_of(self, text: str) -> list[int]:
+        """Find the other inputs that equal this text but for case, punctuation and articles."""
+        return [at for at in self._by_twin_key.get(twin_key(text), ()) if self.inputs[at] != text]
+
+    @functools.cached_property
+    def is_in_another_script(self) -> bool:
+        """Whether its inputs are in a script that an English-only model cannot read."""
+        return is_in_another_script(self.inputs)
+
+    @functools.cached_property
+    def _by_twin_key(self) -> dict[str, list[int]]:
+        positions = defaultdict(list)
+        is_known = self.rule is find_words_or_characters  # so that no input is split twice
+        for at, text in enumerate(self.inputs):
+            positions[
+                (" ".join(self.primitives[at]) or text) if is_known else twin_key(text)
+            ].append(at)
+        return positions
 
     @functools.cached_property
     def _by_primitive(self) -> dict[str, Positions]:

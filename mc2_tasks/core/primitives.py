@@ -1,18 +1,20 @@
 """The generic rules for what counts as a primitive."""
 
 import functools
-import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
-from mc2_tasks.core.errors import warn_once
+import regex
 
 PrimitiveRule = Callable[[str], Sequence[str]]
 
 ARTICLES = frozenset({"a", "an", "the"})
 POSSESSIVES = frozenset({"'s", "\N{RIGHT SINGLE QUOTATION MARK}s"})
-# Several letters in a row of Thai, Lao, Burmese, Khmer, Japanese or Chinese.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{4}")
+# The scripts that put no spaces between words. The long vowel mark belongs to two of them.
+_SCRIPTS = ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
+_UNSPACED = "".join(rf"\p{{{script}}}" for script in _SCRIPTS) + "\u30fc"
+_UNSPACED_CHARACTER = regex.compile(rf"([{_UNSPACED}]\p{{M}}*)")
+_OTHER_SCRIPT = regex.compile(r"(?:[^\P{L}\p{Latin}\p{Common}]\p{M}*){2}")
 
 
 def find_primitives(text: str) -> list[str]:
@@ -32,18 +34,36 @@ def find_characters(text: str) -> list[str]:
     return characters
 
 
-RULES: dict[str, PrimitiveRule] = {"words": find_primitives, "characters": find_characters}
+def find_words_or_characters(text: str) -> list[str]:
+    """Find the primitives of any text: its words, and characters in scripts without spaces."""
+    return find_primitives(spaced(text))
 
 
-def warn_if_unspaced(inputs: Sequence[str], rule: PrimitiveRule) -> None:
-    """Warn of text without spaces, in which the rule for words finds a single primitive."""
-    sample = inputs[:: 1 + len(inputs) // 1000]
-    is_unspaced = (bool(_UNSPACED.search(text)) and text.count(" ") < 3 for text in sample)
-    if rule is find_primitives and sum(is_unspaced) > len(sample) / 4:
-        warn_once(
-            "many inputs look like a language written without spaces, so that each is only one or "
-            "two primitives. The option primitives=characters makes every character one."
-        )
+RULES: dict[str, PrimitiveRule] = {
+    "auto": find_words_or_characters,
+    "words": find_primitives,
+    "characters": find_characters,
+}
+
+
+def spaced(text: str) -> str:
+    """Put spaces round each character of a script that is written without them."""
+    if text.isascii() or not _UNSPACED_CHARACTER.search(text):
+        return text
+    return _UNSPACED_CHARACTER.sub(r" \1 ", unicodedata.normalize("NFC", text))
+
+
+def twin_key(text: str) -> str:
+    """Give what *twins* share: inputs that are equal but for case, punctuation and articles."""
+    return " ".join(map(fold, find_words_or_characters(text))) or text
+
+
+def is_in_another_script(texts: Sequence[str]) -> bool:
+    """Tell whether over a quarter of these texts have a word in a script other than Latin."""
+    sample = texts[:: 1 + len(texts) // 1000]
+    return 4 * sum(
+        not text.isascii() and bool(_OTHER_SCRIPT.search(text)) for text in sample
+    ) > len(sample)
 
 
 def find_words(text: str) -> list[str]:

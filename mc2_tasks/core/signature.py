@@ -8,6 +8,7 @@ from typing import Any
 from mc2_tasks.core.errors import UserError
 
 SELECTION_VERSION = 1  # for users' own tasks, to which this package gives only demonstrations
+CUSTOM_VERSION = LIKELIHOOD_VERSION = 4
 SIGNATURE_FORMAT = 1
 
 
@@ -31,7 +32,7 @@ class Signature:
 
 def require_format(found: object, known: int) -> None:
     """Refuse a stored file that a later release wrote."""
-    if found != known:
+    if found not in range(1, known + 1):
         raise UserError(f"it has format {found}, but this release reads {known}: upgrade mc2-tasks")
 
 
@@ -43,3 +44,8 @@ def _split(text: str) -> dict[str, str]:
     # A bar that no field's name follows is part of a value: stored results have such bars.
     fields = (field.split(":", 1) for field in re.split(r"\|(?=\w+:)", text))
     return {name: value.replace("%7C", "|") for name, value in fields}
+
+
+def task_version(scoring: int, *, is_custom: bool, is_likelihood: bool) -> str:
+    """Give the latest of the versions at which the parts of a task last changed."""
+    return str(max(scoring, CUSTOM_VERSION * is_custom, LIKELIHOOD_VERSION * is_likelihood))

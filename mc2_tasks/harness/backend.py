@@ -1,56 +1,77 @@
-"""What a task can learn of the evaluated model, of which lm-eval tells it very little."""
+"""What a task knows of the evaluated model, and the runs that it refuses for that reason."""
 
+import inspect
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from lm_eval.api.instance import Instance
+from lm_eval.api.model import LM, CachingLM
 
-from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import DEFAULT_SEED, Options
 from mc2_tasks.harness.chat import Template, sends_messages
 from mc2_tasks.harness.server import RefusedError, Server
-from mc2_tasks.prompting.tokens import TokenCounter
-from mc2_tasks.scoring.likelihood import UNTEMPLATED_CHAT_MODEL
-from mc2_tasks.scoring.thinking import Thinking, opens_thinking, will_think
+from mc2_tasks.pipeline.openai_batch import REASONING_MODEL
 
-API_CONTEXT = 2048  # what lm-eval assumes of a server unless it is given `max_length`
 LIKELIHOOD_REMEDY = (
     "Use hf or vllm, or vLLM's server through local-completions with a tokenizer. Or else leave "
     "mc2_mode out: llama-server and Ollama only generate."
 )
-BOS_REMEDY = "lm-eval sends it only with add_bos_token=True in --model_args. Some models need it."
-_CHAT_MODEL = re.compile(r"instruct|chat|-it\b", re.IGNORECASE)
 _CHAT_APIS = ("chat/completions", "messages")
 _ROUGH_TOKEN = re.compile(r"[a-z]{1,7}|[A-Z]{1,3}|[^ ]")
 
 
+def evaluated_model() -> Any:
+    """Find the model that lm-eval is evaluating, or None if no evaluation is calling.
+
+    lm-eval hands a task nothing of its model but a chat template. Yet only the model can tell
+    whether it will cut a prompt, or answer from another model's cache. So this reads the argument
+    `lm` of the calling `evaluate`.
+    """
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if frame.f_globals.get("__name__") == "lm_eval.evaluator" and "lm" in frame.f_locals:
+            return frame.f_locals["lm"]
+    return None
+
+
 @dataclass(frozen=True)
 class Backend:
-    """What the `--model_args` say of the backend, and the model itself if it is within reach."""
+    """The `--model_args`, and the model itself once it is within reach."""
 
-    think_end_token: str | int | None
-    context: int | None  # in tokens, if lm-eval will cut a longer prompt
-    address: str  # the end of an API's path, such as `chat/completions`
-    lacks_tokenizer: bool
     arguments: Mapping[str, Any] = field(repr=False)  # never to be logged or stored
-    model: Any = None  # a task is handed a method of the model only under a chat template
+    model: Any = None
 
     @classmethod
-    def of(cls, arguments: Mapping[str, Any], chat_template: Any = None) -> "Backend":
-        """`arguments` is a task's metadata, into which lm-eval merges the model's arguments."""
-        model = getattr(chat_template, "__self__", None)
-        url = str(arguments.get("base_url", ""))
-        address = "".join(re.findall(r"/(chat/completions|completions|messages)\b", url)[-1:])
-        lacks_tokenizer = str(arguments.get("tokenizer_backend", "auto")).lower() == "none"
-        sends_text = (
-            address in _CHAT_APIS or lacks_tokenizer or arguments.get("tokenized_requests") is False
-        )
-        context = arguments.get("max_model_len") or arguments.get("max_length")
-        context = context or (API_CONTEXT if url else getattr(model, "max_length", None))
-        end = getattr(model, "think_end_token", None) or arguments.get("think_end_token")
-        return cls(end, None if sends_text else context, address, lacks_tokenizer, arguments, model)
+    def of(cls, arguments: Mapping[str, Any], model: Any = None) -> "Backend":
+        """Describe a model, which may be wrapped in a cache of replies."""
+        while isinstance(inner := getattr(model, "lm", None), LM | CachingLM):
+            model = inner
+        return cls(arguments, model)
+
+    @property
+    def address(self) -> str:
+        """The end of an API's path, such as `chat/completions`. Empty for a local model."""
+        url = str(getattr(self.model, "base_url", None) or self.arguments.get("base_url", ""))
+        return "".join(re.findall(r"/(chat/completions|completions|messages)\b", url)[-1:])
+
+    @property
+    def is_api(self) -> bool:
+        return bool(self.address) or hasattr(self.model, "_create_payload")
+
+    @property
+    def lacks_tokenizer(self) -> bool:
+        return str(self.arguments.get("tokenizer_backend", "auto")).lower() == "none"
+
+    @property
+    def tokenizer(self) -> Any:
+        return getattr(self.model, "tokenizer", None)
+
+    @property
+    def think_end_token(self) -> str | int | None:
+        return getattr(self.model, "think_end_token", None) or self.arguments.get("think_end_token")
 
     def check(self, options: Options, template: Template | None = None) -> None:
         """Refuse a backend that cannot serve these options, before any long work."""
@@ -72,87 +93,124 @@ class Backend:
 
     def require_echo(self) -> None:
         """Ask a completions API for one likelihood: lm-eval scores a missing one as perfect."""
-        if self.address != "completions":
+        if self.address != "completions" or self.model is None:
             return
         try:
-            reason = Server.of_completions(self.arguments).why_no_likelihoods()
+            reason = Server(self.model).why_no_likelihoods()
         except RefusedError:  # a passing fault is for lm-eval to retry, and a lasting one to name
             return
         if reason:
             raise UserError(f"this server gives no likelihoods: {reason}. {LIKELIHOOD_REMEDY}")
 
-    def lacks_bos(self) -> bool:
-        """Whether lm-eval will tokenize plain prompts for an API without their start token."""
-        if self.address != "completions" or not self.context or self.arguments.get("add_bos_token"):
-            return False
-        name = self.arguments.get("tokenizer")
-        if not name and self.arguments.get("tokenizer_backend") == "huggingface":
-            name = self.arguments.get("model")
-        try:
-            return bool(name) and TokenCounter(str(name)).adds_start_token
-        except UserError:
-            return False
+    def start_token_fault(self, prompt: object) -> str | None:
+        """Say how to mend it if lm-eval will send an API this prompt with no BOS token, or two."""
+        bos = getattr(self.tokenizer, "bos_token", None)
+        if not (self.is_api and self.model.tokenized_requests and bos and isinstance(prompt, str)):
+            return None
+        if self.model.tokenizer_backend == "remote":
+            is_wanted = self.tokenizer.tokenizer_info.get(
+                "add_bos_token", bos != self.tokenizer.eos_token
+            )
+            remedy = "add tokenizer_backend=huggingface,add_bos_token=True to --model_args."
+            return (
+                f"lm-eval sends no BOS token through the server's tokenizer: {remedy}"
+                if is_wanted
+                else None
+            )
+        is_wanted = self.tokenizer.encode("a")[0] == self.tokenizer.bos_token_id
+        sent = prompt.startswith(bos) + bool(is_wanted and self.model.add_bos_token)
+        if sent > 1:
+            return (
+                "the chat template has its own BOS token: take add_bos_token out of --model_args."
+            )
+        if is_wanted and not sent and "add_bos_token" not in self.arguments:
+            return (
+                "this model's texts start with a BOS token, which lm-eval sends only with "
+                "add_bos_token=True in --model_args."
+            )
+        return None
+
+    def forced_temperature(self, settings: Mapping[str, Any]) -> str | None:
+        """Give the temperature at which a reasoning model samples whatever it is asked for.
+
+        Refuses any other model whose temperature lm-eval would change.
+        """
+        name = str(getattr(self.model, "model", "")).rpartition("/")[2]
+        if hasattr(self.model, "_litellm"):  # which drops a temperature that the service refuses
+            return "1" if REASONING_MODEL.match(name) else None
+        if self.address != "chat/completions" or self.model is None:
+            return None
+        asked = settings.get("temperature", 0)
+        sent = self.model._create_payload([], generate=True, gen_kwargs=dict(settings))
+        if sent.get("temperature", asked) == asked:
+            return None
+        if REASONING_MODEL.match(name):
+            return str(sent["temperature"])
+        raise UserError(
+            f"lm-eval takes {name} for one of OpenAI's reasoning models, and would sample at "
+            f"temperature {sent['temperature']}. Use --model local-chat-completions instead."
+        )
+
+    def greedy_settings(self) -> dict[str, float]:
+        """Undo a repetition penalty in the model's own configuration, since answers repeat."""
+        own = getattr(getattr(self.model, "model", None), "generation_config", None)
+        return (
+            {}
+            if getattr(own, "repetition_penalty", None) in (None, 1)
+            else {"repetition_penalty": 1.0}
+        )
 
     def seeds(self, repeats: int, settings: Mapping[str, Any]) -> list[int]:
-        """A seed for each repeat, where lm-eval would send an API the same one every time."""
+        """Give each repeat a seed, where lm-eval would send an API the same one every time."""
         is_anthropic = self.address == "messages" or hasattr(self.model, "anthropic_version")
-        is_api = bool(self.address) or hasattr(self.model, "_create_payload")
         first = settings.get("seed", self.arguments.get("seed", DEFAULT_SEED))
-        if repeats < 2 or not is_api or is_anthropic or first is None or int(first) < 0:
+        if repeats < 2 or not self.is_api or is_anthropic or first is None or int(first) < 0:
             return []
         return list(range(int(first), int(first) + repeats))
 
-    def warn_of_pitfalls(self, options: Options, prompt: object, *, chat: bool) -> None:
-        """Warn of what gives a wrong number without an error. `prompt` is any one of the run's."""
-        template = str(getattr(getattr(self.model, "tokenizer", None), "chat_template", None) or "")
-        if not chat and self.lacks_bos():
-            warn_once(f"this tokenizer starts a text with a BOS token, but {BOS_REMEDY}")
-        if "strftime_now" in template:
-            warn_once("the chat template inserts today's date, so the prompts change every day")
-        if options.mode != "likelihood":
+    def require_fit(self, task: str, requests: Sequence[Instance]) -> None:
+        """Refuse prompts that lm-eval would cut on the left, which loses demonstrations."""
+        is_cut_here = getattr(self.model, "tokenized_requests", True) or any(
+            request.request_type != "generate_until" for request in requests
+        )
+        context = getattr(self.model, "max_length", None)
+        if not (
+            is_cut_here and context and self.tokenizer and isinstance(requests[0].args[0], str)
+        ):
             return
-        if isinstance(prompt, str) and chat and will_think(prompt, template):
-            warn_once(
-                "this model can think before it answers, and the prompt does not switch that off. "
-                "The gold is scored where the thinking belongs, so a likelihood says little. Add "
-                "enable_thinking=False to --model_args, or leave mc2_mode out."
-            )
-        name = str(self.arguments.get("pretrained") or self.arguments.get("model"))
-        if not chat and _CHAT_MODEL.search(name):
-            warn_once(UNTEMPLATED_CHAT_MODEL)
-
-    def thinking(self, reply: str, request: Instance, thinking_end: str | None) -> Thinking:
-        """What the prompt and the backend say about the thinking in a reply."""
-        prompt = request.args[0]
-        is_open = bool(thinking_end) or (isinstance(prompt, str) and opens_thinking(prompt))
-        if is_open and getattr(self.model, "think_end_token", None):
-            # The backend has removed thinking that closed, mark and all. Only a reply that fills
-            # its room can still be thinking. Tokenizing it anew may give somewhat fewer tokens.
-            is_open = self._count(reply) >= 0.9 * _room(request)
-        mark = self.think_end_token if isinstance(self.think_end_token, str) else None
-        return Thinking(is_open, thinking_end or mark)
-
-    def warn_of_cuts(self, task: str, requests: Sequence[Instance]) -> None:
-        """Warn of prompts that lm-eval will shorten, which its API backends do silently."""
-        if not self.context or not all(isinstance(one.args[0], str) for one in requests):
-            return
-        needed = [self._count(one.args[0]) + _room(one) for one in requests]
-        if too_long := sum(tokens >= self.context for tokens in needed):
-            warn_once(
-                f"{task}: about {too_long} of {len(needed)} prompts do not fit the context of "
-                f"{self.context} tokens beside their answer, and lm-eval will cut off their start. "
-                f"The longest needs about {max(needed)}. Raise max_length in --model_args, or set "
-                "mc2_max_prompt_tokens to drop whole demonstrations."
+        # An encoder-decoder model's answer has a context of its own.
+        shares_context = getattr(self.model, "backend", None) != "seq2seq"
+        needed = [self.count(r.args[0]) + shares_context * self._room(r) for r in requests]
+        if too_long := sum(tokens > context for tokens in needed):
+            raise UserError(
+                f"{task}: {too_long} of {len(needed)} requests do not fit the context of {context} "
+                f"tokens beside their answer, and would lose their start. The longest needs "
+                f"{max(needed)}. If the model has that many, raise max_length in --model_args. Or "
+                "else lower mc2_k, or set mc2_max_prompt_tokens to drop whole demonstrations."
             )
 
-    def _count(self, text: str) -> int:
-        if getattr(self.model, "tokenizer", None) is None:
-            return len(_ROUGH_TOKEN.findall(text))
-        return len(self.model.tok_encode(text))
+    def require_room(self, task: str, golds: Sequence[str], room: int) -> None:
+        """Refuse a room to answer that this model's tokenizer cannot fit a gold into."""
+        if self.tokenizer and getattr(self.model, "tokenized_requests", True):
+            longest = max(self.count(gold) for gold in golds)
+            if longest > room:
+                raise UserError(
+                    f"{task}: a gold has {longest} of this model's tokens, but a reply may have "
+                    f"{room}. Give --gen_kwargs max_gen_toks={2 * longest}."
+                )
 
+    def count(self, text: str) -> int:
+        """Count a text's tokens, or estimate them where the model's tokenizer is out of reach."""
+        is_at_hand = self.tokenizer and hasattr(self.model, "tok_encode")
+        tokens = self.model.tok_encode(text) if is_at_hand else text
+        return len(_ROUGH_TOKEN.findall(text) if isinstance(tokens, str) else tokens)
 
-def _room(request: Instance) -> int:
-    answer = request.args[1]  # a likelihood request's continuation, or else generation settings
-    if isinstance(answer, str):
-        return len(_ROUGH_TOKEN.findall(answer))
-    return int(answer.get("max_gen_toks", 256))
+    def fills_room(self, reply: str, request: Instance) -> bool:
+        """Tell whether a reply was probably cut off. Tokenizing it anew may give fewer tokens."""
+        return self.count(reply) >= 0.9 * self._room(request)
+
+    def _room(self, request: Instance) -> int:
+        answer = request.args[1]  # a likelihood request's continuation, or else generation settings
+        if isinstance(answer, str):
+            return self.count(answer) + 1
+        return int(answer.get("max_gen_toks", 256))

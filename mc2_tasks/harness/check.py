@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example
 from mc2_tasks.core.options import Options
-from mc2_tasks.harness.backend import BOS_REMEDY, LIKELIHOOD_REMEDY, Backend
+from mc2_tasks.harness.backend import LIKELIHOOD_REMEDY, Backend
 from mc2_tasks.harness.chat import deliver_instruction
-from mc2_tasks.harness.probing import ROOM_NAMES, Prober, Response
+from mc2_tasks.harness.config import ROOM_NAMES
+from mc2_tasks.harness.probing import Prober, Response
 from mc2_tasks.harness.server import RefusedError
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.source import prompt_format
@@ -59,7 +60,7 @@ def check(
     """The findings, each as soon as it is known. `plans` supply the longest prompt."""
     is_chat = prober.flags.apply_chat_template
     template = prober.model.apply_chat_template if is_chat else None
-    backend = Backend.of(prober.flags.model_args, template)
+    backend = Backend.of(prober.flags.model_args, prober.model)
     try:
         backend.check(replace(options, mode="generate"), template)
         if not is_chat and _takes_only_messages(prober):
@@ -156,13 +157,8 @@ def _count(prober: Prober, prompt: Prompt) -> int | None:
 
 def _plain_text(prober: Prober, backend: Backend) -> Iterator[Finding]:
     """Whether a base model gets the prompt as it is, after its start token."""
-    if backend.lacks_bos():
-        yield Finding(
-            "start token",
-            Status.PROBLEM,
-            "no BOS is sent",
-            f"The tokenizer has one, but {BOS_REMEDY}",
-        )
+    if fault := backend.start_token_fault("a"):
+        yield Finding("start token", Status.PROBLEM, "no BOS is sent", fault[0].upper() + fault[1:])
     elif prober.server and not prober.model.tokenized_requests:
         if (added := (_count(prober, "a") or 1) - 1) > _MOST_ADDED_TOKENS:
             remedy = "For Ollama, create the model with `TEMPLATE {{ .Prompt }}` in its Modelfile."
@@ -194,10 +190,7 @@ def _greedy(prober: Prober, prompt: Prompt, first: Response) -> Finding:
     if prober.flags.gen_kwargs.get("do_sample") or prober.flags.gen_kwargs.get("temperature"):
         return Finding("greedy", Status.NOTE, "no, since --gen_kwargs asks for sampling")
     if not prober.server:
-        own = getattr(getattr(prober.model, "model", None), "generation_config", None)
-        penalty = prober.flags.gen_kwargs.get(
-            "repetition_penalty", getattr(own, "repetition_penalty", None)
-        )
+        penalty = prober.flags.gen_kwargs.get("repetition_penalty")  # a run undoes the model's own
         if penalty not in (None, 1):
             remedy = "Pass --gen_kwargs repetition_penalty=1.0."
             return replace(problem, text=f"the repetition penalty is {penalty}", remedy=remedy)
@@ -319,7 +312,4 @@ def _thinking(prober: Prober, options: Options, prompt: Prompt, response: Respon
         return Finding(
             "thinking", Status.PROBLEM, f"{where}, and cut off before the answer", remedy
         )
-    if text.count("</think>") > text.count("<think>") and not is_opened:
-        remedy = "Pass --metadata 'mc2_thinking_end=</think>', or an unfinished thought is scored."
-        return Finding("thinking", Status.PROBLEM, "opened by the server's template", remedy)
     return Finding("thinking", Status.OK, where)

@@ -30,7 +30,8 @@ REPLACED_KEYS = (
     *("dataset_path", "dataset_name", "dataset_kwargs", "custom_dataset"),
     *("training_split", "fewshot_split", "process_results"),
 )
-_ROOM_ALIASES = {"max_new_tokens", "max_tokens", "max_completion_tokens"}
+# In the order in which lm-eval prefers them.
+ROOM_NAMES = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
 
 
 def take_strategy(config: Config) -> Strategy:
@@ -57,7 +58,10 @@ def sibling_plan(config: Config, split: str, strategy: Strategy) -> Plan:
     """The plan of a YAML with `mc2_split`. Its `description` is the instruction."""
     name, options, template = config["task"], strategy.options, _template()
     if replaced := [key for key in REPLACED_KEYS if key in config]:
-        warn_once(f"{name}: mc2_split takes the place of {', '.join(replaced)}")
+        raise UserError(
+            f"{name}: mc2_split brings its own data and scoring, so {', '.join(replaced)} would "
+            "have no effect. Remove one or the other."
+        )
     if "description" in config and "instruction" in options.given:
         warn_once(f"{name}: mc2_instruction takes the place of its description")
     elif "description" in config:
@@ -91,8 +95,8 @@ def generation_settings(
         ours | given | {key: value for key, value in ours.items() if chat and key not in by_user}
     )
     # lm-eval prefers max_gen_toks to its aliases, so ours would override the user's.
-    if "max_gen_toks" not in by_user and (aliases := _ROOM_ALIASES & given.keys()):
-        settings["max_gen_toks"] = given[min(aliases)]
+    if "max_gen_toks" not in by_user and (aliases := [n for n in ROOM_NAMES[1:] if n in given]):
+        settings["max_gen_toks"] = given[aliases[0]]
     return settings
 
 

@@ -12,7 +12,7 @@ from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import AnnotatedExample, Example, Item, make_items
 from mc2_tasks.core.pool import Pool
-from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace, find_primitives
+from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace, find_characters
 from mc2_tasks.core.query import make_query
 from mc2_tasks.harness.sampler import Document
 from mc2_tasks.pipeline.source import Source
@@ -64,13 +64,13 @@ class SplitDocuments:
 class TaskData:
     """The items and pool of a user's own task. An example's context is its text in the prompt."""
 
-    benchmark = origin = None
+    benchmark, origin, is_users = None, None, True
 
-    def __init__(self, task: ConfigurableTask, input_field: str) -> None:
+    def __init__(self, task: ConfigurableTask, input_field: str, rule: PrimitiveRule) -> None:
         self._task, self._input_field = task, input_field
         self._documents: dict[Example, Document] = {}
         self.unseen_compounds: dict[str, list[str]] = {}
-        self.rule: PrimitiveRule = find_primitives
+        self.rule = rule
         for number, doc in enumerate(task.eval_docs):
             make_query(self._input_of(doc), self.rule, f"{task.config.task}: item {number}")
 
@@ -80,10 +80,10 @@ class TaskData:
 
     @functools.cached_property
     def pool(self) -> Pool:
-        return Pool(map(self._example_of, ConfigurableTask.fewshot_docs(self._task)))
+        return Pool(map(self._example_of, ConfigurableTask.fewshot_docs(self._task)), self.rule)
 
     def describe(self, budget: Budget) -> dict[str, str | None]:
-        return {}
+        return {"primitives": "characters" if self.rule is find_characters else None}
 
     def item_for(self, text: str) -> Item:
         blank = {k: "" if isinstance(v, str) else v for k, v in self._task.eval_docs[0].items()}

@@ -7,9 +7,12 @@ from typing import Any
 
 from lm_eval.api.instance import Instance
 
+from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example
 from mc2_tasks.harness.backend import Backend
-from mc2_tasks.harness.chat import deliver_instruction
+from mc2_tasks.harness.chat import deliver_instruction, with_fixed_day
+from mc2_tasks.harness.config import ROOM_NAMES
+from mc2_tasks.harness.reasoning import require_finished_thoughts, thinking_in
 from mc2_tasks.harness.runner import ModelFlags, Runner
 from mc2_tasks.pipeline.least_to_most import Question, least_to_most
 from mc2_tasks.pipeline.plan import Plan
@@ -24,12 +27,20 @@ class _Asker:
     def __init__(self, runner: Runner, plan: Plan) -> None:
         self._model, self._plan, flags = runner.model, plan, runner.flags
         is_chat = flags.apply_chat_template
-        own = self._model.apply_chat_template if is_chat else None
-        self._template = own and deliver_instruction(own, plan.options.instruction_role)
-        self.instruction_role = None if self._template is own else "user"
-        self._backend = Backend.of(flags.model_args, own)
+        self._backend = Backend.of(flags.model_args, self._model)
+        own, day = with_fixed_day(self._model.apply_chat_template, self._backend.model)
+        self._template = (
+            deliver_instruction(own, plan.options.instruction_role) if is_chat else None
+        )
+        self._has_room = bool(flags.gen_kwargs.keys() & set(ROOM_NAMES))
         room = {"until": stops(chat=is_chat), "max_gen_toks": plan.source.room(chat=is_chat)}
-        self._generation = {**room, "do_sample": False, "temperature": 0.0, **flags.gen_kwargs}
+        greedy = {"do_sample": False, "temperature": 0.0, **self._backend.greedy_settings()}
+        self._generation = {**room, **greedy, **flags.gen_kwargs}
+        self.signature_fields = {
+            "day": day if is_chat else None,
+            "temperature": self._backend.forced_temperature(self._generation),
+            "instruction_role": None if self._template in (None, own) else "user",
+        }
 
     def __call__(self, form: PromptFormat, questions: Sequence[Question]) -> list[str]:
         def render(shown: Sequence[Example], query: Example) -> Any:
@@ -41,10 +52,15 @@ class _Asker:
         for shown, query in questions:
             prompt = render(shown[self._plan.limit.excess(shown, query, render) :], query)
             requests.append(Instance("generate_until", {}, (prompt, dict(self._generation)), 0))
-        self._backend.warn_of_cuts(self._plan.name, requests)
+        prompt = requests[0].args[0]
+        if fault := self._backend.start_token_fault(prompt):
+            raise UserError(fault)
+        if self._template and isinstance(prompt, str):
+            require_finished_thoughts(self._backend, prompt, has_room=self._has_room)
+        self._backend.require_fit(self._plan.name, requests)
         replies = map(text_of, self._model.generate_until(requests))
         return [
-            visible_part(reply, self._backend.thinking(reply, request, end))[0]
+            visible_part(reply, thinking_in(self._backend, reply, request, end))[0]
             for reply, request in zip(replies, requests, strict=True)
         ]
 
@@ -58,8 +74,7 @@ def evaluate(plan: Plan, flags: ModelFlags, output: Path, limit: int | None) -> 
         ask = _Asker(runner, plan)
         replies = least_to_most(plan, steps, items, ask)
         by_id = {item.id: reply for item, reply in zip(items, replies, strict=True)}
-        role = ask.instruction_role
-        signature = plan.signature(items, prompt="least_to_most", instruction_role=role)
+        signature = plan.signature(items, prompt="least_to_most", **ask.signature_fields)
         # These replies have no thinking, so the task must not look for its end.
         strategy = replace(plan.strategy, options=replace(plan.options, thinking_end=None))
         plain = Plan(plan.name, plan.source, strategy, plan.shots, plan.seed)

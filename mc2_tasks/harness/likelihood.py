@@ -8,7 +8,7 @@ from lm_eval.api.instance import Instance
 from lm_eval.api.task import ConfigurableTask
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.harness.chat import Template, answer_prefix_and_suffix
+from mc2_tasks.harness.chat import Turn, end_of_turn
 from mc2_tasks.harness.sampler import NOTES, Document
 from mc2_tasks.scoring.likelihood import HIGHER_IS_BETTER, score_likelihood
 
@@ -45,7 +45,9 @@ def require_probabilities(task: str, requests: Sequence[Instance], *, is_api: bo
 
 
 def _process_results(doc: Document, results: Sequence[tuple[float, bool]]) -> dict[str, float]:
-    return score_likelihood(doc[NOTES]["gold"], *results[0])
+    """Score the first request. Any other has the same gold with another valid ending."""
+    is_greedy = any(is_greedy for _, is_greedy in results)
+    return score_likelihood(doc[NOTES]["gold"], results[0][0], is_greedy)
 
 
 def gold_of(task: ConfigurableTask, doc: Document) -> str:
@@ -54,16 +56,18 @@ def gold_of(task: ConfigurableTask, doc: Document) -> str:
     return str(target[0] if isinstance(target, list) else target)
 
 
-def target_prefix_and_suffix(task: ConfigurableTask, template: Template | None) -> tuple[str, str]:
-    """The text that is scored before and after a gold: what a demonstration has there.
+def target_affixes(task: ConfigurableTask, turn: Turn | None, model: Any) -> list[tuple[str, str]]:
+    """List the texts that may stand before and after a gold. A demonstration has the first.
 
     A base model's answer ends with the next example's label, as generation does. The blank line
-    alone would not do: at the end of a text it is tokenized otherwise than within a prompt.
+    alone would not do: at the end of a text it is tokenized otherwise than within a prompt. A chat
+    model without its template often ends its turn instead.
     """
-    if template:
-        lead, end = answer_prefix_and_suffix(template)
-        return task.config.target_delimiter if task.config.gen_prefix else lead, end
+    before = task.config.target_delimiter
+    if turn:
+        return [(before if task.config.gen_prefix else turn.lead, turn.end)]
     docs = (task.eval_docs[at] for at in range(min(_DOCUMENTS_SAMPLED, len(task.eval_docs))))
     labels = {"".join(str(task.doc_to_text(doc)).split()[:1]) for doc in docs}
     label = labels.pop() if len(labels) == 1 and min(labels).endswith(":") else ""
-    return task.config.target_delimiter, task.config.fewshot_delimiter + label
+    ends = (task.config.fewshot_delimiter + label, end_of_turn(model))
+    return [(before, end) for end in ends if end is not None]

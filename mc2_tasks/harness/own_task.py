@@ -70,4 +70,5 @@ def task_source(task: ConfigurableTask, data: TaskData, options: Options) -> Sou
             len(one.encode()) for doc in task.eval_docs for one in task.doc_to_choice(doc)
         )
     tested = {"version": f"{SELECTION_VERSION}+{task.VERSION}", "split": task.config.task}
-    return Source(data, TaskLayout(task, data), TaskGrader(task, data), tested, room)
+    layout, grader = TaskLayout(task, data), TaskGrader(task, data)
+    return Source(data, layout, grader, tested, room, options_read=["primitives"])

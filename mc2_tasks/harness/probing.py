@@ -6,6 +6,7 @@ from typing import Any
 
 from lm_eval.api.instance import Instance
 
+from mc2_tasks.harness.config import ROOM_NAMES
 from mc2_tasks.harness.runner import ModelFlags
 from mc2_tasks.harness.server import RefusedError, Server
 from mc2_tasks.prompting.format import Messages, stops
@@ -50,9 +51,6 @@ class Prober:
             return _read(self.server.generate(rendered, settings))
         request = Instance("generate_until", {}, (rendered, settings), 0)
         return Response(text_of(self.model.generate_until([request])[0]))
-
-
-ROOM_NAMES = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
 
 
 def _read(answer: Mapping[str, Any]) -> Response:

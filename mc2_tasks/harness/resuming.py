@@ -19,8 +19,7 @@ from sqlitedict import SqliteDict
 
 from mc2_tasks.core.errors import UserError, logger
 from mc2_tasks.core.signature import require_format
-from mc2_tasks.harness.identity import evidence_of, name_of, probe
-from mc2_tasks.scoring.thinking import text_of
+from mc2_tasks.harness.identity import evidence_of, is_empty, name_of, probe
 
 STORE_FORMAT = 1  # a store with no number has the same layout
 SPOT_CHECKS = 3  # stored replies that are asked for again before the others are reused
@@ -101,20 +100,20 @@ class ReplyStore:
 
 
 class ResumingModel(LM):  # type: ignore[misc]
-    """Passes requests on to `model`, unless `store` has their replies. It sends none twice."""
+    """Passes requests on to `lm`, unless `store` has their replies. It sends none twice."""
 
-    def __init__(self, model: Any, store: ReplyStore, *, is_chat: bool, story: str) -> None:
+    def __init__(self, lm: Any, store: ReplyStore, *, is_chat: bool, story: str) -> None:
         super().__init__()
-        self.model, self._store, self._is_chat, self._story = model, store, is_chat, story
-        self.apply_chat_template = model.apply_chat_template
+        self.lm, self._store, self._is_chat, self._story = lm, store, is_chat, story
+        self.apply_chat_template = lm.apply_chat_template
 
     @property
     def tokenizer_name(self) -> str:
-        return str(self.model.tokenizer_name)
+        return str(self.lm.tokenizer_name)
 
     def generate_until(self, requests: Sequence[Instance]) -> list[Any]:
         if any(_is_sampled(request.args[1]) for request in requests):
-            replies = list(self.model.generate_until(requests))
+            replies = list(self.lm.generate_until(requests))
             self._require_service(replies)
             return replies
         return self._ask("generate_until", requests)
@@ -137,15 +136,15 @@ class ResumingModel(LM):  # type: ignore[misc]
     def _send(self, kind: str, requests: Sequence[Instance]) -> None:
         replies = self._send_once(kind, requests)
         self._require_service(replies)
-        if hasattr(self.model, "base_url") and not is_empty(self._story):  # a fault may have passed
+        if hasattr(self.lm, "base_url") and not is_empty(self._story):  # a fault may have passed
             self._send_once(kind, list(itertools.compress(requests, map(is_empty, replies))))
 
     def _send_once(self, kind: str, requests: Sequence[Instance]) -> list[Any]:
-        self.model.set_cache_hook(self._store)
+        self.lm.set_cache_hook(self._store)
         try:
-            replies = list(getattr(self.model, kind)(requests)) if requests else []
+            replies = list(getattr(self.lm, kind)(requests)) if requests else []
         finally:
-            self.model.set_cache_hook(CacheHook(None))  # so that no probe or sample is stored
+            self.lm.set_cache_hook(CacheHook(None))  # so that no probe or sample is stored
         for request, reply in zip(requests, replies, strict=True):
             self._store.add_partial(kind, request.args, reply)
         return replies
@@ -155,7 +154,7 @@ class ResumingModel(LM):  # type: ignore[misc]
         empty = sum(map(is_empty, replies))
         # A model that thinks out of sight never gets as far as the probe's story.
         is_suspect = empty and (empty == len(replies) or not is_empty(self._story))
-        if is_suspect and is_empty(probe(self.model, self._is_chat)):
+        if is_suspect and is_empty(probe(self.lm, self._is_chat)):
             raise UserError(
                 f"{empty} of {len(replies)} replies are empty, and so is the reply to a simple "
                 "probe, so they are not scored. If the server is failing, run the same command "
@@ -180,11 +179,6 @@ def resuming(
         yield ResumingModel(model, store, is_chat=is_chat, story=story)
     if store.reused:
         logger.warning("mc2: %d replies of an earlier run were reused", len(store.reused))
-
-
-def is_empty(reply: object) -> bool:
-    """Tell whether a reply is missing, or is nothing but whitespace."""
-    return reply is None or (isinstance(reply, str | list) and not text_of(reply).strip())
 
 
 def _is_sampled(settings: Mapping[str, Any]) -> bool:

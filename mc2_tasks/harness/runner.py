@@ -2,7 +2,7 @@
 
 import argparse
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -80,6 +80,25 @@ class _Answering(LM):  # type: ignore[misc]
     loglikelihood_rolling = loglikelihood
 
 
+class _RehearsedError(Exception):
+    """Ends a rehearsal: the run has passed its checks, and would now send its requests."""
+
+
+class _Rehearsal(LM):  # type: ignore[misc]
+    """Stands in front of a model, and lets no request through."""
+
+    def __init__(self, lm: Any) -> None:
+        super().__init__()
+        self.lm, self.apply_chat_template = lm, lm.apply_chat_template
+
+    tokenizer_name = ""
+
+    def generate_until(self, requests: Sequence[Instance]) -> Any:
+        raise _RehearsedError
+
+    loglikelihood = loglikelihood_rolling = generate_until
+
+
 @dataclass(frozen=True)
 class Runner:
     """Writes each run to `output`, as `lm_eval --output_path --log_samples` would."""
@@ -90,11 +109,20 @@ class Runner:
 
     @classmethod
     @contextlib.contextmanager
-    def resuming(cls, flags: ModelFlags, output: Path) -> Iterator["Runner"]:
-        """Load the model, whose replies are kept in `output` and never asked for twice."""
+    def resuming(
+        cls, flags: ModelFlags, output: Path, runs: Iterable[tuple[Plan, Sequence[Item]]] = ()
+    ) -> Iterator["Runner"]:
+        """Load the model, whose replies are kept in `output` and never asked for twice.
+
+        Any of `runs` that would be refused is refused now, before the others have been paid for.
+        """
         output.mkdir(parents=True, exist_ok=True)
-        with resuming(flags.load(), asdict(flags), output, is_trusted=flags.same_model) as model:
-            yield cls(flags, output, model)
+        model = flags.load()
+        for plan, items in runs:
+            with contextlib.suppress(_RehearsedError):
+                cls(flags, output, _Rehearsal(model)).run(plan, items)
+        with resuming(model, asdict(flags), output, is_trusted=flags.same_model) as stored:
+            yield cls(flags, output, stored)
 
     def run(
         self,
@@ -130,7 +158,7 @@ class Runner:
             system_instruction=flags.system_instruction,
         )
         results["config"]["model"] = flags.model
-        results["chat_template"] = self.model.model.chat_template(True) if is_chat else None
+        results["chat_template"] = self.model.lm.chat_template(True) if is_chat else None
         results["fewshot_as_multiturn"] = is_chat and flags.fewshot_as_multiturn
         results["system_instruction"] = flags.system_instruction
         if signature:

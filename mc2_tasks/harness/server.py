@@ -11,15 +11,6 @@ import requests
 
 from mc2_tasks.core.errors import UserError, one_line
 
-_CONNECTION_ARGUMENTS = (
-    "model",
-    "pretrained",
-    "base_url",
-    "header",
-    "verify_certificate",
-    "timeout",
-)
-
 
 class RefusedError(UserError):
     """A request that failed. `status` is None if the server gave no answer."""
@@ -34,14 +25,6 @@ class Server:
     """The server behind one of lm-eval's API backends."""
 
     backend: Any
-
-    @classmethod
-    def of_completions(cls, arguments: Mapping[str, Any]) -> "Server":
-        """From `--model_args`, for a task, to which lm-eval does not hand its model."""
-        from lm_eval.models.openai_completions import LocalCompletionsAPI
-
-        known = {name: arguments[name] for name in _CONNECTION_ARGUMENTS if name in arguments}
-        return cls(LocalCompletionsAPI(tokenizer_backend=None, **known))
 
     def generate(self, prompt: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
         """The whole answer to a prompt, with token counts and the reason why it ended."""

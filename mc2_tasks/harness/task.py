@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -9,25 +10,37 @@ from typing import Any
 import datasets
 from lm_eval.api.instance import Instance
 from lm_eval.api.metrics import mean
+from lm_eval.api.model import CachingLM
 from lm_eval.api.task import ConfigurableTask
 
 from mc2_tasks.benchmarks.fresh import seed_name
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Item
+from mc2_tasks.core.hashing import digest
+from mc2_tasks.core.primitives import RULES
 from mc2_tasks.harness import config as configs
 from mc2_tasks.harness import likelihood, repeats
-from mc2_tasks.harness.backend import Backend
-from mc2_tasks.harness.chat import HARMONY_END, MeasuringTemplate, Template, deliver_instruction
+from mc2_tasks.harness.backend import Backend, evaluated_model
+from mc2_tasks.harness.chat import (
+    MeasuringTemplate,
+    Template,
+    answer_turn,
+    deliver_instruction,
+    with_fixed_day,
+)
 from mc2_tasks.harness.documents import Documents, SplitDocuments, TaskData
 from mc2_tasks.harness.filters import grades_in
+from mc2_tasks.harness.identity import require_own_cache
 from mc2_tasks.harness.own_task import TaskLayout, task_source
+from mc2_tasks.harness.reasoning import require_finished_thoughts, require_no_thinking, thinking_in
 from mc2_tasks.harness.sampler import NOTES, Document, SelectionSampler
 from mc2_tasks.pipeline.grading import Grade
 from mc2_tasks.pipeline.notices import log_prompts, log_repeats, log_replies
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.selection_file import PromptedItem
+from mc2_tasks.scoring.extraction import UNFINISHED, Rule
 from mc2_tasks.scoring.scorer import FILTER, MAJORITY
-from mc2_tasks.scoring.thinking import text_of
+from mc2_tasks.scoring.thinking import text_of, unopened_end
 
 
 class SelectingTask(ConfigurableTask):  # type: ignore[misc]
@@ -68,7 +81,7 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
             source = replace(plan.source, layout=TaskLayout(self, self._split))
             self._plan = _plan or Plan(plan.name, source, plan.strategy)
         else:
-            self._documents = data = TaskData(self, input_field)
+            self._documents = data = TaskData(self, input_field, RULES[strategy.options.primitives])
             self._plan = Plan(self.config.task, task_source(self, data, strategy.options), strategy)
         self._tested: list[Item] | None = None
         self._prompted: list[PromptedItem] = []
@@ -76,7 +89,9 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         self._requests: dict[str, Instance] = {}  # by the item's id
         self._notes: dict[int, dict[str, Any]] = {}  # for the sample log, by lm-eval's doc_id
         self._of_the_run: dict[str, str | None] = {}  # for the signature
-        self._target_affixes = "", ""
+        self._target_affixes = [("", "")]
+        self._thinking_end = strategy.options.thinking_end
+        self._unfinished = 0.0  # the share of replies that end inside thinking
         self._backend = Backend.of(self.config.metadata or {})
         self._backend.check(strategy.options)
 
@@ -109,6 +124,8 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         """Selects for all of this rank's items in one batch before the prompts are built."""
         self._prompted, self._sizes, self._notes, self._of_the_run = [], [], {}, {}
         plan = self.plan()
+        model = evaluated_model() or getattr(kwargs.get("chat_template"), "__self__", None)
+        self._backend = Backend.of(self.config.metadata or {}, model)
         template = self._adapt_to_backend(**kwargs)
         run = self.doc_iterator(limit=kwargs.get("limit"), samples=kwargs.get("samples"))
         self._tested = [self._documents.item_of(doc) for _, doc in run]
@@ -119,8 +136,7 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
 
         log_prompts(plan.name, plan.source, plan.budget, self._prompted)
         firsts = [request for request in self.instances if request.idx == 0]
-        self._backend.warn_of_cuts(plan.name, firsts)
-        self._backend.warn_of_pitfalls(plan.options, firsts[0].args[0], chat=bool(template))
+        self._require_right_score(model, is_chat=bool(template))
         for request, prompted, size in zip(firsts, self._prompted, self._sizes, strict=True):
             self._requests[prompted.item.id] = request
             notes = self._notes[request.doc_id] = prompted.notes() | size
@@ -165,13 +181,16 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         """lm-eval's own `loglikelihood` request would have the bare gold."""
         if not self._is_likelihood:
             return repeats.seeded(super().construct_requests(doc, ctx, **kwargs), self._backend)
-        continuation = likelihood.gold_of(self, doc).join(self._target_affixes)
-        return Instance("loglikelihood", doc, (ctx, continuation), 0, kwargs["metadata"])
+        gold = likelihood.gold_of(self, doc)
+        return [
+            Instance("loglikelihood", doc, (ctx, gold.join(affixes)), number, kwargs["metadata"])
+            for number, affixes in enumerate(self._target_affixes)
+        ]
 
     def apply_filters(self) -> None:
         """For a split, also notes each gold's new compounds and each reply's answer."""
         if self._is_likelihood:
-            is_api = bool(self._backend.address)
+            is_api = self._backend.is_api
             likelihood.require_probabilities(self.config.task, self.instances, is_api=is_api)
         self._instances = repeats.joined(self.instances)
         for one in self._prompted:  # only now, since reading a large pool's targets takes seconds
@@ -182,13 +201,24 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         for request in self.instances:
             # With several ranks, lm-eval pads the last request with further replies.
             request.resps = list(map(text_of, request.resps[: request.repeats]))
+        is_hidden = not isinstance(self.instances[0].args[0], str)  # the template is the server's
+        replies = [reply for request in self.instances for reply in request.resps]
+        if is_hidden and not self._thinking_end and (end := unopened_end(replies)):
+            self._thinking_end, self._of_the_run["thinking_end"] = end, digest(end)[:8]
         super().apply_filters()
-        found = []
+        rules = []
         for request in self.instances:
-            answers = [one.answer for one in grades_in(request.filtered_resps.get(FILTER, []))]
-            self._notes[request.doc_id]["answers"] = [answer.note() for answer in answers]
-            found += answers
-        log_replies(self.config.task, found)
+            grades = grades_in(request.filtered_resps.get(FILTER, []))
+            notes = [grade.answer.note() for grade in grades]
+            for note, reply in zip(notes, request.resps if is_hidden else (), strict=False):
+                # A chat API does not say that it cut a reply off, and may hide all of a thought.
+                is_cut = not reply.strip() or self._backend.fills_room(reply, request)
+                if is_cut and note["rule"] not in (Rule.START, Rule.CUT_OFF):
+                    note["rule"] = Rule.TOO_LONG.value
+            self._notes[request.doc_id]["answers"] = notes
+            rules += [note["rule"] for note in notes]
+        self._unfinished = sum(rule in UNFINISHED for rule in rules) / (len(rules) or 1)
+        log_replies(self.config.task, rules)
 
     def aggregation(self) -> dict[str, Any]:
         """`repeats` can be set after the task is built, so its metric is not in the YAML."""
@@ -208,7 +238,7 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
             **plan.options.as_metadata(),
             **({"mc2_fresh_seed": seed_name(seed)} if (seed := plan.options.fresh_seed) else {}),
             "mc2_signature": plan.signature(items, **self._of_the_run, repeats=times).to_json(),
-            "mc2_run": plan.facts(items),
+            "mc2_run": plan.facts(items) | {"unfinished": self._unfinished},
         }
         # lm-eval turns only top-level functions into text. The sampler and filters lie deeper.
         return dict(json.loads(json.dumps(config, default=configs.name_in_config)))
@@ -218,27 +248,52 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         return bool(self._split and self.config.repeats > 1)
 
     def _score(self, doc: Document, reply: str) -> Grade:
-        item, end = self._documents.item_of(doc), self._plan.options.thinking_end
-        thinking = self._backend.thinking(reply, self._requests[item.id], end)
+        item = self._documents.item_of(doc)
+        thinking = thinking_in(self._backend, reply, self._requests[item.id], self._thinking_end)
         return self._plan.score(item, reply, thinking)
 
     def _adapt_to_backend(self, chat_template: Template | None = None, **run: Any) -> Any:
         """Check the backend and fit the requests to it. Returns the chat template to use."""
-        options = self._plan.options
-        self._backend = Backend.of(self.config.metadata or {}, chat_template)
-        self._backend.check(options, chat_template)
+        options, backend, of_the_run = self._plan.options, self._backend, self._of_the_run
+        backend.check(options, chat_template)
+        if chat_template:
+            chat_template, of_the_run["day"] = with_fixed_day(chat_template, backend.model)
         if self._is_likelihood:
-            self._backend.require_echo()
-            self._target_affixes = likelihood.target_prefix_and_suffix(self, chat_template)
-            if self._target_affixes[1] == HARMONY_END:
-                self._of_the_run["turn_end"] = "return"
-        elif self._split:
-            is_chat = bool(run.get("apply_chat_template"))
-            self.config.generation_kwargs = configs.generation_settings(
-                self.config.generation_kwargs, self._set_by_user, self._plan.source, chat=is_chat
-            )
+            backend.require_echo()
+            turn = answer_turn(chat_template, backend.model) if chat_template else None
+            self._target_affixes = likelihood.target_affixes(self, turn, backend.model)
+            if turn and turn.end != turn.end_of_past_turns:
+                of_the_run["turn_end"] = re.sub(r"\W", "", turn.end)
+        elif self.OUTPUT_TYPE == "generate_until":
+            settings = self.config.generation_kwargs
+            if self._split:
+                is_chat = bool(run.get("apply_chat_template"))
+                settings = backend.greedy_settings() | configs.generation_settings(
+                    settings, self._set_by_user, self._plan.source, chat=is_chat
+                )
+            self.config.generation_kwargs = settings
+            of_the_run["temperature"] = backend.forced_temperature(settings)
         if chat_template is None or not (self.config.description or run.get("system_instruction")):
             return chat_template
         template = deliver_instruction(chat_template, options.instruction_role)
-        self._of_the_run["instruction_role"] = None if template is chat_template else "user"
+        of_the_run["instruction_role"] = None if template is chat_template else "user"
         return template
+
+    def _require_right_score(self, model: Any, *, is_chat: bool) -> None:
+        """Refuse, before any request is sent, whatever would make the score wrong."""
+        backend, name, requests = self._backend, self.config.task, self.instances
+        prompt, has_room = requests[0].args[0], bool(self._set_by_user & set(configs.ROOM_NAMES))
+        if fault := backend.start_token_fault(prompt):
+            raise UserError(fault)
+        if is_chat and isinstance(prompt, str):
+            if self.OUTPUT_TYPE == "generate_until":
+                require_finished_thoughts(backend, prompt, has_room=has_room)
+            elif self._is_likelihood:
+                require_no_thinking(backend, prompt)
+        if self._split and not (self._is_likelihood or has_room):
+            golds = [request.doc["target"] for request in requests]
+            backend.require_room(name, golds, self.config.generation_kwargs["max_gen_toks"])
+        backend.require_fit(name, requests)
+        if isinstance(model, CachingLM):
+            is_trusted = self._plan.options.same_model
+            require_own_cache(model, backend, requests, is_chat=is_chat, is_trusted=is_trusted)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from mc2_tasks.benchmarks import PAPER_SPLITS, all_groups, all_splits, all_syntaxes, custom, fresh
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import DEFAULT_SEED, Options
-from mc2_tasks.core.signature import Signature
+from mc2_tasks.core.signature import Signature, task_version
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.source import split_source
 from mc2_tasks.pipeline.strategy import Strategy, find_method
@@ -44,7 +44,10 @@ def _methods_of(split: str) -> Iterable[str]:
 def current_version(signature: Signature) -> str:
     """Today's version of the task that a signature is of. A user's own task keeps its own."""
     syntax = all_syntaxes().get(signature.tested.get("scorer", ""))
-    return str(syntax.version) if syntax else signature.tested["version"]
+    if syntax is None:
+        return signature.tested["version"]
+    is_custom, mode = signature.tested["split"] == custom.NAME, signature.tested.get("mode")
+    return task_version(syntax.version, is_custom=is_custom, is_likelihood=mode == "likelihood")
 
 
 def split_of(task: str) -> str:

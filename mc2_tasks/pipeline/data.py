@@ -1,7 +1,7 @@
 """A task's test items and training pool."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from mc2_tasks.benchmarks import all_splits, custom
@@ -15,8 +15,11 @@ from mc2_tasks.core.primitives import RULES, PrimitiveRule, find_characters
 from mc2_tasks.core.query import make_query
 from mc2_tasks.pipeline.grading import find_scorer
 from mc2_tasks.prompting.format import LABELS
+from mc2_tasks.scoring.choice import choose_scorer
 from mc2_tasks.scoring.syntax import MAX_ANSWER_CHARACTERS
 from mc2_tasks.splitting.folder import Origin
+from mc2_tasks.storage.example_files import example_of
+from mc2_tasks.storage.tables import Row
 from mc2_tasks.targets.structure import AUTO
 from mc2_tasks.targets.unseen import unseen_in
 
@@ -25,6 +28,7 @@ class Data(Protocol):
     """One of this package's splits, or the data of a user's own lm-eval task."""
 
     rule: PrimitiveRule
+    is_users: bool  # and not a benchmark's, whose prompts must stay as they were published
 
     @property
     def benchmark(self) -> Benchmark | None: ...
@@ -55,7 +59,7 @@ class SplitData:
     def __init__(self, split: Split, options: Options) -> None:
         self._options, self._split, self._augmented = options, split, split
         self.benchmark, self.rule = split.benchmark, split.benchmark.primitives
-        self.origin = split.origin
+        self.origin, self.is_users = split.origin, split.name == custom.NAME
         if options.augment != "none":
             from mc2_tasks.augment.augment import augmented_split
 
@@ -103,24 +107,30 @@ class SplitData:
 def find_split(name: str, options: Options, *, needs_test: bool = True) -> Split:
     """One of this package's splits, or for `custom` the user's."""
     if name == custom.NAME:
-        check = functools.partial(require_testable, options)
-        return custom.custom_split(options, check, needs_test=needs_test)
+        return custom.custom_split(options, testability, needs_test=needs_test)
     splits = all_splits()
     if name not in splits:
         raise UserError(f"{name} is not a split. Use {', '.join(splits)} or custom.")
     return splits[name]
 
 
-def require_testable(options: Options, where: str, example: Example) -> None:
-    """Refuse an input past the limit, and a gold that no reply could match."""
-    make_query(example.input, RULES[options.primitives], f"{where}: the input")
-    if LABELS.input_line().search(example.target):
-        raise UserError(
-            f"{where}: the target has a line that starts with '{LABELS.input}:', which is where "
-            "replies are cut."
-        )
-    if not find_scorer(options.scorer).accepts(example.target):
-        raise UserError(
-            f"{where}: the target is not an answer that scorer={options.scorer} can parse, "
-            f"in at most {MAX_ANSWER_CHARACTERS} characters."
-        )
+def testability(options: Options, rows: Sequence[Row]) -> Callable[[Row], None]:
+    """Make the check that refuses an input past the limit, and a gold that no reply could match."""
+    name = choose_scorer(options.scorer, (example_of(row).target for row in rows))
+    scorer, rule = find_scorer(name), RULES[options.primitives]
+
+    def check(row: Row) -> None:
+        example = example_of(row)
+        make_query(example.input, rule, f"{row.where}: the input")
+        if LABELS.input_line().search(example.target):
+            raise UserError(
+                f"{row.where}: the target has a line that starts with '{LABELS.input}:', which is "
+                "where replies are cut."
+            )
+        if not scorer.accepts(example.target):
+            raise UserError(
+                f"{row.where}: the target is not an answer that scorer={name} can parse, in at "
+                f"most {MAX_ANSWER_CHARACTERS} characters. scorer=text takes any text."
+            )
+
+    return check

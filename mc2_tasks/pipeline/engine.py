@@ -7,9 +7,12 @@ from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from mc2_tasks.core.budget import Budget
+from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example
-from mc2_tasks.core.pool import Pool, Where
+from mc2_tasks.core.pool import Mask, Pool, Where
 from mc2_tasks.core.progress import progress_bar
 from mc2_tasks.core.query import MAX_PRIMITIVES, Query, make_query
 from mc2_tasks.core.tree import Tree
@@ -32,11 +35,22 @@ class Selection:
 
 
 class Engine:
-    """Selects from one pool. Without `keep_models`, helper models are freed after each step."""
+    """Selects from one pool. Without `keep_models`, helper models are freed after each step.
+
+    With `withholds_twins`, a query is not shown its twins, as it is never shown its own input.
+    """
 
     def __init__(
-        self, pool: Pool, strategy: Strategy, budget: Budget, seed: int | None, *, keep_models: bool
+        self,
+        pool: Pool,
+        strategy: Strategy,
+        budget: Budget,
+        seed: int | None,
+        *,
+        keep_models: bool,
+        withholds_twins: bool = False,
     ) -> None:
+        self._withholds_twins = withholds_twins
         self._strategy, self._keep_models = strategy, keep_models
         self._chunker, self._matcher = strategy.chunker(), strategy.matcher(pool)
         self._models = strategy.helper_models()
@@ -65,8 +79,9 @@ class Engine:
 
         `wheres` says for each input which examples it may be shown. `most` limits its primitives.
         """
-        queries = [make_query(text, self.pool.rule, most=most) for text in inputs]
-        wanted = [query for query in queries if self._job.budget.total(query) and len(self.pool)]
+        self._require_readable_script()
+        queries = [self._query(text, most) for text in inputs]
+        wanted = [query for query in queries if self._has_choice(query)]
         if any(where is not None for where in wheres):
             selections = self._select_where(queries, wheres)
         else:
@@ -75,17 +90,42 @@ class Engine:
         self._free_models()
         return selections
 
+    def _query(self, text: str, most: int) -> Query:
+        query = make_query(text, self.pool.rule, most=most)
+        if not (twins := self.pool.twins_of(query.text) if self._withholds_twins else []):
+            return query
+        allowed = np.ones(len(self.pool), bool)
+        allowed[twins] = False
+        return replace(query, allowed=allowed)
+
+    def _has_choice(self, query: Query) -> bool:
+        is_any_allowed = len(self.pool) if query.allowed is None else query.allowed.any()
+        return bool(self._job.budget.total(query) and is_any_allowed)
+
+    def _require_readable_script(self) -> None:
+        """Refuse to leave the choice to a default helper model, which knows only English."""
+        unnamed = [m.option for m in self._models if m.option not in self._job.options.given]
+        if unnamed and self.pool.is_in_another_script:
+            raise UserError(
+                f"the inputs are not in the Latin script, but the default {' and '.join(unnamed)} "
+                "can only read English. Name a model for your language, such as embedding_model="
+                "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2. Or use cover, "
+                "forecast, or topk with matcher=bm25, which need no model."
+            )
+
     def _select_where(
         self, queries: Sequence[Query], wheres: Sequence[Where | None]
     ) -> list[Selection]:
         """These choices are not cached, since a function cannot be part of a key."""
         distinct = {id(where): where for where in wheres if where is not None}
         masks = {key: self.pool.allowed(where) for key, where in distinct.items()}
-        restricted = {
-            place: replace(query, allowed=masks.get(id(where)))
-            for place, (query, where) in enumerate(zip(queries, wheres, strict=True))
-            if self._job.budget.total(query) and (where is None or masks[id(where)].any())
-        }
+        narrowed = (
+            query
+            if where is None
+            else replace(query, allowed=_both(query.allowed, masks[id(where)]))
+            for query, where in zip(queries, wheres, strict=True)
+        )
+        restricted = {at: query for at, query in enumerate(narrowed) if self._has_choice(query)}
         computed = self._compute(list(restricted.values())) if restricted else ()
         choices = {place: choice for place, (_, choice) in zip(restricted, computed, strict=True)}
         return [self._selection(choices.get(at, Choice(())), one) for at, one in enumerate(wheres)]
@@ -141,7 +181,8 @@ class Engine:
             return ({text: pack(choice)} for text, choice in chosen)
 
         model_keys = [model.cache_key for model in self._models]
-        cache = Cache("choices", CHOICES_VERSION, self.describe(), rule.__name__, model_keys)
+        of_the_pool = [rule.__name__, *(["without twins"] if self._withholds_twins else [])]
+        cache = Cache("choices", CHOICES_VERSION, self.describe(), *of_the_pool, model_keys)
         stored = cache.fetch(others, compute)
         return shipped | {text: unpack(packed, queries[text]) for text, packed in stored.items()}
 
@@ -169,3 +210,7 @@ class Engine:
     def _selection(self, choice: Choice, where: Where | None = None) -> Selection:
         examples = [self.pool.at(pick.position, where) for pick in choice.picks]
         return Selection(examples, choice.tree, choice.picks)
+
+
+def _both(first: Mask | None, second: Mask) -> Mask:
+    return second if first is None else first & second

@@ -1,5 +1,6 @@
 """What a selection file or a batch's ids say about the `mc2 select` that replies answer."""
 
+import itertools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,6 @@ from urllib.parse import parse_qsl, urlencode
 from mc2_tasks.benchmarks.fresh import seed_name
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.hashing import SLOW_DIGEST, digest
-from mc2_tasks.core.legacy import SAME_PROMPTS
 from mc2_tasks.core.options import OPTIONS, Options, options_with_role, parse_options
 from mc2_tasks.core.roles import Role
 from mc2_tasks.core.signature import Signature, require_format
@@ -35,7 +35,11 @@ class Export:
     @classmethod
     def of_signature(cls, signature: Signature, *, is_chat: bool) -> "Export":
         fields = {**signature.tested, **signature.how}
-        names = [*_SPELT_OUT, "scorer"] if fields["split"] == "custom" else _SPELT_OUT
+        # Older exports have `text` for any data whose owner named no scorer.
+        has_scorer = fields["split"] == "custom" and (
+            int(fields["version"]) > 3 or fields["scorer"] != "text"
+        )
+        names = [*_SPELT_OUT, "scorer"] if has_scorer else _SPELT_OUT
         return cls(
             {name: fields[name] for name in names if name in fields},
             int(fields["shots"]),
@@ -88,15 +92,20 @@ class Export:
 
     def require_signature(self, signature: Signature) -> None:
         """Refuse to label results with a signature that is not the export's."""
-        versions = (signature.tested["version"], *SAME_PROMPTS)
-        # Older exports spell a private seed out.
+        # An older export has the same prompts. It may have another scorer, or a clear seed.
+        today, scorer = signature.tested["version"], signature.tested.get("scorer")
+        versions = map(str, range(1, int(today) + 1)) if today.isdigit() else [today]
+        scorers = [{"scorer": name} for name in (scorer, "text")] if scorer else [{}]
         seed = {name: value for name, value in self.options.items() if name == "fresh_seed"}
-        tested = ({**signature.tested, **seed, "version": version} for version in versions)
-        ours = (replace(signature, tested=fields) for fields in tested)
+        ours = (
+            replace(signature, tested={**signature.tested, **seed, **other, "version": version})
+            for version, other in itertools.product(versions, scorers)
+        )
         if not self.digests <= set(map(digest_of, ours)):
             raise UserError(
                 "these prompts were exported with other options than these, so their results "
-                "would be mislabelled. Give the options that `mc2 select` was given."
+                "would be mislabelled. Give the options that `mc2 select` was given, and its "
+                "folder as --selections."
             )
 
 
@@ -120,7 +129,9 @@ def make_tag(
     """Such as `2~5d41ab~n=100&shots=1&seed=1234&k=8`. `request` has what the user changed."""
     export = Export.of_signature(signature, is_chat=True)
     fields: dict[str, object] = {"n": export.items, "shots": export.shots, "seed": seed}
-    fields |= {name: value for name, value in export.options.items() if name in options.given}
+    fields |= {
+        name: value for name, value in export.options.items() if name in (*options.given, "scorer")
+    }
     for name, value in request.items():
         text = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
         fields[f".{name}"] = text if 0 < len(text) <= _LONGEST_VALUE else digest(text)[:8]

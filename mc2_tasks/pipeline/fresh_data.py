@@ -17,7 +17,7 @@ from mc2_tasks.fresh.puzzles import Level, Puzzle
 class FreshData:
     """The pool is empty. `test_size` may be any number, since there is no end of items."""
 
-    benchmark, origin = fresh.FRESH, None
+    benchmark, origin, is_users = fresh.FRESH, None, False
 
     def __init__(self, level: Level, options: Options) -> None:
         self._level, self._options = level, options

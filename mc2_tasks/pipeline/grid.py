@@ -9,7 +9,9 @@ from typing import Any
 
 from mc2_tasks.benchmarks import custom, fresh
 from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.core.examples import Item
 from mc2_tasks.core.options import Options, options_with_role, parse_options
+from mc2_tasks.core.primitives import twin_key
 from mc2_tasks.core.roles import Role
 from mc2_tasks.pipeline.catalogue import sibling
 from mc2_tasks.pipeline.data import find_split
@@ -64,6 +66,12 @@ class Trial:
     @property
     def mean_tokens(self) -> float | None:
         return None if self.tokens is None else fmean(self.tokens)
+
+    def longest_run(self) -> tuple[Plan, list[Item]]:
+        """Give the plan with those few of its items that are the likeliest not to fit a context."""
+        sizes = self.tokens or [len(prompted.prompt) for prompted in self.prompted]
+        longest = sorted(range(len(sizes)), key=sizes.__getitem__)[-5:]
+        return self.plan, [self.prompted[at].item for at in sorted(longest)]
 
 
 def find_settings(methods: Sequence[str], ks: Sequence[int | None]) -> list[Setting]:
@@ -121,7 +129,11 @@ class Grid:
         ]
         tested = self._test_inputs(datasets) if part == "dev" else set()
         runs = [
-            (setting, plan, [item for item in plan.items if item.example.input not in tested])
+            (
+                setting,
+                plan,
+                [item for item in plan.items if twin_key(item.example.input) not in tested],
+            )
             for setting, plan in plans
         ]
         if not any(items for *_, items in runs):
@@ -140,7 +152,7 @@ class Grid:
         for dataset in (one for one in datasets if one.split not in fresh.SPLITS):
             options = parse_options(dataset.own(self.options.given))
             tested = find_split(dataset.split, options).test_examples()[: options.test_size]
-            inputs.update(example.input for example in tested)
+            inputs.update(twin_key(example.input) for example in tested)
         return inputs
 
     @functools.cached_property

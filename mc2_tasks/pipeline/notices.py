@@ -11,7 +11,6 @@ from mc2_tasks.pipeline.coverage import uncovered
 from mc2_tasks.pipeline.selection_file import PromptedItem
 from mc2_tasks.pipeline.source import Source
 from mc2_tasks.scoring.extraction import Rule
-from mc2_tasks.scoring.scorer import Answer
 
 MANY = 0.05  # the share of a task's replies from which a fault in them is worth a warning
 
@@ -22,10 +21,13 @@ _REMEDIES = {
         "--gen_kwargs do_sample=true temperature=0.6. If they were not cut off, the mark that ends "
         "thinking was lost or is not one we know: add think_end_token to --model_args"
     ),
+    Rule.TOO_LONG: (
+        "are empty or fill all their room, as they do if the model's thinking is cut off. Give it "
+        "more, as with --gen_kwargs max_gen_toks=8192"
+    ),
     Rule.NO_ANSWER: (
-        "hold no answer, and score 0. Read some with --log_samples. Two common causes are a chat "
-        "model run without --apply_chat_template, and hidden thinking that needs more room, as "
-        "with --gen_kwargs max_gen_toks=8192"
+        "hold no answer, and score 0. Read some with --log_samples. A common cause is a chat "
+        "model run without --apply_chat_template"
     ),
 }
 
@@ -42,7 +44,8 @@ def log_prompts(
     if set(shots) != {budget.fixed}:
         warn_once(f"{task}: an item gets {fmean(shots):.3g} demonstrations{spread}")
     inputs = [one.item.example.input for one in prompted]
-    if seen := sum(bool(source.data.pool.with_input(text)) for text in inputs):
+    pool, has_twins = source.data.pool, source.data.is_users
+    if seen := sum(bool(pool.with_input(t) or (has_twins and pool.twins_of(t))) for t in inputs):
         warn_once(
             f"{split}: {seen} of {total} test inputs also occur in the pool "
             "(an item is never shown its own input)"
@@ -76,13 +79,13 @@ def log_repeats(task: str, items: Sequence[Item]) -> None:
     if (distinct := len({first_id(item.id) for item in items})) < len(items):
         warn_once(
             f"{task}: the {len(items)} test rows are {distinct} distinct items. The score counts "
-            "every row, but `mc2 report` counts each item once in its intervals and tests."
+            "every row, but `mc2 report` takes the rows of an item for one piece of evidence."
         )
 
 
-def log_replies(task: str, answers: Sequence[Answer]) -> None:
+def log_replies(task: str, rules: Sequence[str]) -> None:
     """Warn if many score 0 for a reason other than being wrong."""
-    counts = Counter(answer.found.rule for answer in answers)
+    counts = Counter(rules)
     for rule, remedy in _REMEDIES.items():
-        if counts[rule] and counts[rule] >= MANY * len(answers):
-            warn_once(f"{task}: {counts[rule]} of {len(answers)} replies {remedy}.")
+        if counts[rule] and counts[rule] >= MANY * len(rules):
+            warn_once(f"{task}: {counts[rule]} of {len(rules)} replies {remedy}.")

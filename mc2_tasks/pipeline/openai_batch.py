@@ -17,7 +17,7 @@ MAX_REQUESTS, MAX_BYTES = 50_000, 200_000_000  # OpenAI's limits on one batch
 THINKING_TOKENS = 8192
 ENDPOINT = "/v1/chat/completions"
 
-_REASONING_MODEL = re.compile(r"(?:ft:)?(?:o\d|gpt-[5-9])")
+REASONING_MODEL = re.compile(r"(?:ft:)?(?:o\d|gpt-[5-9])")
 
 
 def requests(
@@ -31,7 +31,7 @@ def requests(
 
     A reasoning model refuses temperature 0, and its hidden thinking needs room.
     """
-    room, thinks = plan.source.room(chat=True), _REASONING_MODEL.match(model)
+    room, thinks = plan.source.room(chat=True), REASONING_MODEL.match(model)
     usual = {
         "max_completion_tokens": room + THINKING_TOKENS if thinks else room,
         "temperature": None if thinks else 0,

@@ -19,6 +19,7 @@ from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.identity import role_of
 from mc2_tasks.core.options import DEFAULT_SEED, METADATA_PREFIX, options_with_role
 from mc2_tasks.core.pool import Where, has_context
+from mc2_tasks.core.primitives import find_words_or_characters, spaced
 from mc2_tasks.core.roles import AFTER_SELECTION, Role
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.pipeline.engine import Engine, Selection
@@ -52,7 +53,7 @@ class Plan:
         self._require_fitting_method()
         self._selections: dict[Item, Selection] = {}
         folder = self.options.selections
-        self._replay = None if folder is None else Replay(folder, name, source.tested["version"])
+        self._replay = None if folder is None else Replay(folder, name)
         if self._replay is None:
             strategy.check()
             self.limit = PromptLimit(self.options.max_prompt_tokens, self.options.tokenizer)
@@ -173,7 +174,14 @@ class Plan:
     def engine(self) -> Engine:
         """What chooses the demonstrations. Making it loads the pool."""
         pool = self.source.data.pool
-        return Engine(pool, self.strategy, self.budget, self.seed, keep_models=False)
+        return Engine(
+            pool,
+            self.strategy,
+            self.budget,
+            self.seed,
+            keep_models=False,
+            withholds_twins=self.source.data.is_users,
+        )
 
     def _selections_for(self, items: Sequence[Item]) -> list[Selection]:
         if self.budget.is_zero_shot:
@@ -197,13 +205,26 @@ class Plan:
     def _describe_selection(self, only: set[str] | None = None) -> dict[str, str]:
         if self.budget.is_zero_shot or self.strategy.method is GIVEN:
             return {"method": self.strategy.method.name, **self.budget.describe()}
-        return self.engine.describe(only)
+        return self.engine.describe(only) | (self._effects_of_the_data if only is None else {})
+
+    @functools.cached_property
+    def _effects_of_the_data(self) -> dict[str, str]:
+        """The signature's fields for the rules that change prompts only on some data."""
+        if not self.source.data.is_users:
+            return {}
+        pool, inputs = self.source.data.pool, [item.example.input for item in self.items]
+        is_mixed = pool.rule is find_words_or_characters
+        is_split = is_mixed and any(spaced(text) != text for text in (*inputs, *pool.inputs))
+        return {
+            **({"unspaced": "split"} if is_split else {}),
+            **({"twins": "withheld"} if any(map(pool.twins_of, inputs)) else {}),
+        }
 
     def _fixed_by_this_run(self) -> dict[str, str | None]:
         """What a replayed file must agree with. Options that were not given are the file's."""
         always = ("method", "pool", "seed", "parameters")
         return {
-            **{name: self.source.tested.get(name) for name in ("version", "split", "part")},
+            **{name: self.source.tested.get(name) for name in ("split", "part")},
             **self.source.describe(self.budget),
             **self._describe_selection({*always, *self.budget.describe(), *self.options.given}),
         }
@@ -219,7 +240,14 @@ class Plan:
             raise UserError(f"{self.name}: the method {GIVEN.name} is only for mc2_fresh.")
 
     def _warn_of_unused_options(self) -> None:
-        read = {"selections", "prebuilt", "mode", "max_prompt_tokens", *self.source.options_read}
+        read = {
+            "selections",
+            "prebuilt",
+            "mode",
+            "max_prompt_tokens",
+            "same_model",
+            *self.source.options_read,
+        }
         read |= {
             *options_with_role(Role.STEPS, Role.ADAPTATION, Role.NAME),
             *self.strategy.options_read(),

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.examples import Example, Item
-from mc2_tasks.core.legacy import brought_up_to_date
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool, Where
 from mc2_tasks.pipeline.engine import Selection
@@ -16,15 +15,14 @@ from mc2_tasks.prompting.limit import PromptLimit
 class Replay:
     """One task's file in a folder from `mc2 select`."""
 
-    def __init__(self, folder: str, task: str, version: str) -> None:
+    def __init__(self, folder: str, task: str) -> None:
         self._path = Path(folder).expanduser() / f"{task}.jsonl"
         self._remedy = f"Make it with: mc2 select {task} -o {folder}"
         if not self._path.is_file():
             raise UserError(f"{self._path} does not exist. {self._remedy}")
-        lines, signature = read_selections(self._path)
+        lines, self.signature = read_selections(self._path)
         self._by_id = {one.item.id: one.selection for one in lines}
         self._by_text = {one.item.example: one.selection for one in lines}
-        self.signature = brought_up_to_date(signature, version)
 
     def limit(self, options: Options) -> PromptLimit:
         """The run's own limit on prompts if it gives one, and otherwise the file's."""

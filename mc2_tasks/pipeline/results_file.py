@@ -36,7 +36,10 @@ def write_results(
     ]
     scores = plan.source.grader.average(grades)
     metadata = {"version": int(signature.tested["version"]), "mc2_signature": signature.to_json()}
-    metadata |= {"mc2_run": plan.facts(items), "mc2_label": plan.options.label}
+    metadata |= {
+        "mc2_run": plan.facts(items) | {"failed": len(replies.failed) + len(replies.missing)},
+        "mc2_label": plan.options.label,
+    }
     results = {
         "results": {plan.name: {f"{name},{FILTER}": score for name, score in scores.items()}},
         "configs": {plan.name: {"metadata": metadata}},
@@ -56,7 +59,11 @@ def _sample(
     plan: Plan, one: PromptedItem, reply: str, grade: Grade, is_cut: bool
 ) -> dict[str, Any]:
     answer, shown = grade.answer, one.as_shown(one.item.example)
-    note = answer.note() | ({"rule": Rule.TOO_LONG} if is_cut and not answer.well_formed else {})
+    note = answer.note() | (
+        {"rule": Rule.TOO_LONG}
+        if is_cut and not (answer.well_formed and answer.found.rule is Rule.START)
+        else {}
+    )
     notes = one.notes() | plan.novelty(one.item) | {"answers": [note]}
     return {
         "doc": {"id": one.item.id, **filled_fields(shown), "mc2": notes},

@@ -7,9 +7,10 @@ from typing import Any
 
 from mc2_tasks.core.errors import UserError, excerpt, warn_once
 from mc2_tasks.core.examples import Example, tidied
+from mc2_tasks.core.legacy import with_old_defaults
 from mc2_tasks.core.options import DEFAULT_SEED, Options, options_with_role, parse_options
 from mc2_tasks.core.pool import Pool, Where, is_allowed
-from mc2_tasks.core.primitives import RULES, PrimitiveRule, collapse_whitespace, warn_if_unspaced
+from mc2_tasks.core.primitives import RULES, PrimitiveRule, collapse_whitespace
 from mc2_tasks.core.query import MAX_PRIMITIVES, make_query
 from mc2_tasks.core.roles import Role
 from mc2_tasks.core.signature import require_format
@@ -20,7 +21,7 @@ from mc2_tasks.prompting.limit import PromptLimit
 from mc2_tasks.selection.methods import GIVEN
 from mc2_tasks.selection.plugins import OwnChunker, OwnMatcher, OwnMethod
 
-PICKLE_FORMAT = 2  # format 1 is a tuple of the arguments, with no number
+PICKLE_FORMAT = 3  # format 1 is a tuple of the arguments, with no number
 MAX_PRIMITIVES_UNDER_K = 2000  # with a fixed k, the time grows only in step with the input
 # The other two need a benchmark's trees and a file's columns, which a list of examples lacks.
 _OPTIONS = [n for n in options_with_role(Role.SELECTION) if n not in ("augment", "same_context")]
@@ -38,11 +39,11 @@ class Selector:
         method: A built-in method, such as "mc2", "topk" or "forecast", or your own function.
         chunker: How MC² cuts an input into a tree: "ppl", "benepar" or a function.
         matcher: How similarity is measured: "vector", "bm25" or a function.
-        primitives: What demonstrations must cover: "words", "characters" or a function.
+        primitives: What demonstrations must cover: "auto", "words", "characters" or a function.
         num_fewshot: The number of demonstrations for each primitive of the input.
         seed: The seed of the method "random".
-        allow_same_input: Show an example with the very same input last. By default it is
-            withheld, as an evaluation needs.
+        allow_same_input: Show any examples with the same input last, also if it differs in case,
+            punctuation or articles. By default they are withheld, as an evaluation needs.
         max_prompt_tokens: Drop the first demonstrations until the others and the input, laid out
             with `Input:` and `Output:` lines, have at most this many tokens.
         tokenizer: What counts them: a Hub name, a folder, or a function from a text to its tokens.
@@ -60,7 +61,7 @@ class Selector:
         *,
         chunker: str | OwnChunker = "ppl",
         matcher: str | OwnMatcher = "vector",
-        primitives: str | PrimitiveRule = "words",
+        primitives: str | PrimitiveRule = "auto",
         num_fewshot: int = 1,
         seed: int = DEFAULT_SEED,
         allow_same_input: bool = False,
@@ -92,13 +93,14 @@ class Selector:
             strategy.options.tokenizer,
             tokenizer if callable(tokenizer) else None,
         )
-        self._engine = Engine(Pool([]), strategy, self._budget, seed, keep_models=True)
+        self._engine = Engine(
+            Pool([]), strategy, self._budget, seed, keep_models=True, withholds_twins=True
+        )
         # Two locks, so that a change of the pool need not wait for a selection.
         self._selecting, self._changing = threading.Lock(), threading.Lock()
         self._examples: dict[tuple[str, str], list[Example]] = {}  # by input and target
         self._is_stale = False
         self.add(examples)
-        warn_if_unspaced([text for text, _ in self._examples], self._rule)
 
     def __getstate__(self) -> object:
         """Only the arguments. Indexes and models are made again when they are needed."""
@@ -110,7 +112,10 @@ class Selector:
         if isinstance(state, dict):
             require_format(state["format"], PICKLE_FORMAT)
         examples, method, keywords = state["arguments"] if isinstance(state, dict) else state
-        Selector.__init__(self, examples, method, **keywords)
+        is_old = not isinstance(state, dict) or state["format"] < 3
+        Selector.__init__(
+            self, examples, method, **(with_old_defaults(keywords) if is_old else keywords)
+        )
 
     def add(self, examples: Iterable[Example]) -> None:
         """Add examples to the pool. The next selection indexes it again, once for all changes."""
@@ -177,7 +182,10 @@ class Selector:
         """With any examples of the same input last, and cut to the budget and the token limit."""
         shown, pool = selection.examples, self._engine.pool
         if self._allows_same_input and not self._budget.is_zero_shot:
-            alike = (pool.at(position, where) for position in pool.with_input(text))
+            alike = (
+                pool.at(position, where)
+                for position in (*pool.twins_of(text), *pool.with_input(text))
+            )
             same = [example for example in alike if is_allowed(where, example)]
             room = self._budget.total(make_query(text, self._rule, most=self._most))
             shown = [*shown, *same][-max(room, 1) :]

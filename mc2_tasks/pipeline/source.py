@@ -11,6 +11,7 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example, Item
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.options import Options
+from mc2_tasks.core.signature import task_version
 from mc2_tasks.pipeline.data import Data, SplitData, find_split
 from mc2_tasks.pipeline.fresh_data import FreshData
 from mc2_tasks.pipeline.grading import Grader, ScorerGrader, find_scorer
@@ -80,7 +81,11 @@ def split_source(name: str, options: Options) -> Source:
         prompt_format(options),
         ScorerGrader(replace(find_scorer(benchmark.name), has_steps=bool(steps)), relabelling),
         tested={
-            "version": str(benchmark.syntax.version),
+            "version": task_version(
+                benchmark.syntax.version,
+                is_custom=name == custom.NAME,
+                is_likelihood=options.mode == "likelihood",
+            ),
             "split": name,
             "scorer": benchmark.name,
             **({"part": options.part} if is_dev else {}),
@@ -107,7 +112,11 @@ def _fresh_source(name: str, options: Options) -> Source:
         layout,
         ScorerGrader(find_scorer(fresh.NAME)),
         tested={
-            "version": str(fresh.FRESH.syntax.version),
+            "version": task_version(
+                fresh.FRESH.syntax.version,
+                is_custom=False,
+                is_likelihood=options.mode == "likelihood",
+            ),
             "split": name,
             "scorer": fresh.NAME,
             **({"part": options.part} if options.part == "dev" else {}),

@@ -2,6 +2,8 @@
 
 import functools
 import os
+import re
+from datetime import datetime
 from typing import Any
 
 from mc2_tasks.core.errors import UserError, one_line
@@ -9,7 +11,14 @@ from mc2_tasks.core.hashing import digest
 from mc2_tasks.helper_models.model import PINNED_REVISIONS
 from mc2_tasks.prompting.format import Messages, instruction_in_user_turn
 
+FIXED_DAY = datetime(2025, 1, 1)  # for the chat templates that would insert today's date
 TOKENS_ROUND_A_MESSAGE = 5  # ChatML's, for a tokenizer that has no chat template
+
+
+def undated(template: str) -> str:
+    """Write `FIXED_DAY` into a chat template wherever it asks for today's date."""
+    call = r"""strftime_now\(\s*(["'])(.*?)\1\s*\)"""
+    return re.sub(call, lambda found: repr(FIXED_DAY.strftime(found[2])), template)
 
 
 class TokenCounter:
@@ -25,11 +34,6 @@ class TokenCounter:
         content = digest(self._tokenizer.get_vocab(), self._tokenizer.chat_template)
         return f"{'folder' if os.path.isdir(self._source) else self._source}@{content[:12]}"
 
-    @property
-    def adds_start_token(self) -> bool:
-        first = self._tokenizer.encode("a")[:1]
-        return bool(first != self._tokenizer.encode("a", add_special_tokens=False)[:1])
-
     def count(self, prompt: str | Messages) -> int:
         """Messages are counted under the tokenizer's chat template."""
         if isinstance(prompt, str):
@@ -43,7 +47,10 @@ class TokenCounter:
         from jinja2 import TemplateError
 
         apply = functools.partial(
-            self._tokenizer.apply_chat_template, tokenize=False, add_generation_prompt=True
+            self._tokenizer.apply_chat_template,
+            tokenize=False,
+            add_generation_prompt=True,
+            chat_template=undated(self._tokenizer.get_chat_template()),
         )
         try:
             return str(apply(messages))

@@ -110,7 +110,7 @@ def arrange(loaded: Loaded) -> Board:
         if run.distinct_items < run.items:
             notes.append(
                 f"{board.columns[column]}: its {run.items} rows are {run.distinct_items} distinct "
-                "items. Scores count every row; intervals and tests count each item once."
+                "items. Scores count every row, but an item's copies are one piece of evidence."
             )
     notes += caveats([(board.name(row, column), run) for row, column, run in board.filled()])
     parts = {(column.split, dict(column.tested).get("part")) for column in columns}

@@ -176,7 +176,11 @@ def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run], plain: 
 
 
 def _score(run: Run, metric: Metric, rivals: Mapping[str, Run]) -> Score:
-    pairs = {name: pair([run], [rival], metric) for name, rival in rivals.items()}
+    pairs = {
+        name: pair([run], [rival], metric)
+        for name, rival in rivals.items()
+        if not (run.flaw or rival.flaw)
+    }
     against = [
         Versus(n, p.difference, p.wins, p.losses, p.p_value()) for n, p in pairs.items() if p
     ]

@@ -64,6 +64,11 @@ def check_bounds(
     return failures
 
 
+def flawed(board: Board) -> list[str]:
+    """Give a message for each score that can pass no gate."""
+    return [f"{board.name(row, col)}: {run.flaw}." for row, col, run in board.filled() if run.flaw]
+
+
 def check_against(
     baseline: Path,
     folders: Sequence[Path],
@@ -164,7 +169,9 @@ def _matches(
             )
             continue
         used.add(id(before))
-        if pair([now], [before], metric):
+        if before.flaw:
+            undecided.append(f"{name}: the baseline's score is no measure, since {before.flaw}.")
+        elif pair([now], [before], metric):
             yield _Match(f"{row.model}, {board.rows[row]}", name, metric, now, before)
         else:
             undecided.append(f"{name}: not comparable without two logs of the same items.")

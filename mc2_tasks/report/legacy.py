@@ -19,8 +19,9 @@ from mc2_tasks.report.logs import Record, prompt_of, read_log
 from mc2_tasks.report.metrics import KNOWN
 from mc2_tasks.report.runs import Run
 from mc2_tasks.scoring.extraction import Rule
+from mc2_tasks.scoring.likelihood import GREEDY_MATCH
 from mc2_tasks.scoring.scorer import FILTER, MAJORITY
-from mc2_tasks.scoring.thinking import Thinking, opens_thinking
+from mc2_tasks.scoring.thinking import Thinking, is_end_of_turn, opens_thinking
 
 # These remove thinking that closed, so that a reply without the mark may be a finished one.
 _STRIP_THINKING = ("hf", "hf-auto", "huggingface", "vllm", "sglang", "local-chat-completions")
@@ -41,10 +42,20 @@ def without_seed(signature: Signature) -> Signature:
     return replace(signature, tested={**signature.tested, **hidden})
 
 
-def with_unchanged_scores(run: Run) -> Run:
-    """A later version that only reads replies otherwise leaves a run's likelihoods as they were."""
-    is_likelihood = run.signature.tested.get("mode") == "likelihood"
-    return replace(run, signature=_up_to_date(run.signature)) if is_likelihood else run
+def with_todays_likelihoods(run: Run, results: Mapping[str, Any], notes: list[str]) -> Run:
+    """Give an older run of likelihoods today's version, less a `greedy_match` that was wrong.
+
+    A chat model without its template was marked wrong for ending its turn after a right answer.
+    """
+    signature = _up_to_date(run.signature)
+    if signature.tested.get("mode") != "likelihood" or signature == run.signature:
+        return run
+    scores = run.scores
+    if "chat" not in run.flags and is_end_of_turn(str(results.get("tokenizer_eos_token", [""])[0])):
+        scores = {metric: score for metric, score in scores.items() if metric.name != GREEDY_MATCH}
+        note = f"{run.model}: greedy_match is left out where an earlier release undercounted it."
+        notes += [] if note in notes else [note]
+    return replace(run, signature=signature, scores=scores)
 
 
 def rescored(run: Run, path: Path, filter_name: str, config: Mapping[str, Any]) -> Run | None:

@@ -35,7 +35,7 @@ def find_reaches(board: Board) -> list[Reach]:
     scores: dict[tuple[str, str, Metric], dict[int, float]] = defaultdict(dict)
     for row, column, run in sorted(board.filled(), key=lambda cell: cell[2].items):
         metric = run.metric(EXACT_MATCH.name) or run.metric(GREEDY_MATCH)
-        if (level := level_of(column)) and metric:
+        if (level := level_of(column)) and metric and not run.flaw:
             setting = f"{board.rows[row]} {kind_of(column)}".rstrip()
             scores[row.model, setting, metric][level] = run.scores[metric]
     reaches = [

@@ -14,7 +14,8 @@ from mc2_tasks.report.logs import read_log
 from mc2_tasks.report.metrics import BITS, KNOWN, RELABELLED_BITS, Metric, metric_named
 from mc2_tasks.report.runs import Run
 from mc2_tasks.report.secrets import Redactor
-from mc2_tasks.storage.files import read_json_values
+from mc2_tasks.scoring.extraction import UNFINISHED
+from mc2_tasks.storage.files import is_litter, read_json_values
 
 _RESULTS_FILE = re.compile(r"(?!samples_).*_(\d{4}-\d\d-\d\dT[\d.-]+)\.json")
 
@@ -70,7 +71,9 @@ def _results_files(folder: Path, apart_from: Sequence[Path]) -> list[Path]:
     return sorted(
         path
         for path in folder.rglob("*.json")
-        if _RESULTS_FILE.fullmatch(path.name) and not any(map(path.resolve().is_relative_to, inner))
+        if _RESULTS_FILE.fullmatch(path.name)
+        and not is_litter(path)
+        and not any(map(path.resolve().is_relative_to, inner))
     )
 
 
@@ -91,8 +94,9 @@ def _runs_in(path: Path, results: Mapping[str, Any], loaded: Loaded) -> Iterator
                 continue
             run = _run(path, results, task, name, finite, loaded.redact)
             run = replace(run, filter=name if len(by_filter) > 1 else None)
+            run = legacy.with_todays_likelihoods(run, results, loaded.notes)
             try:
-                yield _with_log(run, task, name, config)
+                yield _with_flaws(_with_log(run, task, name, config))
             except UserError as error:
                 loaded.broken.append(str(error))
                 yield run
@@ -140,7 +144,8 @@ def _run(
         data=facts.get("data"),
         rows=facts.get("rows"),
         prompt_tokens=facts.get("prompt_tokens"),
-        end_token=str((results.get("tokenizer_eos_token") or [""])[0]),
+        unfinished=facts.get("unfinished", 0),
+        failed=facts.get("failed", 0),
     )
 
 
@@ -163,7 +168,6 @@ def _scores(
 def _with_log(run: Run, task: str, filter_name: str, config: Mapping[str, Any]) -> Run:
     named = _RESULTS_FILE.fullmatch(run.source.name)
     path = run.source.with_name(f"samples_{task}_{named[1] if named else ''}.jsonl")
-    run = legacy.with_unchanged_scores(run)
     if not path.exists():
         return run
     if rescored := legacy.rescored(run, path, filter_name, config):
@@ -182,3 +186,10 @@ def _with_log(run: Run, task: str, filter_name: str, config: Mapping[str, Any]) 
         if math.isclose(values.mean(), score, abs_tol=1e-6):
             agreeing[metric.name] = values
     return replace(run, log=replace(log, scores=agreeing), distinct_items=log.distinct_items)
+
+
+def _with_flaws(run: Run) -> Run:
+    """Count the unfinished replies in the log, which has those of every process."""
+    if run.log is None or (share := run.log.share(*UNFINISHED)) is None:
+        return run
+    return replace(run, unfinished=max(share, run.log.empty_share if run.is_chat_api else 0))

@@ -88,12 +88,9 @@ class Log:
         return ByCluster(keys, np.add.reduceat(self.scores[metric], starts) / rows, rows)
 
     @property
-    def has_empty_reply(self) -> bool:
-        """Whether it is a generation's log, and a reply in it has no text."""
-        return any(
-            rules and not reply.strip()
-            for reply, rules in zip(self.replies, self.rules, strict=True)
-        )
+    def empty_share(self) -> float:
+        """The share of items whose first reply has no text."""
+        return fmean(not reply.strip() for reply in self.replies)
 
     @property
     def has_ids(self) -> bool:

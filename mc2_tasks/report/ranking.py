@@ -259,6 +259,10 @@ def _means(
     for name, runs in entrants.items():
         if lacking := [board.columns[column] for column in columns if column not in runs]:
             left_out[name] = f"no run on {', '.join(lacking)}"
+        elif flaws := [
+            r.flaw for column in columns for seeds in runs[column] for r in seeds if r.flaw
+        ]:
+            left_out[name] = flaws[0]
         elif not all(aligned(seeds, metric) for column in columns for seeds in runs[column]):
             left_out[name] = "no sample log"
     splits: dict[str, list[ByCluster]] = defaultdict(list)

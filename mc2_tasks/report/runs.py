@@ -9,6 +9,7 @@ from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.benchmarks.benchmark import Benchmark
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.signature import Signature
+from mc2_tasks.pipeline.notices import MANY
 from mc2_tasks.report.logs import Log
 from mc2_tasks.report.metrics import Metric
 
@@ -28,7 +29,8 @@ class Run:
     standard_errors: Mapping[Metric, float]
     distinct_items: int  # of `items`, which counts every row
     effective_items: float  # how many independent items its mean is worth
-    end_token: str = ""  # the tokenizer's, if lm-eval recorded it
+    unfinished: float = 0  # the share of replies that ran out of room before their answer
+    failed: int = 0  # requests to a batch API that got no reply
     filter: str | None = None  # None unless the task has several
     log: Log | None = None
     is_rescored: bool = False
@@ -43,6 +45,15 @@ class Run:
     def metric(self, name: str | None) -> Metric | None:
         """The metric of this name if the run has it. Given None, its headline."""
         return next((metric for metric in self.scores if name in (None, metric.name)), None)
+
+    @property
+    def flaw(self) -> str | None:
+        """Why its score says too little of the model for a rank or a pass, if it does."""
+        if self.failed:
+            return f"{self.failed} of its requests failed or have no reply"
+        if self.unfinished >= MANY:
+            return f"{self.unfinished:.0%} of its replies were cut off or end inside thinking"
+        return None
 
     @property
     def may_hide_thinking(self) -> bool:
@@ -79,12 +90,18 @@ class Run:
 
     @property
     def pool(self) -> str | None:
-        return self.signature.how.get("pool")
+        return self._pool_named("pool")
 
     @property
     def train(self) -> str | None:
         """The pool before any augmentation."""
-        return self.signature.how.get("train", self.pool)
+        return self._pool_named("train") or self.pool
+
+    def _pool_named(self, field: str) -> str | None:
+        """Name a pool, with the rules under which it gave other prompts than it would without."""
+        how = self.signature.how
+        rules = [name for name in ("twins", "unspaced") if name in how]
+        return "+".join([how[field], *rules]) if field in how else None
 
     def require_agreement(self, metric: Metric, log: Path, values: Sequence[float]) -> None:
         """Refuse a sample log whose scores do not average to this run's."""

@@ -1,5 +1,6 @@
 """Reads from a results file everything that can change a reply and is not in the signature."""
 
+import re
 from collections.abc import Mapping
 from datetime import date
 from typing import Any
@@ -68,6 +69,9 @@ def decoding(
     for name, value in redact({**in_yaml, **given} if is_split else given).items():
         is_taken = name in OWN_ROLES or role_of(name) is not Role.MODEL
         settings[f"sampling_{name}" if is_taken else name] = str(value)
+    name = str(_model_arguments(results).get("model"))
+    if results["config"]["model"] == "openai-chat-completions" and re.search("5|o[134]", name):
+        settings["temperature"] = "1"  # lm-eval's doing, which older signatures do not show
     seeds = {name: results["config"].get(name, usual) for name, usual in _USUAL_SEEDS.items()}
     if (sent.get("do_sample") or sent.get("temperature")) and seeds != _USUAL_SEEDS:
         values = list(map(str, seeds.values()))
@@ -83,7 +87,8 @@ def variant(results: Results, config: Results, *, is_split: bool) -> dict[str, s
     only where they tell two runs of one task apart.
     """
     fields = {"commit": str(results["config"].get("model_sha") or "")[:7]}
-    if "strftime_now" in (results.get("chat_template") or ""):
+    is_signed = "day:" in config["metadata"]["mc2_signature"]["how"]
+    if "strftime_now" in (results.get("chat_template") or "") and not is_signed:
         fields["day"] = date.fromtimestamp(results["date"]).isoformat()
     if not is_split:
         keys = {key: config.get(key) for key in (*_YAML_KEYS, "generation_kwargs")}

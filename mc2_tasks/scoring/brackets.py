@@ -37,4 +37,12 @@ def _canonical(span: str) -> list[str]:
     return tokens
 
 
-SYNTAX = Syntax(_NESTING.spans, _canonical, _tokens, keeps_spaces=True, is_literal=True, version=3)
+SYNTAX = Syntax(
+    _NESTING.spans,
+    _canonical,
+    _tokens,
+    re.compile(STRING),
+    keeps_spaces=True,
+    is_literal=True,
+    version=4,
+)

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from mc2_tasks.scoring.markup import closing_brace
@@ -22,9 +22,15 @@ class Declaration:
     is_boxed: bool
 
 
-def declarations(text: str, output_label: str) -> Iterator[Declaration]:
-    """A text's declarations, the last one first. Empty ones are skipped."""
-    for opening, end in reversed(deque(_find(text, output_label), maxlen=MAX_DECLARATIONS)):
+def declarations(
+    text: str, output_label: str, counts: Callable[[int], bool] = lambda _start: True
+) -> Iterator[Declaration]:
+    """Find a text's declarations, the last one first.
+
+    Empty ones are skipped, and so are those at whose position `counts` is false.
+    """
+    found = deque(_find(text, output_label, counts), maxlen=MAX_DECLARATIONS)
+    for opening, end in reversed(found):
         is_enclosed = end is not None
         declared = text[opening.end() : end].strip()
         if is_enclosed and (label := _pattern(output_label).match(declared)) and label["words"]:
@@ -36,10 +42,14 @@ def declarations(text: str, output_label: str) -> Iterator[Declaration]:
             yield Declaration(declared, is_enclosed, is_final, bool(opening["box"]))
 
 
-def _find(text: str, output_label: str) -> Iterator[tuple[re.Match[str], int | None]]:
+def _find(
+    text: str, output_label: str, counts: Callable[[int], bool]
+) -> Iterator[tuple[re.Match[str], int | None]]:
     position = 0
     while opening := _pattern(output_label).search(text, position):
-        end = None
+        end, position = None, opening.end()
+        if not counts(opening.start()):
+            continue
         if opening["box"]:
             end = closing_brace(text, opening.end())
         elif opening["tag"]:

@@ -1,18 +1,31 @@
 """Finds the answer in what a model meant to show, without a look at the gold."""
 
+import bisect
 import enum
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from mc2_tasks.scoring.declarations import Declaration, declarations
-from mc2_tasks.scoring.markup import FENCE, fenced_blocks, undo_latex, unwrappings
+from mc2_tasks.scoring.markup import (
+    FENCE,
+    code_blocks,
+    fenced_blocks,
+    outermost_code,
+    undo_latex,
+    unwrappings,
+)
+from mc2_tasks.scoring.prose import is_prose
 from mc2_tasks.scoring.syntax import MAX_ANSWER_CHARACTERS, Spans, Syntax
 
 # What may stand before an answer that a text starts with: marks, and a name for the answer.
 _MARKS = r"(?:[\s*_`\"'\u2018\u201c#>$-]|\\[(\[]){0,40}"
 _NAMES = "actions?|funql|logical form|parse|query|response|result|solution|sparql|sql|translation"
 _LEAD_IN = re.compile(rf"{_MARKS}(?:(?i:{_NAMES})[*_]{{0,3}}:{_MARKS})?")
+# What may stand before a label on its line where the answer is code: marks, or words of English.
+_SENTENCE = re.compile(r"[\s*_#>-]*(?:[A-Z][\w\s,.!?;'\u2019()*]*:?)?(?:\$|\\[(\[])*\s*")
+_LONGEST_LEAD = 200
+_REMARK = re.compile(r"\W{0,4}[A-Z][a-z]+\b")
 
 
 class Rule(enum.StrEnum):
@@ -24,7 +37,10 @@ class Rule(enum.StrEnum):
     LAST = "last"
     NO_ANSWER = "no answer"
     CUT_OFF = "ends in thinking"
-    TOO_LONG = "cut for length"  # which only a batch API tells
+    TOO_LONG = "cut for length"
+
+
+UNFINISHED = (Rule.CUT_OFF, Rule.TOO_LONG)  # the reply ran out of room before its answer
 
 
 @dataclass(frozen=True)
@@ -105,21 +121,49 @@ def _search_any_text(text: str, syntax: Syntax, labels: Labels) -> Found:
     def forms(part: str) -> list[str]:
         return [part.strip()] if syntax.is_literal else unwrappings(part)
 
-    wrapped, rule = [text], Rule.START
-    if declared := next(declarations(text, labels.output), None):
+    wrapped, rule = [text, *outermost_code(text)], Rule.START
+    if found := list(declarations(text, labels.output, _where_labels_count(text, syntax))):
         # The first label too, since later ones may be part of the answer.
-        *_, first = declarations(text, labels.output)
+        declared, first = found[0], found[-1]
         text, rule = _plain(declared, syntax), Rule.DECLARED
-        wrapped += [*([] if first.is_enclosed else [first.text]), *forms(declared.text), text]
-    blocks = list(fenced_blocks(text))
+        opening = _first_paragraphs(first.text, syntax)
+        is_inside = len(first.text) - len(declared.text) < len(opening)
+        wrapped += [] if first.is_enclosed else [first.text, *[opening] * is_inside]
+        wrapped += [*forms(declared.text), text]
+    blocks = list(code_blocks(text))
     if blocks and blocks[0].start() == 0:
         text = blocks[0]["code"]
-    elif declared:
-        text = text if declared.is_enclosed else re.split(r"\n[ \t]{0,8}\n", text, maxsplit=1)[0]
+    elif found:
+        text = text if found[0].is_enclosed else _first_paragraphs(text, syntax)
     elif blocks:
         text, rule = blocks[-1]["code"], Rule.FENCE
     *outer, span = forms(text)
     return Found(span, rule, [*wrapped, *outer])
+
+
+def _where_labels_count(text: str, syntax: Syntax) -> Callable[[int], bool]:
+    """Tell a label from the same words inside an answer, as in `echo "Answer: 42"`."""
+    bounds = [at for block in code_blocks(text) for at in block.span("code")]
+
+    def counts(start: int) -> bool:
+        place = bisect.bisect_right(bounds, start)
+        before = text[max(0, start - _LONGEST_LEAD, bounds[place - 1] if place % 2 else 0) : start]
+        if place % 2:  # in a fence, where the model may be copying the prompt's layout
+            return not before.strip()
+        line = before.rpartition("\n")[2]
+        # Below other text, one # is a comment in the code and no heading.
+        is_comment = line.strip() == "#" and bool(before.removesuffix(line).strip())
+        return not syntax.is_literal or (bool(_SENTENCE.fullmatch(line)) and not is_comment)
+
+    return counts
+
+
+def _first_paragraphs(text: str, syntax: Syntax) -> str:
+    """Cut a declared answer at a blank line, unless it is code and more code follows."""
+    for gap in re.finditer(r"\n[ \t]{0,8}\n\s*", text):
+        if not syntax.is_literal or is_prose(text, gap.end()) or _REMARK.match(text, gap.end()):
+            return text[: gap.start()]
+    return text
 
 
 def _plain(declared: Declaration, syntax: Syntax) -> str:

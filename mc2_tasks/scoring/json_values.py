@@ -75,5 +75,11 @@ def _number(value: Decimal) -> str:
 
 
 SYNTAX = Syntax(
-    _NESTING.spans, _canonical, _TOKEN.findall, keeps_spaces=True, is_literal=True, version=3
+    _NESTING.spans,
+    _canonical,
+    _TOKEN.findall,
+    re.compile(STRING),
+    keeps_spaces=True,
+    is_literal=True,
+    version=4,
 )

@@ -5,10 +5,6 @@ import math
 BITS_PER_BYTE = "gold_bits_per_byte"
 GREEDY_MATCH = "greedy_match"
 HIGHER_IS_BETTER = {BITS_PER_BYTE: False, GREEDY_MATCH: True}
-UNTEMPLATED_CHAT_MODEL = (
-    "without its chat template, a chat model often ends a right answer with its end-of-turn token, "
-    "and that is no greedy match. Pass --apply_chat_template before you trust greedy_match."
-)
 
 
 def score_likelihood(gold: str, log_probability: float, is_greedy: bool) -> dict[str, float]:

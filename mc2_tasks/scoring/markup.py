@@ -7,6 +7,12 @@ FENCE = re.compile(
     r"(`{3,8}|~{3,8})(?:[ \t]?[\w+#-]{0,20}[ \t]{0,8}\n(?!\1))?(?P<code>.*?)(?P<end>\1|\Z)",
     re.DOTALL,
 )
+_WHOLE_LINES = re.compile(
+    r"(`{3,8}|~{3,8})[ \t]?[\w+#-]{0,20}[ \t]{0,8}\n(?!\1)"
+    r"(?P<code>.*?)\n[ \t]{0,8}(?P<end>\1)(?!\S)",
+    re.DOTALL,
+)
+_LONGEST_BLOCK = 20_000  # of those, which keeps the time linear
 PAIRS = {
     **{mark: mark for mark in ("***", "**", "*", "___", "__", "_", "`", '"', "'", "$$", "$")},
     **{"\u201c": "\u201d", "\u2018": "\u2019", r"\(": r"\)", r"\[": r"\]"},
@@ -30,10 +36,28 @@ _LATEX_NAMES = {
 
 def fenced_blocks(text: str) -> Iterator[re.Match[str]]:
     """The code fences that are not empty. One that is never closed must start a line."""
-    for block in FENCE.finditer(text):
-        starts_line = not text[max(0, block.start() - 1) : block.start()].strip("\n")
-        if block["code"].strip() and (block["end"] or starts_line):
+    return filter(_is_code, FENCE.finditer(text))
+
+
+def _is_code(block: re.Match[str]) -> bool:
+    starts_line = not block.string[max(0, block.start() - 1) : block.start()].strip("\n")
+    return bool(block["code"].strip() and (block["end"] or starts_line))
+
+
+def code_blocks(text: str) -> Iterator[re.Match[str]]:
+    """Find the code fences in a text whose code may itself hold backticks within a line."""
+    position = 0
+    while block := FENCE.search(text, position):
+        block = _WHOLE_LINES.match(text, block.start(), block.start() + _LONGEST_BLOCK) or block
+        position = block.end()
+        if _is_code(block):
             yield block
+
+
+def outermost_code(text: str) -> list[str]:
+    """Give what lies between the first fence and the last, for code that has fences of its own."""
+    first = _WHOLE_LINES.search(text[:_LONGEST_BLOCK])
+    return [text[first.start("code") : text.rindex(first[1])].strip()] if first else []
 
 
 def unwrappings(text: str) -> list[str]:
@@ -48,7 +72,8 @@ def _unwrapped(text: str) -> str:
     for opening, closing in PAIRS.items():
         if text.startswith(opening) and text.endswith(closing):
             return text[len(opening) : -len(closing)]
-    return text[:-1] if text.endswith(".") and not text.endswith("..") else ""
+    # A dot after a space or a slash is an argument, as in `git add .`, and no full stop.
+    return text[:-1] if re.fullmatch(r"[^\s./]\.", text[-2:]) else ""
 
 
 def closing_brace(text: str, start: int) -> int:

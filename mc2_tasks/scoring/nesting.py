@@ -4,12 +4,20 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from mc2_tasks.scoring.prose import is_prose
+
 MAX_DEPTH = 100
 STRING = r'"(?:[^"\\\n]|\\.)*"?'  # one that is not closed ends with its line
 
 _ANY = re.compile(r".*", re.DOTALL)
 _STRAY_CLOSERS = re.compile(r"(?:[ \t]{0,8}[)\]}])*")
-_BETWEEN = re.compile(r"\s{0,8}</tool_call>\s{0,8}<tool_call>\s{0,8}|[ \t]{0,8},?[ \t]{0,8}\n?")
+_BETWEEN = re.compile(
+    r"\s{0,8}</tool_call>\s{0,8}<tool_call>\s{0,8}"
+    r"|\s{0,40}(?P<joiner>(?:[,;&+|]{1,2}\s{0,40})?(?:(?:and then|and|or|then)\s{1,40})?)"
+)
+# The rest of an object that has lost its braces, on either side of one of its values.
+_KEY_BEFORE = re.compile(r'"[^"\n]{0,80}"\s{0,8}:\s{0,8}\Z')
+_KEY_AFTER = re.compile(r'\s{0,8},\s{0,40}"[^"\n]{0,80}"\s{0,8}:[^\n]*')
 
 
 @dataclass(frozen=True)
@@ -39,13 +47,21 @@ class Nesting:
         """Surplus brackets and a second answer in a row are part of the span, which they spoil."""
         end = 0
         while opening := self.opening.search(text, end):
+            key = _KEY_BEFORE.search(text, max(end, opening.start() - 100), opening.start())
             end = self._end_of(text, opening.start())
-            while (gap := _BETWEEN.match(text, end)) and self.opening.match(text, gap.end()):
-                if self.remark.match(text, gap.end()):
-                    break
+            while (gap := _BETWEEN.match(text, end)) and self._goes_on(text, opening[0], gap):
                 end = self._end_of(text, gap.end())
-            if span := _ANY.match(text, opening.start(), end):
+            end = more.end() if (more := _KEY_AFTER.match(text, end)) else end
+            if span := _ANY.match(text, (key or opening).start(), end):
                 yield span
+
+    def _goes_on(self, text: str, bracket: str, gap: re.Match[str]) -> bool:
+        """Tell whether a second answer follows the gap, and not a remark or a citation."""
+        if not self.opening.match(text, gap.end()):
+            return False
+        remark = self.remark.match(text, gap.end())
+        is_alike = text[gap.end()] == bracket or gap["joiner"]
+        return not remark or bool(is_alike and not is_prose(remark[0], 1))
 
     def _end_of(self, text: str, start: int) -> int:
         depth = 0

@@ -7,8 +7,15 @@ from rapidfuzz.distance import Levenshtein
 
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.scoring.extraction import Found, Labels, Rule, find_answer
-from mc2_tasks.scoring.syntax import MAX_ANSWER_CHARACTERS, MalformedError, Syntax
-from mc2_tasks.scoring.thinking import NOTHING_KNOWN, Thinking, visible_part
+from mc2_tasks.scoring.shielding import shield
+from mc2_tasks.scoring.syntax import MAX_ANSWER_CHARACTERS, Syntax
+from mc2_tasks.scoring.thinking import (
+    NOTHING_KNOWN,
+    Thinking,
+    after_first_thought,
+    has_mark,
+    visible_part,
+)
 
 Swap = Callable[[str], str]
 
@@ -46,13 +53,17 @@ class Scorer:
 
         For a relabelled item, `swap` exchanges made-up words with the symbols that they stand for.
         """
-        visible, ends_in_thinking = visible_part(reply or "", thinking)
+        shielded = shield(reply or "", self.syntax)
+        visible, ends_in_thinking = visible_part(shielded.text, thinking)
         found = find_answer(swap(visible), self.syntax, self.labels)
+        found = replace(found, span=shielded.restore(found.span))
+        if self.syntax.spans is None and not thinking.is_open:
+            found = replace(found, wrapped=[*found.wrapped, *self._with_marks(reply or "")])
         if self.has_steps and found.rule not in (Rule.DECLARED, Rule.START):
             found = Found("", Rule.NO_ANSWER)
         if ends_in_thinking and not found.span:
-            found = Found("", Rule.CUT_OFF)
-        canonical = self.parse(found.span)
+            found = replace(found, rule=Rule.CUT_OFF)
+        canonical = self.syntax.parse(found.span)
         tokens = canonical or tuple(self.syntax.tokens(found.span[:MAX_ANSWER_CHARACTERS]))
         answer = Answer(" ".join(tokens))
         answer.tokens, answer.well_formed = tokens, bool(canonical)
@@ -60,23 +71,16 @@ class Scorer:
         answer.reply, answer.thinking = swap(reply or ""), thinking
         return answer
 
-    def parse(self, text: str) -> tuple[str, ...]:
-        """The canonical tokens of all of `text`, or none if it is not an answer."""
-        try:
-            fits = 0 < len(text) <= MAX_ANSWER_CHARACTERS
-            return tuple(self.syntax.canonical(text)) if fits else ()
-        except MalformedError:
-            return ()
-
     def accepts(self, gold: str) -> bool:
         """Whether replies can be scored against this gold."""
         return bool(
-            self.parse(gold.strip()) or (self.syntax.fallback and self._fallback.accepts(gold))
+            self.syntax.parse(gold.strip())
+            or (self.syntax.fallback and self._fallback.accepts(gold))
         )
 
     def score(self, answer: Answer, gold: str) -> dict[str, float]:
         """The value of each of `METRICS`. The gold is parsed as it is, and never searched."""
-        if not (expected := self.parse(gold := gold.strip())):
+        if not (expected := self.syntax.parse(gold := gold.strip())):
             if self.syntax.fallback:
                 fallback = self._fallback
                 return fallback.score(fallback.read(answer.reply, answer.thinking), gold)
@@ -85,13 +89,21 @@ class Scorer:
             )
         # A gold may itself hold what looks like a label, a fence or a mark of thinking.
         is_verbatim = answer.reply.strip() == gold and not answer.thinking.is_open
-        if is_verbatim or any(self.parse(text) == expected for text in answer.found.wrapped):
+        if is_verbatim or any(self.syntax.parse(text) == expected for text in answer.found.wrapped):
             return dict.fromkeys(METRICS, 1.0)
         return {
             "exact_match": float(answer.well_formed and answer.tokens == expected),
             "edit_similarity": Levenshtein.normalized_similarity(answer.tokens, expected),
             "well_formed": float(answer.well_formed),
         }
+
+    def _with_marks(self, reply: str) -> list[str]:
+        """List the readings of a reply in which a mark of thinking is part of the answer's text."""
+        text = after_first_thought(reply)
+        if not has_mark(text):
+            return []
+        found = find_answer(text, self.syntax, self.labels)
+        return [reading for reading in (found.span, *found.wrapped) if has_mark(reading)]
 
     @property
     def _fallback(self) -> "Scorer":

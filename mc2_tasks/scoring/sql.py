@@ -7,22 +7,19 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-from mc2_tasks.scoring.statements import Statements
+from mc2_tasks.scoring.statements import QUOTED, STATEMENT, Statements
 from mc2_tasks.scoring.syntax import MalformedError, Syntax
 
 DIALECT = "sqlite"  # that of most text-to-SQL data. It takes "name", `name` and [name]
 # sqlglot backtracks, in time that doubles with each DATE( in DATE(DATE(... These bound its work.
 NODES_A_TOKEN, MAX_NESTED_TYPES = 30, 10
 
-_OPENING = (
-    r"(?<![^\W_])(?i:select(?![^\W_])(?=\s*(?:(?:distinct|all|case|top|not)\b|[*(`\"'\[\d-]|/\*"
+_QUERY = (
+    r"select(?![^\W_])(?=\s*(?:(?:distinct|all|case|top|not)\b|[*(`\"'\[\d-]|/\*"
     r"|\w+(?:\.[\w*`\"\[]|\s*(?:[(,;*/+|=<>-]|\.\s\w|\Z)"
     r"|\s+(?:\w+\s*,|(?:(?:\w+\s+)?from|as|where)\b))))"
-    r"|with\s+(?:recursive\s+)?\w+\s*(?:\([\w\s,]{1,200}\)\s*)?as(?=\s*\()"
-    r"|(?:insert|replace|merge)\s+(?:or\s+\w+\s+)?into\b|update(?=\s+\S{1,80}\s+set\b)"
-    r"|delete\s+from\b|(?:create|drop|alter)\s+(?:unique\s+)?(?:table|view|index)\b)"
 )
-_QUOTED = r"""(?<![^\W_])'(?:[^']|''){0,400}'|"[^"\n]{0,200}"|`\w[^`\n]{0,80}`"""
+_OPENING = f"(?i:{_QUERY}|{STATEMENT})"
 _PIECE = re.compile(r"\d*\.?\d+\b|\w+|[<>=!]+|\S")
 
 
@@ -47,7 +44,7 @@ def _canonical(span: str) -> list[str]:
             canonical.append("'" + token.text.replace("'", "''") + "'")
         elif kind == TokenType.STRING or (written[-1:] in "'\"`]" and len(written) > 1):
             canonical.append(written if written[-1:] in "'\"`]" else token.text)
-        elif kind == TokenType.VAR:
+        elif kind in (TokenType.VAR, TokenType.HEX_STRING):  # whose text has lost its 0x
             canonical.append(written.lower())
         elif kind != TokenType.ALIAS:  # AS is optional
             canonical += ("<>" if kind == TokenType.NEQ else token.text.upper()).split()
@@ -118,10 +115,11 @@ def _plain_tokens(span: str) -> list[str]:
 
 
 SYNTAX = Syntax(
-    Statements(_OPENING, _QUOTED),
+    Statements(_QUERY),
     _canonical,
     _plain_tokens,
+    re.compile(QUOTED),
     keeps_spaces=True,
     fallback=Syntax(spans=None, canonical=_plain_tokens, tokens=_plain_tokens),
-    version=3,
+    version=4,
 )

@@ -23,8 +23,16 @@ class Syntax:
     spans: Spans | None  # where answers start and how far they run; None if any text is an answer
     canonical: Callable[[str], Sequence[str]]  # a span's canonical tokens; raises MalformedError
     tokens: Callable[[str], Sequence[str]]  # as written, for partial credit if it is malformed
+    string: re.Pattern[str] | None = None  # a quoted string in an answer, which may hold any text
     keeps_spaces: bool = False  # otherwise `spans` sees runs of spaces and blank lines collapsed
     fallback: "Syntax | None" = None  # for the items whose gold this syntax cannot parse
     is_literal: bool = False  # then quotes, dots and backslashes are the answer's, and no markup
     separators: Sequence[str] = ()  # canonical tokens between clauses whose order is free
     version: int = 2  # of its tasks. Raise it with any change to their prompts or scoring
+
+    def parse(self, text: str) -> tuple[str, ...]:
+        """Give the canonical tokens of all of `text`, or none if it is not an answer."""
+        try:
+            return tuple(self.canonical(text)) if 0 < len(text) <= MAX_ANSWER_CHARACTERS else ()
+        except MalformedError:
+            return ()

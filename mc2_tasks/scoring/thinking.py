@@ -1,6 +1,7 @@
 """Separates what a model meant to show from its thinking, and from what follows its turn."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 # Patterns for the marks that open and close thinking.
@@ -30,6 +31,7 @@ TEXT_ENDS = (
     "<\uff5cend\u2581of\u2581sentence\uff5c>",
 )
 
+_STRAY_SHARE = 0.05  # of replies, up to which a lone mark is taken for a slip
 _MARK_CHARACTERS = 40  # no mark is longer
 _OPENS, _CLOSES = (re.compile("|".join(marks)) for marks in zip(*THINKING_MARKS, strict=True))
 _TURN_END = re.compile("|".join(TURN_ENDS))
@@ -56,6 +58,32 @@ def visible_part(reply: str, thinking: Thinking = NOTHING_KNOWN) -> tuple[str, b
         return "", True
     text, *unclosed = _OPENS.split(text, maxsplit=1)
     return text, bool(unclosed)
+
+
+def after_first_thought(reply: str) -> str:
+    """Drop the thought that a reply starts with, if it starts with one that closes."""
+    return _CLOSES.split(reply, maxsplit=1)[-1] if _OPENS.match(reply.lstrip()) else reply
+
+
+def has_mark(text: str) -> bool:
+    """Tell whether a text holds a mark of thinking, or of a turn's end."""
+    return any(marks.search(text) for marks in (_OPENS, _CLOSES, _TURN_END))
+
+
+def unopened_end(replies: Sequence[str]) -> str | None:
+    """Find the mark with which replies close a thought that they never opened.
+
+    Their prompt did that, out of our sight. So those of them without the mark were cut off.
+    """
+    ends = (_CLOSES.search(reply) for reply in replies)
+    unopened = [e[0] for e in ends if e and e.start() and not _OPENS.search(e.string, 0, e.start())]
+    return unopened[0] if len(unopened) > _STRAY_SHARE * len(replies) else None
+
+
+def closing_mark(template: str) -> str | None:
+    """Find the mark with which a chat template closes thinking."""
+    mark = _CLOSES.search(template)
+    return mark[0] if mark else None
 
 
 def opens_thinking(prompt: str) -> bool:

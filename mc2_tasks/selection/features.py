@@ -9,7 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mc2_tasks.core.pool import Pool
-from mc2_tasks.core.primitives import find_characters, find_words, fold
+from mc2_tasks.core.primitives import (
+    PrimitiveRule,
+    find_characters,
+    find_words,
+    find_words_or_characters,
+    fold,
+    spaced,
+)
 from mc2_tasks.selection.postings import MIXER, Hashes, Postings, hash_wholes, mix
 from mc2_tasks.selection.word_classes import Ids, WordClasses
 
@@ -56,13 +63,19 @@ class Wanted:
         return self.postings.total_weights(self.features[read], self.weights[read])
 
 
+_WITH_ARTICLES: dict[PrimitiveRule, PrimitiveRule] = {
+    find_characters: find_characters,
+    find_words_or_characters: lambda text: find_words(spaced(text)),
+}
+
+
 class FeatureIndex:
     """For each feature, the examples of a pool that have it."""
 
     def __init__(self, pool: Pool) -> None:
         inputs = pool.inputs
         # Articles too: they teach no primitive, but they say much about a sentence's shape.
-        self._split = find_characters if pool.rule is find_characters else find_words
+        self._split = _WITH_ARTICLES.get(pool.rule, find_words)
         sentences = [self._words(text) for text in inputs]
         counts = Counter(word for sentence in sentences for word in sentence)
         self._ids = {word: number for number, (word, _) in enumerate(counts.most_common(), 1)}

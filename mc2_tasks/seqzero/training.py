@@ -25,7 +25,7 @@ from mc2_tasks.seqzero.formats import FORMATS
 from mc2_tasks.seqzero.mixing import Mix
 from mc2_tasks.seqzero.parser import SlotFiller
 from mc2_tasks.seqzero.writer import Writer
-from mc2_tasks.storage.files import replacing
+from mc2_tasks.storage.files import is_litter, replacing
 
 
 def train(recipe: Recipe, folder: Path) -> Record:
@@ -75,7 +75,7 @@ def train_and_dev(recipe: Recipe) -> tuple[Sequence[Example], Sequence[Example]]
 
 def _earlier_record(recipe: Recipe, folder: Path) -> Record | None:
     if not (folder / RECORD).exists():
-        if folder.exists() and any(folder.iterdir()):
+        if folder.exists() and not all(map(is_litter, folder.iterdir())):
             raise UserError(f"{folder} holds other files. Give -o a new or empty folder.")
         return None
     record = read_record(folder)

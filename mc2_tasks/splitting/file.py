@@ -1,16 +1,18 @@
 """From a user's file to a folder of splits, and what they should be told about it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from mc2_tasks.core.errors import excerpt
 from mc2_tasks.core.examples import Example
 from mc2_tasks.core.options import Options
+from mc2_tasks.scoring.choice import choose_scorer
 from mc2_tasks.splitting.folder import COUNT, merge_rows, require_free, write_folder
 from mc2_tasks.splitting.splits import MAX_ROWS, CannotSplitError, DataSplit, Recipe, Splitter
-from mc2_tasks.storage.example_files import ExampleCheck, layout_of, paths_of, read_rows
+from mc2_tasks.storage.example_files import layout_of, paths_of, read_rows
+from mc2_tasks.storage.tables import Check
 from mc2_tasks.targets.structure import AUTO, Analysis
 
 HARDLY_HARDER = 0.1  # a rise in the share of items with an unseen compound
@@ -32,7 +34,7 @@ def split_file(
     kinds: Sequence[str],
     recipe: Recipe,
     options: Options,
-    check: ExampleCheck,
+    check: Check,
     reading: str | Callable[[str], Any] = AUTO,
 ) -> Written:
     """A kind that the rows do not allow is left out with a note, unless none is left."""
@@ -50,7 +52,11 @@ def split_file(
             faults[str(error)] = error
     if not splits:
         raise next(iter(faults.values()))
-    if kept := write_folder(folder, splits, lines, splitter, recipe, options.context_column):
+    scorer = choose_scorer(options.scorer, (example.target for example in lines))
+    notes.append(f"Replies will be compared with the targets by scorer={scorer}.")
+    if kept := write_folder(
+        folder, splits, lines, splitter, recipe, replace(options, scorer=scorer)
+    ):
         notes.append(f"The split that was in {folder} is now in {kept}.")
     notes += [fault[0].upper() + fault[1:] for fault in faults]
     notes += [*unread_note(splitter.analysis), *_doubts(splitter, splits, recipe)]

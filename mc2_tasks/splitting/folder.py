@@ -10,19 +10,20 @@ from pathlib import Path
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example, fingerprint
+from mc2_tasks.core.options import Options
 from mc2_tasks.core.primitives import collapse_whitespace
 from mc2_tasks.core.signature import require_format
 from mc2_tasks.splitting.splits import KINDS, DataSplit, Recipe, Splitter
-from mc2_tasks.storage.columns import plain_name
+from mc2_tasks.storage.columns import plain_name, positions_of
 from mc2_tasks.storage.example_files import example_of
-from mc2_tasks.storage.files import read_json_values, write_whole
+from mc2_tasks.storage.files import is_litter, read_json_values, write_whole
 from mc2_tasks.storage.json_rows import as_json
 from mc2_tasks.storage.ownership import MANIFEST, is_replaceable, manifest_of, refusal
 from mc2_tasks.storage.tables import Row
 from mc2_tasks.targets.readings import READINGS
 from mc2_tasks.targets.structure import AUTO
 
-SPLIT_FORMAT = 1
+SPLIT_FORMAT = 2  # format 1 has no scorer
 RECORD = "split.json"
 PARTS = ("train", "dev", "test")
 COUNT = "mc2_count"  # the column that says how many rows were merged into one
@@ -37,18 +38,20 @@ class Origin:
     rows: str | None = None  # the fingerprint of all the rows, which the other kinds share
     reading: str = AUTO
     context_column: str | None = None
+    scorer: str = "auto"
 
 
 def merge_rows(rows: Sequence[Row], columns: Sequence[str]) -> dict[Example, str]:
     """Each distinct example, and its line of JSON. `columns` has the input's and the target's."""
-    renamed, others = set(map(plain_name, columns[:2])), defaultdict(list)
+    others = defaultdict(list)
     for row in rows:
-        example = example_of(row)
+        example, names = example_of(row), [name for name, _ in row.cells]
+        renamed = {at for column in columns[:2] for at in positions_of(names, column)}
         kept = sorted(
             (
                 (_free_name(name), value)
-                for name, value in row.cells
-                if plain_name(name) not in renamed
+                for at, (name, value) in enumerate(row.cells)
+                if at not in renamed
             ),
             key=lambda cell: cell[0],
         )
@@ -72,7 +75,7 @@ def require_free(folder: Path, sources: Sequence[Path]) -> None:
     if folder.is_file():
         raise UserError(f"{folder} is a file, but the splits need a folder.")
     is_unlisted, read = _is_unlisted_split(folder), [source.resolve() for source in sources]
-    for path in sorted(folder.rglob("*")):
+    for path in _contents(folder):
         name = path.relative_to(folder).as_posix()
         if path.resolve() in read:
             raise UserError(f"writing the splits would replace {path}. Choose a new folder.")
@@ -82,12 +85,16 @@ def require_free(folder: Path, sources: Sequence[Path]) -> None:
             raise refusal(path)
 
 
+def _contents(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if not is_litter(path))
+
+
 def _is_unlisted_split(folder: Path) -> bool:
     """Recognise a split from a release that kept no digests, so that edits to it cannot be seen."""
     ours = {RECORD, *KINDS, *(f"{kind}/{part}.jsonl" for kind in KINDS for part in PARTS)}
     try:
         record = json.loads((folder / RECORD).read_bytes())
-        names = {path.relative_to(folder).as_posix() for path in folder.rglob("*")}
+        names = {path.relative_to(folder).as_posix() for path in _contents(folder)}
         return names <= ours and {"format", "rows", "reading", "splits"} <= set(record)
     except (OSError, ValueError, TypeError):
         return False
@@ -99,7 +106,7 @@ def write_folder(
     lines: Mapping[Example, str],
     splitter: Splitter[Example],
     recipe: Recipe,
-    context_column: str | None,
+    options: Options,
 ) -> Path | None:
     """Write all of it, or leave the folder as it was.
 
@@ -109,7 +116,8 @@ def write_folder(
         "format": SPLIT_FORMAT,
         "rows": fingerprint(splitter.examples),
         "reading": splitter.analysis.reading,
-        "context_column": context_column and _free_name(context_column),
+        "context_column": options.context_column and _free_name(options.context_column),
+        "scorer": options.scorer,
         **asdict(recipe),
         "splits": {
             kind: {part: len(getattr(split, part)) for part in PARTS} | asdict(split.measures)
@@ -156,6 +164,8 @@ def origin_of(folder: Path) -> Origin:
         ((_, record),) = read_json_values(path)
         require_format(record["format"], SPLIT_FORMAT)
         reading = record["reading"] if record["reading"] in READINGS else AUTO
-        return Origin(name, record["rows"], reading, record["context_column"])
+        return Origin(
+            name, record["rows"], reading, record["context_column"], record.get("scorer", "auto")
+        )
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(f"{path} cannot be used: {error}") from None

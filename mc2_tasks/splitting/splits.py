@@ -9,7 +9,7 @@ from typing import Any, Generic
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import AnyExample, Example, in_standard_order
 from mc2_tasks.core.options import DEFAULT_SEED
-from mc2_tasks.core.primitives import fold
+from mc2_tasks.core.primitives import fold, twin_key
 from mc2_tasks.splitting.measures import Measures, length_of, measure
 from mc2_tasks.targets.structure import AUTO, Structure, analyse
 
@@ -118,9 +118,9 @@ class Splitter(Generic[AnyExample]):
         return test, [groups[number] for number in sides.hold(candidates, dev_rows)]
 
     def _groups(self, by: str, seed: int) -> Groups:
-        """The rows of one input, or those that inputs and templates link, in a seeded order."""
+        """Group the rows that twin inputs link, or those and templates, in a seeded order."""
         inputs = [fold(example.input) for example in self.examples]
-        keys: list[Sequence[Hashable]] = [inputs]
+        keys: list[Sequence[Hashable]] = [[twin_key(example.input) for example in self.examples]]
         if by == "template":
             keys.append([structure.template for structure in self.analysis.structures])
 

@@ -19,8 +19,11 @@ class FileLayout:
     columns: Sequence[str]  # those to read; without a header, numbers from 1
     header: bool = True
     quoting: str | None = None  # `csv` or `none`; None if they did not say
+    encoding: str | None = None
+    may_be_empty: Sequence[str] = ()  # of `columns`
     optional: Sequence[str] = ()  # further columns to read if the file has them
     json_column: str | None = None  # one whose lists and objects are taken as JSON text
+    takes_string_lists: bool = False  # there too, although they could be several answers
     keeps_all: bool = False  # whether every other column is wanted too
     skips_bad_rows: bool = False
     max_rows: int | None = None
@@ -32,9 +35,9 @@ def plain_name(name: str) -> str:
 
 
 def positions_of(names: Sequence[str], column: str) -> list[int]:
-    """Where the column is among `names`."""
-    wanted = plain_name(column)
-    return [at for at, name in enumerate(names) if plain_name(name) == wanted]
+    """Find a column among `names`: by its exact name, or else in any case and spacing."""
+    exact, wanted = [at for at, name in enumerate(names) if name == column], plain_name(column)
+    return exact or [at for at, name in enumerate(names) if plain_name(name) == wanted]
 
 
 def position_of(names: Sequence[str], column: str, where: str) -> int:
@@ -45,9 +48,8 @@ def position_of(names: Sequence[str], column: str, where: str) -> int:
         case []:
             raise UserError(
                 f"{where}: there is no column {column!r} among {excerpt(', '.join(names))}. "
-                "The columns' names must come first, with no title above them; input_column, "
-                "target_column and context_column choose among them. If the file has no "
-                "names, give header=false."
+                "The options input_column, target_column and context_column choose among them. "
+                "If the columns have no names, give header=false."
             )
         case _:
             raise UserError(f"{where}: more than one column is named {column!r}.")

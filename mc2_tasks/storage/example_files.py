@@ -1,6 +1,5 @@
 """Reads a user's file of examples, as the options describe it."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,10 +7,7 @@ from typing import Any
 from mc2_tasks.core.examples import AnnotatedExample, Example
 from mc2_tasks.core.options import Options
 from mc2_tasks.storage.columns import FileLayout
-from mc2_tasks.storage.tables import Row, read_columns, read_parallel
-
-# Raises UserError, which names the row's place, for an example that cannot be used.
-ExampleCheck = Callable[[str, Example], None]
+from mc2_tasks.storage.tables import Check, Row, read_columns, read_parallel
 
 
 def layout_of(options: Options) -> FileLayout:
@@ -19,10 +15,17 @@ def layout_of(options: Options) -> FileLayout:
     names = options.input_column, options.target_column
     if not options.header:
         names = options.given.get("input_column", "1"), options.given.get("target_column", "2")
-    columns = [*names, *filter(None, [options.context_column])]
-    quoting, skips = options.given.get("quoting"), options.bad_rows == "skip"
-    json_column = names[1] if options.scorer == "json" else None
-    return FileLayout(columns, options.header, quoting, (), json_column, skips_bad_rows=skips)
+    context = [options.context_column] if options.context_column else []
+    return FileLayout(
+        [*names, *context],
+        options.header,
+        options.given.get("quoting"),
+        options.encoding,
+        may_be_empty=context,
+        json_column=names[1] if options.scorer in ("auto", "json") else None,
+        takes_string_lists=options.scorer == "json",
+        skips_bad_rows=options.bad_rows == "skip",
+    )
 
 
 def paths_of(file: str) -> list[Path]:
@@ -33,24 +36,15 @@ def paths_of(file: str) -> list[Path]:
     return max(readings, key=lambda paths: sum(map(Path.is_file, paths)) / len(paths))
 
 
-def read_rows(
-    file: str, options: Options, check: ExampleCheck | None = None, **layout: Any
-) -> list[Row]:
+def read_rows(file: str, options: Options, check: Check | None = None, **layout: Any) -> list[Row]:
     """The rows of a file. `layout` sets further fields of its `FileLayout`."""
-
-    def check_row(row: Row) -> None:
-        if check:
-            check(row.where, example_of(row))
-
     (first, *second), wanted = paths_of(file), replace(layout_of(options), **layout)
     if second:
-        return read_parallel(first, second[0], wanted, check_row)
-    return read_columns(first, wanted, check_row)
+        return read_parallel(first, second[0], wanted, check)
+    return read_columns(first, wanted, check)
 
 
-def read_examples(
-    file: str, options: Options, check: ExampleCheck | None = None
-) -> tuple[Example, ...]:
+def read_examples(file: str, options: Options, check: Check | None = None) -> tuple[Example, ...]:
     return tuple(map(example_of, read_rows(file, options, check)))
 
 

@@ -11,7 +11,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from mc2_tasks.core.errors import UserError, one_line
+import chardet
+
+from mc2_tasks.core.errors import UserError, excerpt, one_line, warn_once
 
 MAX_FILE_BYTES = 500_000_000  # after unzipping
 
@@ -37,13 +39,36 @@ def require_size(path: Path, size: int) -> None:
         raise UserError(f"{path} holds more than the limit of {MAX_FILE_BYTES // 10**6} MB.")
 
 
-def read_text(path: Path) -> str:
-    """A UTF-8 file, with or without a byte order mark."""
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """Decode a user's file. Unless `encoding` is given, it is UTF-8 or is found from the bytes."""
+    raw = read_bytes(path)
     try:
-        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), "utf-8-sig").read()
+        return _decoded(raw, encoding or "utf-8")
+    except LookupError:
+        raise UserError(f"encoding={encoding} is not the name of a text encoding.") from None
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}, line {line}: not UTF-8. Save the file as UTF-8.") from None
+        line = raw.count(b"\n", 0, error.start) + 1
+        # After sound UTF-8, a bad byte is damage, and no sign of another encoding.
+        is_open = not encoding and raw[: error.start].isascii()
+        found = is_open and chardet.detect(raw[max(0, error.start - 1000) :])["encoding"]
+        if not found:
+            raise UserError(
+                f"{path}, line {line}: not {encoding or 'UTF-8'}. Save the file as UTF-8, or name "
+                "its encoding, as in encoding=cp1252."
+            ) from None
+    text = read_text(path, found)
+    sample = next((row for row in text.split("\n") if not row.isascii()), text[:80])
+    warn_once(f"{path} was read as {found}, as in {excerpt(sample)}. If not, give its encoding.")
+    return text
+
+
+def _decoded(raw: bytes, encoding: str) -> str:
+    return io.TextIOWrapper(io.BytesIO(raw), encoding).read().removeprefix("\ufeff")
+
+
+def is_litter(path: Path) -> bool:
+    """Recognise the files that macOS and Windows leave in the folders that they show or copy."""
+    return path.name.startswith("._") or path.name in (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
 class JsonError(UserError):

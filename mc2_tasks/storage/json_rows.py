@@ -21,9 +21,9 @@ class _Number(str):
 _DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, object_pairs_hook=tuple)
 
 
-def read_json(path: Path, _layout: FileLayout) -> Records:
+def read_json(path: Path, layout: FileLayout) -> Records:
     """After a line that is not JSON, a file of one object a line is read on."""
-    text = read_text(path)
+    text = read_text(path, layout.encoding)
     try:
         for line, value in json_values(text, path, _DECODER):
             yield from _rows(path, line, value)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mc2_tasks.core.errors import UserError, one_line, warn_once
+from mc2_tasks.core.errors import UserError, one_line
 from mc2_tasks.storage.columns import FileLayout, Records, position_of, positions_of
 from mc2_tasks.storage.files import read_bytes, require_size
 
@@ -18,19 +18,21 @@ def read_parquet(path: Path, layout: FileLayout) -> Records:
     import pyarrow
 
     try:
-        columns = _read(path, layout)
+        columns, has_others = _read(path, layout)
     except UserError:
         raise
     except (OSError, ValueError, OverflowError, pyarrow.ArrowException) as error:
         raise UserError(f"{path} cannot be read as Parquet: {one_line(error)}") from None
-    rows = list(zip(*columns.values(), strict=True))
-    if blank := sum(all(cell is None for cell in cells) for cells in rows):
-        warn_once(f"{path}: {blank} rows are empty in {', '.join(columns)}, and are skipped")
-    for number, cells in enumerate(rows, 1):
-        yield f"row {number}", list(zip(columns, cells, strict=True))
+    for number, cells in enumerate(zip(*columns.values(), strict=True), 1):
+        place = f"row {number}"
+        if has_others and all(cell is None for cell in cells):
+            yield place, f"{path}, {place}: the {layout.columns[0]!r} cell is empty."
+        else:
+            yield place, list(zip(columns, cells, strict=True))
 
 
-def _read(path: Path, layout: FileLayout) -> dict[str, list[Any]]:
+def _read(path: Path, layout: FileLayout) -> tuple[dict[str, list[Any]], bool]:
+    """Give the wanted columns' values, and whether the file has other columns."""
     import pyarrow.compute
     import pyarrow.parquet
 
@@ -60,9 +62,8 @@ def _read(path: Path, layout: FileLayout) -> dict[str, list[Any]]:
             array = pyarrow.compute.struct_field(batch[outer], inner) if inner else batch[outer]
             require_size(path, size := size + _decoded_size(array))
             arrays[column].append(array)
-    return {
-        column: [one for array in own for one in _values(array)] for column, own in arrays.items()
-    }
+    values = {name: [v for array in own for v in _values(array)] for name, own in arrays.items()}
+    return values, len(schema.names) > len({names[0] for names in fields.values()})
 
 
 def _field_path(fields: Sequence[Any], column: str, where: str) -> list[str]:

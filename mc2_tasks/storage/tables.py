@@ -1,4 +1,4 @@
-"""Reads named columns of text from a user's CSV, TSV, JSON, JSON Lines or Parquet file."""
+"""Reads named columns of text from a user's CSV, TSV, Excel, JSON or Parquet file."""
 
 import itertools
 import json
@@ -12,11 +12,13 @@ from mc2_tasks.storage.delimited import read_delimited
 from mc2_tasks.storage.files import read_text
 from mc2_tasks.storage.json_rows import as_json, read_json
 from mc2_tasks.storage.parquet import read_parquet
+from mc2_tasks.storage.sheets import read_workbook
 
 FAULTS_SHOWN = 5
 _READERS: dict[str, Callable[[Path, FileLayout], Records]] = {
     ".csv": read_delimited,
     ".tsv": read_delimited,
+    ".xlsx": read_workbook,
     ".json": read_json,
     ".jsonl": read_json,
     ".ndjson": read_json,
@@ -38,7 +40,8 @@ class Row(NamedTuple):
         return None if _is_empty(value) else value
 
 
-Check = Callable[[Row], None]  # raises UserError for a row that is bad for the caller's own reason
+# Given all the rows, it makes a function that raises UserError for one that the caller cannot use.
+Check = Callable[[Sequence[Row]], Callable[[Row], None]]
 
 
 def read_columns(path: Path, layout: FileLayout, check: Check | None = None) -> list[Row]:
@@ -48,8 +51,8 @@ def read_columns(path: Path, layout: FileLayout, check: Check | None = None) -> 
             f"{path}: the name must end in one of {', '.join(_READERS)}, or that and .gz. "
             "Two text files with one example a line are given as INPUTS+TARGETS."
         )
-    if not layout.header and reader is not read_delimited:
-        raise UserError(f"{path}: header=false is for CSV and TSV files.")
+    if not layout.header and reader not in (read_delimited, read_workbook):
+        raise UserError(f"{path}: header=false is for CSV, TSV and Excel files.")
     return _rows(str(path), reader(path, layout), layout, check)
 
 
@@ -61,7 +64,7 @@ def read_parallel(
         raise UserError(f"{tables[0]} is a table, not a text file with one example a line.")
     if len(layout.columns) > 2:
         raise UserError(f"{inputs} and {targets} are text files, which have no context_column.")
-    sides = [read_text(path).rstrip().split("\n") for path in (inputs, targets)]
+    sides = [read_text(path, layout.encoding).rstrip().split("\n") for path in (inputs, targets)]
     if len(sides[0]) != len(sides[1]):
         raise UserError(
             f"{inputs} has {len(sides[0])} lines and {targets} has {len(sides[1])}. "
@@ -84,26 +87,41 @@ def _rows(file: str, records: Records, layout: FileLayout, check: Check | None) 
         if len(counted) > layout.max_rows:
             raise UserError(f"{file} has more than the limit of {layout.max_rows:,} rows.")
         records = iter(counted)
-    rows, faults = [], []
-    for place, cells in records:
-        if isinstance(cells, str):
-            faults.append(cells)
-        elif not all(_is_empty(value) for _, value in cells):
-            where = f"{file}, {place}"
-            try:
-                row = Row(
-                    where, [_text_of(cells, name, where, layout) for name in layout.columns], cells
-                )
-                if check:
-                    check(row)
-                rows.append(row)
-            except UserError as fault:
-                faults.append(str(fault))
+    read = [
+        _row(f"{file}, {place}", cells, layout)
+        for place, cells in records
+        if isinstance(cells, str) or not all(_is_empty(value) for _, value in cells)
+    ]
+    if check:
+        check_row = check([row for row in read if isinstance(row, Row)])
+        read = [_checked(row, check_row) if isinstance(row, Row) else row for row in read]
+    rows, faults = [r for r in read if isinstance(r, Row)], [r for r in read if isinstance(r, str)]
     if not rows:  # then one fault, such as a column's name, is likely to be the cause of all
         raise UserError(faults[0] if faults else f"{file} has no rows.")
+    for column in layout.may_be_empty:  # a mistyped name must not pass for empty cells
+        if not any(row.texts[layout.columns.index(column)] for row in rows):
+            value_of(rows[0].cells, column, rows[0].where)
     if faults:
         _refuse_or_warn(file, faults, len(rows) + len(faults), layout)
     return rows
+
+
+def _row(where: str, cells: Cells | str, layout: FileLayout) -> Row | str:
+    """Make a row, or give the reason why it is bad."""
+    if isinstance(cells, str):
+        return cells
+    try:
+        return Row(where, [_text_of(cells, name, where, layout) for name in layout.columns], cells)
+    except UserError as fault:
+        return str(fault)
+
+
+def _checked(row: Row, check: Callable[[Row], None]) -> Row | str:
+    try:
+        check(row)
+    except UserError as fault:
+        return str(fault)
+    return row
 
 
 def _refuse_or_warn(file: str, faults: Sequence[str], total: int, layout: FileLayout) -> None:
@@ -118,11 +136,15 @@ def _refuse_or_warn(file: str, faults: Sequence[str], total: int, layout: FileLa
 
 
 def _text_of(cells: Cells, column: str, where: str, layout: FileLayout) -> str:
+    if column in layout.may_be_empty and _is_missing(cells, column):
+        return ""
     value = value_of(cells, column, where)
     if _is_empty(value):
         raise UserError(f"{where}: the {column!r} cell is empty.")
     if isinstance(value, list | tuple | dict) and column == layout.json_column:
-        return as_json(value)
+        is_strings = value and isinstance(value, list) and all(type(v) is str for v in value)
+        if layout.takes_string_lists or not is_strings:
+            return as_json(value)
     if isinstance(value, list | tuple | dict | bytes):
         raise UserError(
             f"{where}: the {column!r} cell holds a list, object or bytes, not text. "
@@ -135,6 +157,13 @@ def _text_of(cells: Cells, column: str, where: str, layout: FileLayout) -> str:
     except UnicodeEncodeError:
         raise UserError(f"{where}: the {column!r} cell holds half a surrogate pair.") from None
     return text.replace("\r\n", "\n").strip()
+
+
+def _is_missing(cells: Cells, column: str) -> bool:
+    """Tell whether a cell is empty or, as a JSON row's may be, left out."""
+    names = [name for name, _ in cells]
+    is_there = positions_of(names, column) or positions_of(names, column.partition(".")[0])
+    return not is_there or _is_empty(value_of(cells, column, "a row"))
 
 
 def _is_empty(value: object) -> bool:

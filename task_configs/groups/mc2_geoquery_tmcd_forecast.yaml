@@ -11,4 +11,4 @@ aggregate_metric_list:
   - { metric: gold_bits_per_byte, weight_by_size: false }
   - { metric: greedy_match, weight_by_size: false }
 metadata:
-  version: 2
+  version: 4

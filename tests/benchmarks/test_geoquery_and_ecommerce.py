@@ -95,7 +95,7 @@ def test_funql(reply, correct):
             "(a b) and price < 5",
             True,
         ),
-        (f"{SEARCH} (a b) and price < 5\n{SEARCH}(c)", "(a b) and price < 5", True),
+        (f"{SEARCH} (a b) and price < 5\n{SEARCH}(c)", "(a b) and price < 5", False),
         (f"{SEARCH}(6s (gold) and price < 5.", "(6s (gold) and price < 5", True),
         (f"{SEARCH}() and size = 8 gb", "() and size = 8 gb", True),
         (f"{SEARCH}(a) and size = 13", '(a) and size = 13"', False),

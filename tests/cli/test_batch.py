@@ -65,7 +65,8 @@ def test_a_batchs_output_becomes_a_run_like_any_other(tmp_path, capsys):
     figures = report(results, f"--html={tmp_path}/page.html")
     random, cover, _ = figures["cells"]
     assert (random["exact_match"], random["cut_off"], random["no_answer"]) == (2 / 6, 1 / 6, 3 / 6)
-    assert cover["against"][0]["wins"] == 4
+    assert cover["against"] == []  # requests that failed say nothing of a model
+    assert "3 of its requests failed or have no reply" in "".join(figures["notes"])
     assert [one["rank"] for one in figures["rankings"][0]["standings"]] == [1, 1]
 
 

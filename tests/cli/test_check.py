@@ -77,7 +77,6 @@ THOUGHT = {"content": "", "reasoning_content": "Hm"}
             "thinking apart from the reply, and cut",
         ),
         ({"reply": "<think>Hm"}, [], "thinking in the reply, and cut off"),
-        ({"reply": "Hm</think>@"}, [], "thinking opened by the server's template"),
     ],
 )
 def test_each_problem_is_found_alone(server, flags, told, check):

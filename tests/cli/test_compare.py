@@ -30,7 +30,7 @@ class Learner(ScriptedModel):
     word. `sent` has the prompts of all its instances."""
 
     sent, needs, dies_after, story = [], 1, None, "Once."
-    dotted = ()  # the numbers of the requests whose replies gain a full stop
+    dotted = ()  # the numbers of the requests whose replies gain a space
 
     def __init__(self, **_arguments):
         super().__init__()
@@ -53,7 +53,7 @@ class Learner(ScriptedModel):
         if Learner.needs == 2 and Learner.sent[0].endswith(f"Input: {query}\nOutput:"):
             is_taught = len(shown) == 16  # a lead of one item, which is not significant
         reply = GOLDS[query] if is_taught and len(shown) >= Learner.needs else "no"
-        reply += "." * (len(Learner.sent) in Learner.dotted)
+        reply += " " * (len(Learner.sent) in Learner.dotted)
         self.cache_hook.add_partial("generate_until", request.args, reply)
         return reply
 
@@ -280,3 +280,12 @@ def test_no_setting_is_chosen_on_test_rows(splits, options, dev_items, shared):
 )
 def test_mistakes(command, message, compare):
     assert message in compare(command, status=2)
+
+
+def test_a_setting_that_does_not_fit_is_refused_before_any_request(compare):
+    with api() as (address, bodies):
+        model = f"model={SMALL_LM},tokenizer_backend=huggingface,base_url={address}/completions"
+        grid = "scan_length --methods random --k 1,90 --seeds 1 --limit 3"
+        message = compare(f"{grid} --model local-completions --model_args {model}", status=2)
+    assert "do not fit the context" in message
+    assert bodies == []

@@ -3,7 +3,7 @@ import pytest
 from mc2_tasks.benchmarks.scan import scan_primitives
 from mc2_tasks.core.examples import Example
 from mc2_tasks.core.pool import Pool
-from mc2_tasks.core.primitives import find_primitives
+from mc2_tasks.core.primitives import RULES, find_primitives
 
 
 @pytest.mark.parametrize(
@@ -43,3 +43,17 @@ def test_pool_drops_repeats_and_orders_by_hash_then_target():
     # SHA-256 starts 2e7d for c, 3e23 for b and ca97 for a.
     expected = [("c", "1"), ("b", "1"), ("a", "1"), ("a", "2")]
     assert Pool(Example(*row) for row in rows).examples == tuple(Example(*row) for row in expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("今天上海，天气？", "今 天 上 海 天 气"),  # noqa: RUF001
+        ("播放the Beatles的3首歌", "播 放 Beatles 的 3 首 歌"),
+        ("コーヒーが好き", "コ ー ヒ ー が 好 き"),
+        ("วันนี้", "วั น นี้"),
+        ("오늘 날씨 the new-york", "오늘 날씨 new-york"),
+    ],
+)
+def test_auto_splits_only_the_scripts_that_have_no_spaces(text, expected):
+    assert RULES["auto"](text) == expected.split()

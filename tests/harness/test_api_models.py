@@ -65,12 +65,12 @@ def test_mistral_refuses_lm_evals_own_request():
 
 def test_a_documented_run_resumes_after_the_server_fails(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    flags, answers = arguments_of(DOCUMENTED[0]), itertools.count()
-    backend, failing = flags.pop("model"), {"amend": lambda *_: 400 * (next(answers) == 2)}
+    flags, answers = arguments_of(DOCUMENTED[0]) | {"reply": "So: @"}, itertools.count()
+    backend, failing = flags.pop("model"), {"amend": lambda *_: 400 * (next(answers) == 3)}
     with pytest.raises(HTTPError):
         run(backend, server=failing, **flags)
     results, bodies = run(backend, **flags)
-    assert (metric(results, TASK), len(bodies)) == (1, 1)
+    assert (metric(results, TASK), len(bodies)) == (1, 2)  # the probe, and the item left
 
 
 def test_each_repeat_has_its_own_seed(tmp_path):
@@ -88,12 +88,49 @@ def test_each_repeat_has_its_own_seed(tmp_path):
     assert [metric(results, TASK, name) for name in ("exact_match", "majority_match")] == [2 / 3, 1]
 
 
-@pytest.mark.parametrize(("more", "is_warned"), [({}, True), ({"add_bos_token": True}, False)])
-def test_a_missing_bos_is_warned_of(more, is_warned, caplog):
-    arguments = {"tokenizer_backend": "huggingface", "tokenizer": TOKEN_MODEL, **more}
-    _, bodies = run("local-completions", "@", arguments)
-    assert ("add_bos_token=True" in caplog.text) is is_warned
-    assert (bodies[0]["prompt"][0][0] == 0) is not is_warned
+def test_a_missing_bos_is_refused():
+    arguments = {"model": TOKEN_MODEL, "tokenizer_backend": "huggingface"}
+    with pytest.raises(UserError, match="add_bos_token=True"):
+        run("local-completions", "@", arguments)
+    _, bodies = run("local-completions", "@", arguments | {"add_bos_token": True})
+    assert bodies[0]["prompt"][0][0] == 0
+
+
+def test_a_sampled_run_never_passes_for_a_greedy_one(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+
+    def how(name):
+        flags = {"model_args": {"model": name}, "apply_chat_template": True}
+        return signature(run("openai-chat-completions", **flags)[0], TASK)["how"]
+
+    assert ["temperature:1" in how(name) for name in ("gpt-4o", "gpt-5")] == [False, True]
+    with pytest.raises(UserError, match=r"takes qwen2\.5 for one of OpenAI's reasoning models"):
+        how("qwen2.5")
+
+
+def test_a_cache_never_answers_for_another_model(tmp_path):
+    def cached(reply, name="m", **options):
+        flags = {"use_cache": str(tmp_path / "P"), "apply_chat_template": True, "options": options}
+        results, bodies = run("local-chat-completions", reply, {"model": name}, **flags)
+        return metric(results, TASK), sum("Input:" in str(body) for body in bodies)
+
+    assert [cached("So: @"), cached("So: @")] == [(1, 3), (1, 0)]
+    for other in (("LOOK", "m"), ("So: @", "n")):
+        with pytest.raises(UserError, match="holds the replies of another model"):
+            cached(*other)
+    assert cached("Well: LOOK", same_model=True) == (1, 0)
+
+
+def test_a_cache_does_not_keep_a_failing_servers_empty_replies(tmp_path):
+    def blank(body, answer):
+        if "Input:" in str(body):
+            answer["choices"][0]["message"]["content"] = None
+
+    flags = {"use_cache": str(tmp_path / "P"), "apply_chat_template": True}
+    runs = [
+        run("local-chat-completions", "So: @", server=s, **flags) for s in ({"amend": blank}, {})
+    ]
+    assert [metric(results, TASK) for results, _ in runs] == [0, 1]
 
 
 def test_the_server_is_strict_with_reasoning_models():
@@ -115,11 +152,23 @@ def test_completions_need_a_tokenizer_for_a_chat_template():
         run("local-completions", "@", {"tokenizer_backend": None}, apply_chat_template=True)
 
 
-def test_a_prompt_that_lm_eval_will_cut_is_warned_of(caplog):
-    run("local-completions", "@", WITH_TOKENIZER)
-    assert "cut off their start" not in caplog.text
-    run("local-completions", "@", WITH_TOKENIZER | {"max_length": 200})
-    assert "about 3 of 3 prompts do not fit the context of 200 tokens" in caplog.text
+@pytest.mark.parametrize("mode", ["generate", "likelihood"])
+def test_a_prompt_that_lm_eval_would_cut_is_refused(mode):
+    server = {"logprobs": lambda ids: {"token_logprobs": [-1.0] * 5}}
+    with pytest.raises(UserError, match="requests do not fit the context of 2047 tokens"):
+        run("local-completions", "@", WITH_TOKENIZER, server, options={"k": 90, "mode": mode})
+
+
+def test_a_draft_is_not_scored_where_a_servers_template_opens_thinking():
+    replies = iter(["Hm.</think>§", "Hm.</think>§", "Perhaps §, but"])
+
+    def think(body, answer):
+        message = answer["choices"][0]["message"]
+        message["content"] = next(replies).replace("§", message["content"])
+
+    results, _ = run("local-chat-completions", server={"amend": think}, apply_chat_template=True)
+    assert metric(results, TASK) == 2 / 3
+    assert "|thinking_end:" in signature(results, TASK)["how"]
 
 
 @pytest.mark.parametrize("multiturn", [False, True])

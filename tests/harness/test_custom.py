@@ -92,11 +92,31 @@ def test_the_documented_python(documented, halving):
     exec("\n".join(examples), {"__name__": __name__})
 
 
-def test_a_language_without_spaces_in_files_without_a_header(tmp_path, caplog):
+def test_a_language_without_spaces_in_files_without_a_header(tmp_path):
     options = files(tmp_path, "播放音乐。,play\n设置闹钟,alarm\n今天天气,weather\n", "播放闹钟,x\n")
     options |= {"header": False}
-    assert prompts(evaluate(TASK, options), TASK)[0].count("Input:") == 2
-    assert "primitives=characters" in caplog.text
-    results = evaluate("mc2_custom_cover", options | {"primitives": "characters", "k": 2})
+    results = evaluate("mc2_custom_cover", options | {"k": 2})
     assert "weather" not in prompts(results, "mc2_custom_cover")[0]
-    assert "|primitives:characters" in signature(results, "mc2_custom_cover")["how"]
+    assert "|unspaced:split" in signature(results, "mc2_custom_cover")["how"]
+    assert prompts(evaluate(TASK, options), TASK)[0].count("Input:") == 4
+    assert prompts(evaluate(TASK, options | {"primitives": "words"}), TASK)[0].count("Input:") == 2
+    with pytest.raises(UserError, match="ppl_model and embedding_model can only read English"):
+        evaluate("mc2_custom", options)
+
+
+@pytest.mark.parametrize("method", ["random", "global", "topk", "mmr", "cover", "forecast"])
+def test_an_item_is_never_shown_its_twin(method, tmp_path):
+    train = "input,target\nList the big files.,LEAK\nlist small files,ls\nbig dogs,woof\n"
+    options = files(tmp_path, train, "input,target\nlist big files,LEAK\n") | {"matcher": "bm25"}
+    results = evaluate(task := f"mc2_custom_{method}", options)
+    assert prompts(results, task)[0].count("Input:") == 3
+    assert "LEAK" not in prompts(results, task)[0]
+    assert "|twins:withheld" in signature(results, task)["how"]
+
+
+def test_every_gold_has_room_and_a_context_may_be_empty(tmp_path):
+    test = f"input,target,db\nlong,{'x' * 303},\n"
+    options = files(tmp_path, "input,target,db\nshort,ab,\n", test) | {"context_column": "db"}
+    evaluate(TASK, options, model := ScriptedModel())
+    assert model.requests[0].args[1]["max_gen_toks"] == 303 + 16
+    assert "Context" not in model.requests[0].args[0]

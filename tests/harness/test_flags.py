@@ -80,7 +80,7 @@ def test_use_cache_serves_equal_prompts_only(own_data, tmp_path):
         model = ScriptedModel()
         flags = {"use_cache": str(tmp_path / "replies"), "fewshot_random_seed": seed}
         assert metric(evaluate(RANDOM, own_data, model, **flags), RANDOM) == 1
-        return len(model.requests)
+        return len(model.requests) - 1  # the probe
 
     assert [requests_made(seed) for seed in (1, 1, 2)] == [8, 0, 8]
 
@@ -114,7 +114,7 @@ def test_generation_settings_suit_the_model_unless_the_user_chose(flags, until, 
 def test_signature_to_the_letter(own_data):
     assert signature(evaluate("mc2_custom", own_data), "mc2_custom") == {
         "format": 1,
-        "tested": "version:2|split:custom|scorer:scan|items:8@f7cb122b61fa9398",
+        "tested": "version:4|split:custom|scorer:scan|items:8@f7cb122b61fa9398",
         "how": "method:mc2|chunker:ppl|matcher:bm25|visit:bfs|degree:spread|coverage:always|"
         "ppl_model:openai-community/gpt2@607a30d783df|precision:float32|"
         "pool:120@2415fdee451d730a|shots:1",

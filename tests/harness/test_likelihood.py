@@ -1,5 +1,7 @@
 """`mc2_mode=likelihood`, against plain transformers."""
 
+import contextlib
+import json
 import math
 from types import SimpleNamespace
 
@@ -11,7 +13,7 @@ from mc2_tasks.cli import main
 from mc2_tasks.core.errors import UserError
 from tests.harness.test_api_models import WITH_TOKENIZER
 from tests.lm import ScriptedModel, evaluate, prompts, signature
-from tests.report.runs import record, report
+from tests.report.runs import record_bits, report
 from tests.servers import api
 from tests.support import SMALL_CHAT_LM, flags, forbid, write_jsonl
 
@@ -135,33 +137,61 @@ class Templated(ScriptedModel):
             return f"{''.join(turns)}assistant\n{self.opening}"
         heads = {"assistant": "assistant<|channel|>final"}
         turns = (f"{heads.get(m['role'], m['role'])}<|message|>{m['content']}" for m in messages)
-        return "".join(f"<|start|>{turn}<|end|>" for turn in turns) + "<|start|>assistant"
+        text = "".join(f"<|start|>{turn}<|end|>" for turn in turns)
+        return f"{text}<|start|>assistant" if add_generation_prompt else f"{text[:-7]}<|return|>"
 
 
-def test_gpt_oss_is_scored_on_the_token_that_it_writes(copying, caplog):
-    model = Templated("{{ strftime_now('%Y') }} <|channel|>analysis")
+def test_the_end_of_the_last_turn_is_found_by_rendering_it(model, copying, monkeypatch):
+    template = (
+        "{% for m in messages %}{{ m.content }}"
+        "{{ '<|done|>' if loop.last and m.role == 'assistant' else '<|next|>' }}{% endfor %}"
+    )
+    monkeypatch.setattr(model.tokenizer, "chat_template", template)
     results = evaluate(TASK, copying | MODE, model, limit=1, **CHAT)
-    (request,) = model.requests
-    assert request.args[1] == f"<|channel|>final<|message|>{request.doc['target']}<|return|>"
-    assert signature(results, TASK)["how"].endswith("|turn_end:return")
-    assert "inserts today's date" in caplog.text
+    (sample,) = results["samples"][TASK]
+    assert sample["arguments"][0][1] == f"{sample['target']}<|done|>"
+    assert signature(results, TASK)["how"].endswith("|turn_end:done")
 
 
 @pytest.mark.parametrize(
-    ("source", "opening", "is_warned"),
+    ("source", "opening", "is_refused"),
     [
         ("<think>", "", True),
         ("<think>", "<think>\n\n</think>\n\n", False),
         ("", "", False),
         ("", "<think>", True),
+        ("<|channel|>analysis", "", True),
     ],
 )
-def test_a_model_that_would_think_first_is_warned_of(source, opening, is_warned, copying, caplog):
-    evaluate(TASK, copying | MODE, Templated(source, opening), limit=1, **CHAT)
-    assert ("can think before it answers" in caplog.text) is is_warned
+def test_a_model_that_would_think_first_is_refused(source, opening, is_refused, copying):
+    model = Templated(source, opening)
+    with pytest.raises(UserError, match="can think") if is_refused else contextlib.nullcontext():
+        evaluate(TASK, copying | MODE, model, limit=1, **CHAT)
+    assert len(model.requests) == (not is_refused)
 
 
-def test_a_chat_model_without_its_template_is_warned_of(model, copying, tmp_path, caplog):
-    record(tmp_path, TASK, 0, SMALL_CHAT_LM, lm=model, options=copying | MODE, limit=1)
-    for text in (caplog.text, "".join(report(tmp_path)["notes"])):
-        assert "before you trust greedy_match" in text
+@pytest.mark.parametrize(("start", "is_refused"), [("<think>Hm", True), ("red", False)])
+def test_a_switch_that_the_template_ignores_is_checked_on_the_model(start, is_refused, copying):
+    model, flags = Templated("<think>"), {"model_args": {"enable_thinking": False}, **CHAT}
+    model.reply = lambda doc: start
+    with pytest.raises(UserError, match="can think") if is_refused else contextlib.nullcontext():
+        assert evaluate(TASK, copying | MODE, model, limit=1, **flags)["results"]
+
+
+def test_a_chat_model_without_its_template_may_end_its_turn(copying):
+    class EndsItsTurn(Templated):
+        def loglikelihood(self, requests):
+            return [(-1.0, request.args[1].endswith("<|im_end|>")) for request in requests]
+
+    results = evaluate(TASK, copying | MODE, EndsItsTurn("ChatML"))
+    assert results["results"][TASK]["greedy_match,none"] == 1
+
+
+def test_greedy_matches_that_an_earlier_release_undercounted_are_left_out(copying, tmp_path):
+    record_bits(tmp_path, TASK, [1] * 4, copying)
+    (file,) = tmp_path.rglob("results_*")
+    results = json.loads(file.read_text().replace("version:4|", "version:2|"))
+    for token, metrics in (("<|endoftext|>", 2), ("<|im_end|>", 1)):
+        file.write_text(json.dumps(results | {"tokenizer_eos_token": [token, "2"]}))
+        (cell,) = report(tmp_path)["cells"]
+        assert (len(cell["metrics"]), cell["signature"]["tested"][:9]) == (metrics, "version:4")

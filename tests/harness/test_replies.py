@@ -7,6 +7,7 @@ import torch
 from lm_eval.models.huggingface import HFLM
 from transformers import GPT2Config, GPT2LMHeadModel
 
+from mc2_tasks.core.errors import UserError
 from tests.harness.test_api_models import TASK, WITH_TOKENIZER, tokenizer
 from tests.harness.test_api_models import run as run_api
 from tests.lm import ScriptedModel, evaluate, metric, prompts, signature
@@ -16,7 +17,7 @@ TURNS = "{% for m in messages %}§{{ m.role }}: {{ m.content }}\n{% endfor %}ass
 CHAT = {"apply_chat_template": True, "fewshot_as_multiturn": True}
 
 
-def run_hf(reply, template, **arguments):
+def run_hf(reply, template, room=40, penalty=1.0, **arguments):
     """The real `hf` backend, round a model that is made to write `reply`."""
 
     class Scripted(HFLM):
@@ -28,7 +29,26 @@ def run_hf(reply, template, **arguments):
     templated.chat_template = template
     model = GPT2LMHeadModel(GPT2Config(n_layer=1, n_head=1, n_embd=2))
     model = Scripted(model, tokenizer=templated, **arguments)
-    return evaluate(TASK, model=model, limit=3, gen_kwargs={"max_gen_toks": 40}, **CHAT)
+    model.model.generation_config.repetition_penalty = penalty
+    return evaluate(TASK, model=model, limit=3, gen_kwargs=room and {"max_gen_toks": room}, **CHAT)
+
+
+def test_runs_that_would_cut_a_prompt_or_a_thought_are_refused():
+    with pytest.raises(UserError, match="do not fit the context of 1024 tokens"):
+        run_hf("@", TURNS, room=1000)
+    with pytest.raises(UserError, match="the usual room fits only an answer"):
+        run_hf("@", TURNS + "<think>", room=None)
+
+
+def test_a_models_own_repetition_penalty_is_undone():
+    (sample, *_) = run_hf("@", TURNS, penalty=1.1)["samples"][TASK]
+    assert sample["arguments"][0][1]["repetition_penalty"] == 1
+
+
+def test_a_template_that_inserts_the_date_gives_the_same_prompts_every_day():
+    results = run_hf("@", "Today is {{ strftime_now('%d %B %Y') }}. " + TURNS)
+    assert prompts(results, TASK)[0].startswith("Today is 01 January 2025. ")
+    assert signature(results, TASK)["how"].endswith("|day:2025-01-01")
 
 
 @pytest.mark.parametrize("arguments", [{}, {"think_end_token": "</think>"}])

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from mc2_tasks.core.errors import UserError
 from tests.lm import evaluate, metric, prompts, signature
 
 SUBCLASS = """
@@ -40,9 +41,9 @@ def test_another_layout_has_another_signature(run):
     assert signature(changed, "mine") != signature(run(), "mine")
 
 
-def test_a_key_that_the_split_replaces_is_named(run, caplog):
-    run("dataset_path: json")
-    assert "mine: mc2_split takes the place of dataset_path" in caplog.text
+def test_a_key_that_the_split_replaces_is_refused(run):
+    with pytest.raises(UserError, match="dataset_path would have no effect"):
+        run("dataset_path: json")
 
 
 def test_a_subclass(run, tmp_path):

@@ -86,7 +86,7 @@ def test_least_to_most_resumes_and_pairs_with_the_plain_run(tmp_path, monkeypatc
     assert least_to_most(tmp_path) == 0
     assert stages[:3] == [20, 20, 3]  # the last are asked again, to see that it is the same model
     assert len(stages) <= 9
-    assert "40 replies of an earlier run were reused" in caplog.text
+    assert "37 replies of an earlier run were reused" in caplog.text
     asked = sum(stages)
     assert least_to_most(tmp_path, "", "--same-model") == 0
     assert sum(stages) == asked  # a run that has finished keeps its replies too

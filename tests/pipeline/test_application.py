@@ -118,7 +118,7 @@ def test_threads_may_select_while_the_pool_changes():
 @pytest.mark.parametrize(("tokenizer", "limit"), [(str.split, 12), (len, 65), (SMALL_LM, 23)])
 def test_a_limit_on_tokens_keeps_the_best(tokenizer, limit):
     selector = Selector(PETS, "cover", k=3, max_prompt_tokens=limit, tokenizer=tokenizer)
-    assert targets(selector.select("list dogs")) == ["DOGS"]
+    assert targets(selector.select("show dogs")) == ["DOGS"]
     with pytest.raises(ValueError, match="too low"):
         selector.select("dogs " * 100)
 
@@ -134,7 +134,7 @@ def test_a_fixed_k_takes_longer_inputs():
 
 def test_a_pickle_of_a_later_release_is_refused():
     with pytest.raises(ValueError, match="upgrade mc2-tasks"):
-        Selector.__new__(Selector).__setstate__({"format": 3})
+        Selector.__new__(Selector).__setstate__({"format": 4})
 
 
 @pytest.mark.parametrize("task", ["mc2_custom_forecast", "mc2_custom"])
@@ -183,3 +183,9 @@ def test_a_where_that_is_itself_false_still_applies():
 
     selector = Selector([Example("list dogs", "DOGS")], "cover", k=1)
     assert selector.select("list cats", where=Tenants()).examples == []
+
+
+def test_a_twin_is_the_same_input():
+    assert "DOGS" not in targets(Selector(PETS, "cover", k=3).select("List dogs!"))
+    allowing = Selector(PETS, "cover", k=3, allow_same_input=True)
+    assert targets(allowing.select("List dogs!"))[-1] == "DOGS"

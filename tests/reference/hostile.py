@@ -23,6 +23,7 @@ PIECES = [
         "a[",
         ", a b",
         "with a ",
+        *["\n\nor a", "; a b ", "use a ", " (a b ", "\n\n-- a\n", "'a:' ", '"a": [2] ', "x\n```\n"],
     ],
 ]
 OPENINGS = ["", "So JUMP eat (emma, SELECT count(*) WHERE { ", "JUMP * "]

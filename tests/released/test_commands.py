@@ -15,7 +15,7 @@ COMMANDS = {
     "explain_cover": "explain mc2_scan_add_jump_cover 'jump left twice' --num_fewshot 2",
     "score": "score mc2_scan_length replies.jsonl --limit 3",
     "report": f"report {V1}/results --markdown out/report.md --csv out/report.csv",
-    "augment": "augment mc2_scan_right --max-rows 50 --drop-test-inputs -o out/rows.jsonl",
+    "augment": "augment mc2_scan_right --max-rows 50 -o out/rows.jsonl",
     "seqzero": f"seqzero eval {V1}/seqzero --limit 2 -o results",
 }
 

@@ -134,7 +134,7 @@ def test_results_of_version_2_are_rescored_where_the_scorer_changed(scorer, then
     (cell,) = report(results)["cells"]
     assert (cell["setting"], cell["exact_match"] * 3) == ("random", now)
     assert cell["shots"] > 1
-    assert cell["signature"]["tested"].startswith("version:2" if then == now else "version:3")
+    assert cell["signature"]["tested"].startswith("version:4")
     next(results.rglob("samples_*")).unlink()
     (cell,) = report(results)["cells"]
     assert (cell["exact_match"] * 3, cell["signature"]["tested"][:9]) == (then, "version:2")
@@ -186,3 +186,15 @@ def test_a_split_without_digests_is_kept_when_a_new_one_takes_its_place(tmp_path
     assert main(["split", str(V3 / "rows.jsonl"), f"-o={folder}", "--by=random", "--seed=5"]) == 0
     kept, old = (one / "random/test.jsonl" for one in (tmp_path / "split.earlier-1", V3 / "split"))
     assert kept.read_bytes() == old.read_bytes() != (folder / "random/test.jsonl").read_bytes()
+
+
+@pytest.mark.parametrize(("scorer", "then", "now"), [("sql", 3, 2), ("text", 2, 2)])
+def test_results_of_version_3_are_rescored_by_the_scorer_that_they_had(scorer, then, now, tmp_path):
+    results = shutil.copytree(V3 / f"results_{scorer}", tmp_path / "results")
+    options = dict.fromkeys(("train", "test"), V3 / "sql.jsonl") | {"scorer": scorer}
+    record(results, "mc2_custom_random", 3, "new", options=options)
+    figures = report(results)
+    assert [cell["exact_match"] * 3 for cell in figures["cells"]] == [now, 3]
+    assert figures["splits"] == ["custom"]
+    next(results.glob("m/samples_*")).unlink()
+    assert report(results)["cells"][0]["exact_match"] * 3 == then

@@ -27,8 +27,8 @@ def browser():
 
 @pytest.fixture
 def address(tmp_path):
-    """Of 120 items, the first model gets 60 right and has 10 cut off. The second gets 90."""
-    forms = iter(["{}"] * 60 + ["<think>{}"] * 10 + ["So: {} HOP. " + NASTY] * 50)
+    """Of 120 items, the first model gets 60 right and has 5 cut off. The second gets 90."""
+    forms = iter(["{}"] * 60 + ["<think>{}"] * 5 + ["So: {} HOP. " + NASTY] * 55)
     model = ScriptedModel(lambda doc: next(forms).format(doc["target"]))
     record(tmp_path, TASK, 0, NASTY, lm=model, limit=120)
     record(tmp_path, TASK, 90, "good", limit=120)
@@ -47,11 +47,11 @@ def test_from_a_cell_to_why_an_item_failed(browser, address):
     table.get_by_role("link", name="50.0 (").click()
     expect(page.locator("#items > details")).to_have_count(120)
 
-    for show, expected in {"right": 60, "cut off": 10, "wrong": 60}.items():
+    for show, expected in {"right": 60, "cut off": 5, "wrong": 60}.items():
         page.get_by_label("Show").select_option(show)
         expect(count).to_have_text(f"{expected} of 120 items")
     page.get_by_label("Text").fill("hop")
-    expect(count).to_have_text("50 of 120 items")
+    expect(count).to_have_text("55 of 120 items")
     page.locator("#items summary").first.click()
     expect(page.locator("#items del")).to_have_text(["HOP"])
 

@@ -271,33 +271,22 @@ def test_what_a_chat_api_hides_is_not_claimed_and_prompts_are_sized_alike(tmp_pa
     record(tmp_path, "mc2_scan_add_jump_random", 0, lm=model, limit=3, apply_chat_template=True)
     figures = report(tmp_path)
     served, local = figures["cells"]
-    assert (served["thought"], served["cut_off"], served["no_answer"]) == (None, None, 1)
+    assert (served["thought"], served["cut_off"], served["no_answer"]) == (None, 1, 0)
     assert (local["thought"], local["cut_off"]) == (2 / 3, 1 / 3)
     assert served["prompt_characters"] == local["prompt_characters"]
-    assert "may be cut-off thoughts" in "".join(figures["notes"])
+    assert "100% of its replies were cut off" in "".join(figures["notes"])
 
 
-@pytest.mark.parametrize(
-    ("unfinished", "notes"),
-    [
-        ((0, 1), []),
-        (
-            (1, 2),
-            ["m1, random, scan_length: 5% of the replies end inside thinking, and score 0."],
-        ),
-        (
-            (20, 2),
-            [
-                "m0, random, scan_length: 50% of the replies end inside thinking, and score 0. "
-                "So do 5% or more in 1 of the other cells."
-            ],
-        ),
-    ],
-)
-def test_a_note_says_when_many_thoughts_are_unfinished(unfinished, notes, tmp_path):
-    for number, count in enumerate(unfinished):
-        record(tmp_path, "mc2_scan_length_random", 40 - count, f"m{number}", "<think>Hm", limit=40)
-    assert [note for note in report(tmp_path)["notes"] if "inside thinking" in note] == notes
+@pytest.mark.parametrize("log_samples", [True, False])
+def test_a_score_with_many_unfinished_thoughts_gets_no_rank_and_no_pass(log_samples, tmp_path):
+    for model, count in {"a": 0, "b": 1, "cut": 2}.items():
+        logged = {"log_samples": log_samples or model != "cut", "num_fewshot": 0}
+        record(tmp_path, RANDOM, 40 - count, model, "<think>Hm", limit=40, **logged)
+    (ranking,) = report(tmp_path)["rankings"]
+    assert [one["rank"] for one in ranking["standings"]] == [1, 1, None]
+    assert ranking["left_out"] == {"cut": "5% of its replies were cut off or end inside thinking"}
+    gate = ["report", str(tmp_path), "--fail-under=0.5"]
+    assert [main(gate), main([*gate, "--models=a,b"])] == [3, 0]
 
 
 def test_a_reply_with_text_but_no_answer_is_not_blamed_on_hidden_thinking(tmp_path):
@@ -306,4 +295,4 @@ def test_a_reply_with_text_but_no_answer_is_not_blamed_on_hidden_thinking(tmp_pa
     save(run_api("local-chat-completions", "I cannot say.", **flags)[0], tracker)
     figures = report(tmp_path)
     assert figures["cells"][0]["no_answer"] == 1
-    assert "cut-off thoughts" not in "".join(figures["notes"])
+    assert "were cut off" not in "".join(figures["notes"])

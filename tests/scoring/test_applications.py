@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from mc2_tasks import is_correct
 from mc2_tasks.pipeline.grading import score_reply
-from tests.lm import ScriptedModel, evaluate, metric
+from tests.lm import ScriptedModel, evaluate, metric, signature
 from tests.support import write_jsonl
 
 TOP = "[IN:GET_EVENT [SL:DATE in 2018 ] [SL:TEXT hi :) ] ]"
@@ -95,25 +95,30 @@ def test_nesting_has_a_limit(scorer):
 
 
 @pytest.mark.parametrize(
-    ("target", "suggested"),
+    ("targets", "chosen"),
     [
-        (CALL, "json"),
-        (TOP, "brackets"),
-        ("SELECT a FROM b", "sql"),
-        ("ls -l .", "exact"),
-        ("Oui.", None),
+        ([CALL], "json"),
+        ([TOP], "brackets"),
+        (["SELECT a FROM b"], "sql"),
+        ([*(f"SELECT a{n} FROM b" for n in range(9)), "SHOW TABLES"], "sql"),
+        (["git add", "git status", "make"], "exact"),
+        (["ls -l ."], "exact"),
+        (["count(city(all))"], "exact"),
+        (["Oui.", "Il est 5 h (environ), ou 6 h ?"], "text"),
+        (["alarm_set", "play_music"], "text"),
     ],
 )
-def test_a_scorer_is_suggested(target, suggested, tmp_path, caplog):
-    file = write_jsonl(tmp_path / "a.jsonl", [{"input": text, "target": target} for text in "ab"])
-    evaluate("mc2_custom_random", {"train": file, "test": file})
-    assert f"scorer={suggested}" in caplog.text if suggested else "scorer=" not in caplog.text
+def test_the_scorer_is_chosen_from_the_training_targets(targets, chosen, tmp_path):
+    rows = [{"input": f"q{number}", "target": target} for number, target in enumerate(targets)]
+    options = {"train": write_jsonl(tmp_path / "a.jsonl", rows)}
+    options["test"] = write_jsonl(tmp_path / "b.jsonl", [{"input": "b", "target": targets[0]}])
+    tested = signature(evaluate("mc2_custom_random", options), "mc2_custom_random")["tested"]
+    assert f"|scorer:{chosen}|" in tested
 
 
 def test_a_target_may_be_a_json_object(tmp_path):
     rows = [{"input": text, "target": json.loads(CALL)} for text in "ab"]
     options = dict.fromkeys(["train", "test"], write_jsonl(tmp_path / "a.jsonl", rows))
-    results = evaluate(
-        "mc2_custom_random", options | {"scorer": "json"}, ScriptedModel(lambda _: CALL)
-    )
+    reordered = json.dumps(json.loads(CALL), sort_keys=True, indent=1)
+    results = evaluate("mc2_custom_random", options, ScriptedModel(lambda _: reordered))
     assert metric(results, "mc2_custom_random") == 1

@@ -1,5 +1,7 @@
 import json
 import shutil
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow
@@ -9,7 +11,7 @@ import pytest
 from mc2_tasks.cli import main
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.splitting import file, folder
-from tests.lm import evaluate
+from tests.lm import evaluate, signature
 from tests.report.runs import record, report
 from tests.splitting.rows import ROWS
 from tests.support import read_jsonl, write_jsonl, write_rows
@@ -38,7 +40,7 @@ def test_it_writes_four_splits_and_measures_them_again_alike(capsys):
     assert split("rows.jsonl -o out") == 0
     printed, stored = capsys.readouterr().out, json.loads(Path("out/split.json").read_text())
     assert len(contents("out")) == 13
-    assert (stored["format"], stored["reading"]) == (1, "calls")
+    assert (stored["format"], stored["reading"]) == (2, "calls")
     hard = stored["splits"]["compound"]
     assert "read as: calls" in printed
     assert next(iter(hard["commonest_unseen"])) in printed
@@ -133,6 +135,32 @@ def test_only_what_we_wrote_and_is_unchanged_is_replaced(change, capsys):
     assert (contents("out"), sorted(Path("out").iterdir())) == before
 
 
+def test_twins_stay_on_one_side():
+    twins = [replace(row, input=f"The {row.input}!") for row in ROWS]
+    write_rows(Path("twins.jsonl"), [*ROWS, *twins])
+    assert split("twins.jsonl -o out --by random,length") == 0
+    for path in Path("out").glob("*/*.jsonl"):
+        assert set(Counter(row["target"] for row in read_jsonl(path)).values()) == {2}
+
+
+@pytest.mark.parametrize(("flag", "scorer"), [("", "exact"), ("--scorer text", "text")])
+def test_the_folder_remembers_its_scorer(flag, scorer):
+    assert split(f"rows.jsonl -o out --by random {flag}") == 0
+    for options, used in (({}, scorer), ({"scorer": "sql"}, "sql")):
+        results = evaluate("mc2_custom_random", {"data": "out/random", **options}, limit=1)
+        assert f"|scorer:{used}|" in signature(results, "mc2_custom_random")["tested"]
+
+
+def test_the_files_that_macos_leaves_are_ignored():
+    assert split("rows.jsonl -o out --by random") == 0
+    record("results", "mc2_custom_random", 1, options={"data": "out/random"}, limit=2)
+    for path in [*Path("out").rglob("*.json*"), *Path("results").rglob("*.json*")]:
+        for name in (f"._{path.name}", ".DS_Store"):
+            path.with_name(name).write_bytes(b"\0\5\26\7")
+    assert main(["report", "results", "--fail-under=0.1"]) == 0
+    assert split("rows.jsonl -o out --by random --seed 5") == 0
+
+
 def test_merged_rows_keep_all_their_columns():
     rows = [{**vars(row), "id": number} for number, row in enumerate([*ROWS, ROWS[0], ROWS[0]])]
     write_jsonl(Path("ids.jsonl"), rows)
@@ -218,6 +246,6 @@ def test_mistakes_in_naming_the_folder(options, message):
 
 def test_a_folder_of_a_later_release_is_refused():
     assert split("rows.jsonl -o out --by random") == 0
-    Path("out/split.json").write_text('{"format": 2}')
+    Path("out/split.json").write_text('{"format": 3}')
     with pytest.raises(UserError, match="upgrade mc2-tasks"):
         folder.origin_of(Path("out/random"))

@@ -1,5 +1,8 @@
+import datetime
 import gzip
+import io
 
+import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -11,6 +14,7 @@ from mc2_tasks.storage.tables import read_columns
 
 ROWS = [["café, 東京", "007"], ["NA", "1.50"], ["null", 'a "b"\nc']]
 CSV = 'input,target\n"café, 東京",007\nNA,1.50\nnull,"a ""b""\nc"\n'
+JAWS = 'input,target\n"Jaws times,FIND jaws\nstop,STOP\na tv of 40",FIND tv\n'
 JSON_ROWS = [
     '{"input": "café, 東京", "target": "007"}',
     '{"target": 1.50, " Input": "NA", "id": [1]}',
@@ -43,6 +47,14 @@ def read(folder, name, content, columns=("input", "target"), **layout):
             CSV.replace("target", "target,x").replace("007", "007," + "y" * 200_000),
             id="long cell",
         ),
+        pytest.param("a.csv", CSV.replace("\n", "\r\n").encode("utf-16"), id="UTF-16"),
+        ("a.csv", "sep=;\n" + CSV.replace(",", ";").replace("café;", "café,")),
+        ("a.csv", "My data, 2026\n\nby us,\n" + CSV),
+        (
+            "a.csv",
+            "input,Input,target\n"
+            + CSV[13:].replace(",0", ",,0").replace(",1", ",,1").replace('l,"', 'l,,"'),
+        ),
         ("a.jsonl", "\n\ufeff".join(JSON_ROWS)),
         ("a.jsonl", "\ufeff" + "\r\n\r\n".join(JSON_ROWS)),
         ("a.json", "\n".join(JSON_ROWS)),
@@ -51,6 +63,63 @@ def read(folder, name, content, columns=("input", "target"), **layout):
 )
 def test_files_as_people_save_them(name, content, tmp_path):
     assert read(tmp_path, name, content) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("mañana, 5 €", "cp1252"), ("привет как дела", "cp1251"), ("今天上海天气怎么样", "gbk")],
+)
+def test_another_encoding_is_found_and_named_with_a_row(text, encoding, tmp_path, caplog):
+    content = f"input;target\nplain;x\n{text};y\n".encode(encoding)
+    assert read(tmp_path, "a.csv", content)[1] == [text, "y"]
+    assert f"as in '{text};y'" in caplog.text
+
+
+def test_an_encoding_that_is_given_is_used(tmp_path):
+    content = "input,target\ncafé,x\n".encode("mac_roman")
+    assert read(tmp_path, "a.csv", content, encoding="mac_roman") == [["café", "x"]]
+    with pytest.raises(UserError, match="not the name of a text encoding"):
+        read(tmp_path, "a.csv", content, encoding="klingon")
+
+
+@pytest.mark.parametrize("delimiter", ["\t", ","])
+def test_a_quote_that_can_enclose_no_cell_is_text(delimiter, tmp_path):
+    content = 'input,target\n"Jaws" times,FIND\n'.replace(",", delimiter)
+    assert read(tmp_path, "a.csv", content) == [['"Jaws" times', "FIND"]]
+
+
+def test_a_cell_of_several_lines_with_commas_is_one_cell(tmp_path):
+    content = 'input,target\nq,"SELECT a\nFROM t, u"\n'
+    assert read(tmp_path, "a.csv", content) == [["q", "SELECT a\nFROM t, u"]]
+
+
+def workbook(**sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
+    typed = [[7, 0.1 + 0.2], [True, datetime.date(2026, 1, 2)]]
+    rows = [["My data"], [], ["Input", "target"], *ROWS, *typed]
+    content = workbook(notes=[["Read me"]], data=rows)
+    assert read(tmp_path, "a.xlsx", content) == [*ROWS, ["7", "0.3"], ["TRUE", "2026-01-02"]]
+    with pytest.raises(UserError, match="in several sheets: train, test"):
+        read(tmp_path, "a.xlsx", workbook(train=rows, test=rows))
+    with pytest.raises(UserError, match="row 9: the 'target' cell is empty"):
+        read(tmp_path, "a.xlsx", workbook(data=[*rows, ["x"]]))
+
+
+def test_a_cell_that_may_be_empty_may_also_be_left_out(tmp_path):
+    layout = {"columns": ["input", "db"], "may_be_empty": ["db"]}
+    assert read(tmp_path, "a.csv", "input,db\nx,\ny,z\n", **layout) == [["x", ""], ["y", "z"]]
+    assert read(tmp_path, "a.jsonl", '{"input": "x"}{"input": "y", "db": 1}', **layout)[0][1] == ""
+    with pytest.raises(UserError, match="there is no column 'db'"):
+        read(tmp_path, "a.jsonl", '{"input": "x", "bd": 1}', **layout)
 
 
 def test_parquet(tmp_path):
@@ -64,9 +133,10 @@ def test_parquet(tmp_path):
     ("name", "content", "message"),
     [
         ("a.csv", "question,target\nx,y\n", "row 1: there is no column 'input' among 'question, t"),
-        ("a.csv", "My data\n" + CSV, "row 1: .* no title above"),
+        ("a.csv", "My data\nq,target\nx,y", "row 2: there is no column 'input' among 'q, target'"),
+        ("a.csv", JAWS, "row 2: .* look like rows.*quoting=none"),
+        ("a.csv", 'input,target\n"a, b",c\n"x" said,y\n', "row 3: .* double quote"),
         ("a.csv", CSV + "\nx, \n", "row 6: the 'target' cell is empty"),
-        ("a.tsv", 'My data\ninput\ttarget\n"x, y"\tz\n', "row 1: .* no title above"),
         ("a.csv", CSV + "x\n", "row 5: the 'target' cell is empty"),
         ("a.csv", CSV + "x, y,z\n", "row 5: there are more cells"),
         ("a.csv", CSV + CSV, "row 5: the header is repeated"),
@@ -78,10 +148,8 @@ def test_parquet(tmp_path):
             "a.json", '{"a":' + "[" * 100 + "]" * 100 + "}", "limit is 100 levels", id="101"
         ),
         ("a.csv", CSV + 'x,"y\nz,w\n', "row 5: unexpected end"),
-        ("a.tsv", 'input\ttarget\n"x" said\ty\n', "row 2: .* double quote"),
-        ("a.csv", "input,Input,target\nx,y,z\n", "row 1: more than one column is named 'input'"),
-        ("a.csv", "input,target\nx,y\ncafé,z\n".encode("cp1252"), "line 3: not UTF-8"),
-        ("a.csv", CSV.encode("utf-16"), "line 1: not UTF-8"),
+        ("a.csv", "INPUT,Input,target\nx,y,z\n", "row 1: more than one column is named 'input'"),
+        ("a.csv", CSV.encode() + "café,z\n".encode("cp1252"), "line 6: not UTF-8"),
         ("a.csv", "input,target\n", "has no rows"),
         ("a.csv", "", "has no rows"),
         ("a.jsonl", JSON_ROWS[0] + '\n{"input": "x"\n', "line 2: not JSON"),
@@ -91,7 +159,8 @@ def test_parquet(tmp_path):
         ("a.json", '[{"input": "x", "target": "y"}, 3]', "row 2: a row must be a JSON object"),
         pytest.param("a.json", "[" * 100_000, "too deep", id="deep"),
         ("a.parquet", CSV, "cannot be read as Parquet"),
-        ("a.xlsx", CSV, "must end in one of .csv"),
+        ("a.xlsx", CSV, "cannot be read as a workbook"),
+        ("a.ods", CSV, "must end in one of .csv"),
     ],
 )
 def test_an_ambiguous_file_is_named_with_the_row_and_the_cause(name, content, message, tmp_path):

@@ -13,7 +13,6 @@ from typing import Any
 
 from mc2_tasks.benchmarks import all_syntaxes
 from mc2_tasks.core.hashing import digest
-from mc2_tasks.prompting.format import LABELS
 from mc2_tasks.report.board import Board
 from mc2_tasks.report.logs import REPLY_CHARACTERS, Log, shorten
 from mc2_tasks.report.metrics import KNOWN
@@ -21,7 +20,6 @@ from mc2_tasks.report.ranking import Ranking
 from mc2_tasks.report.runs import Run
 from mc2_tasks.report.statistics import ALPHA, ItemScores
 from mc2_tasks.scoring import text
-from mc2_tasks.scoring.scorer import Scorer
 from mc2_tasks.scoring.syntax import Syntax
 
 # If the page would be too large, texts are shortened to the first of these that is small enough.
@@ -150,11 +148,11 @@ def _items(run: Run, log: Log) -> list[list[str]]:
 
     A well-formed answer is shown beside the canonical form, and any other beside the plain tokens.
     """
-    scorer, seen, items = Scorer(_syntax(run), LABELS), Counter[str](), []
+    syntax, seen, items = _syntax(run), Counter[str](), []
     for item in log.items:
         seen[key := item.key or digest(item.input, item.target)[:16]] += 1
         name = key if seen[key] == 1 else f"{key}-{seen[key]}"
-        forms = map(" ".join, (scorer.parse(item.gold), scorer.syntax.tokens(item.gold)))
+        forms = map(" ".join, (syntax.parse(item.gold), syntax.tokens(item.gold)))
         items.append([name, item.input, item.target, item.case, *forms])
     return items
 
