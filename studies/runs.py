@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from mc2_tasks.storage.files import read_json_lines, replacing, write_whole
+from mc2_tasks.core.files import read_json_lines, replacing, write_whole
 
 ITEMS = 100
 

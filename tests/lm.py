@@ -10,7 +10,7 @@ from lm_eval.api.model import LM
 from lm_eval.tasks import TaskManager
 from lm_eval.tasks._index import TaskIndex
 
-from mc2_tasks.storage.folders import task_configs_dir
+from mc2_tasks.core.folders import task_configs_dir
 from tests.support import metadata
 
 

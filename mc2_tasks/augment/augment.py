@@ -10,12 +10,12 @@ from mc2_tasks.augment.swaps import Swaps, listed_swaps, subtree_swaps
 from mc2_tasks.augment.tree_file import read_trees
 from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.benchmarks.benchmark import InMemory, Split, TreeFile
+from mc2_tasks.core.cache import Cache
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import AnnotatedExample, Example, filled_fields, fingerprint
 from mc2_tasks.core.hashing import file_digest
 from mc2_tasks.core.options import DEFAULT_SEED
 from mc2_tasks.core.primitives import fold
-from mc2_tasks.storage.cache import Cache
 
 MAX_NEW_EXAMPLES = 100_000
 AUGMENT_VERSION = 1  # raise it when other examples are made, to leave old caches behind

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import Example, in_standard_order
+from mc2_tasks.core.folders import data_dir
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import PrimitiveRule, find_primitives
 from mc2_tasks.scoring.syntax import Syntax
 from mc2_tasks.splitting.folder import Origin
 from mc2_tasks.storage.columns import FileLayout
-from mc2_tasks.storage.folders import data_dir
 
 DEV_SHARE = 0.2  # of the training inputs, where they must serve as the development set
 

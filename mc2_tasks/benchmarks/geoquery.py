@@ -9,9 +9,9 @@ from pathlib import Path
 from mc2_tasks.benchmarks import funql, geoquery880, geoquery_sql
 from mc2_tasks.benchmarks.benchmark import Benchmark, Parts, Renamable, TreeFile, words_except
 from mc2_tasks.core.examples import Example
+from mc2_tasks.core.files import read_json_values
 from mc2_tasks.storage.columns import FileLayout
 from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
-from mc2_tasks.storage.files import read_json_values
 
 _FUNQL_URL = f"{GITHUB}SALT-NLP/SUBS/4f2d7917a247cae6a16799cdb779e25ceaf88763/datasets/geo/funql/"
 _SQL_URL = f"{GITHUB}jkkummerfeld/text2sql-data/5050bad2309a93636ea4788d3660c9202bf11e0e/data/"

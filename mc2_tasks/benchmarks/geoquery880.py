@@ -6,8 +6,8 @@ from pathlib import Path
 
 from mc2_tasks.benchmarks.benchmark import Parts
 from mc2_tasks.core.examples import Example
+from mc2_tasks.core.files import read_json_values
 from mc2_tasks.storage.download import GITHUB, DataFile, has_sha256
-from mc2_tasks.storage.files import read_json_values
 
 _ROWS = "all.jsonl"
 _ROWS_URL = (

@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from mc2_tasks.chunkers.parser_model import Span
+from mc2_tasks.core.cache import Cache
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.primitives import fold, split_punctuation
 from mc2_tasks.core.progress import progress_bar
 from mc2_tasks.core.query import Query
 from mc2_tasks.core.tree import Nested, Tree, tidy
 from mc2_tasks.helper_models.model import HelperModel
-from mc2_tasks.storage.cache import Cache
 
 if TYPE_CHECKING:
     from mc2_tasks.chunkers.benepar_adapter import ConstituencyParser

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.files import replacing
+from mc2_tasks.core.folders import cache_dir
 from mc2_tasks.core.hashing import file_digest
 from mc2_tasks.core.options import Options
 from mc2_tasks.helper_models.model import HelperModel
-from mc2_tasks.storage.files import replacing
-from mc2_tasks.storage.folders import cache_dir
 
 Span = tuple[int, int]  # words from the first up to but not including the second
 WEIGHTS = "benepar_model.bin"

@@ -5,11 +5,11 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from mc2_tasks.core.cache import Cache
 from mc2_tasks.core.progress import progress_bar
 from mc2_tasks.core.query import Query
 from mc2_tasks.core.tree import Tree
 from mc2_tasks.helper_models.model import HelperModel
-from mc2_tasks.storage.cache import Cache
 
 if TYPE_CHECKING:
     from mc2_tasks.chunkers.language_model import LanguageModel

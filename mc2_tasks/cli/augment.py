@@ -10,11 +10,11 @@ from mc2_tasks.cli.arguments import Commands, add_command, add_options, at_least
 from mc2_tasks.cli.output import printable
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import filled_fields, in_standard_order
+from mc2_tasks.core.files import write_whole
 from mc2_tasks.core.options import DEFAULT_SEED
 from mc2_tasks.pipeline.catalogue import split_of
 from mc2_tasks.pipeline.data import find_split
 from mc2_tasks.storage.example_files import paths_of
-from mc2_tasks.storage.files import write_whole
 
 
 def add_commands(commands: Commands) -> None:

@@ -22,6 +22,7 @@ from mc2_tasks.cli.report import DEFAULT_BASELINES, add_margin
 from mc2_tasks.cli.split import print_splits
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import OPTIONS, Options
+from mc2_tasks.core.ownership import is_replaceable, write_ours
 from mc2_tasks.pipeline.catalogue import split_groups, split_of
 from mc2_tasks.pipeline.coverage import measure
 from mc2_tasks.pipeline.data import testability
@@ -31,7 +32,6 @@ from mc2_tasks.splitting.file import split_file
 from mc2_tasks.splitting.folder import kinds_in
 from mc2_tasks.splitting.splits import Recipe
 from mc2_tasks.storage.example_files import paths_of
-from mc2_tasks.storage.ownership import is_replaceable, write_ours
 
 METHODS = ["random", "topk matcher=bm25", "forecast"]  # none needs a helper model
 KS, SEEDS = [2, 4, 8], [1, 2, 3]

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from mc2_tasks.cli.arguments import Commands, add_command
-from mc2_tasks.storage.folders import task_configs_dir
+from mc2_tasks.core.folders import task_configs_dir
 from mc2_tasks.storage.registration import register, stub_folder, unregister
 
 

@@ -17,8 +17,8 @@ from mc2_tasks.cli.output import (
     until_the_pipe_closes,
 )
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.storage.files import write_whole
-from mc2_tasks.storage.ownership import write_ours
+from mc2_tasks.core.files import write_whole
+from mc2_tasks.core.ownership import write_ours
 
 if TYPE_CHECKING:
     from mc2_tasks.report.board import Board

@@ -8,6 +8,7 @@ from typing import Any
 from lm_eval.tasks._yaml_loader import load_yaml
 
 from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.core.folders import task_configs_dir
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.options import METADATA_PREFIX, options_from_metadata
 from mc2_tasks.harness.filters import CanonicalFilter, process_results
@@ -17,7 +18,6 @@ from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.source import Source, split_source
 from mc2_tasks.pipeline.strategy import Strategy, find_method
 from mc2_tasks.prompting.format import stops
-from mc2_tasks.storage.folders import task_configs_dir
 
 Config = dict[str, Any]
 

@@ -10,6 +10,7 @@ from lm_eval.api.instance import Instance
 from lm_eval.api.model import CachingLM, hash_args
 
 from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.files import is_litter
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.identity import role_of
 from mc2_tasks.core.roles import Role
@@ -18,7 +19,6 @@ from mc2_tasks.harness.chat import with_fixed_day
 from mc2_tasks.prompting.format import stops
 from mc2_tasks.report.secrets import Redactor
 from mc2_tasks.scoring.thinking import text_of
-from mc2_tasks.storage.files import is_litter
 
 # Two models often give the same right answer, but hardly ever the same story.
 PROBE = "Here is the first sentence of a story about a lighthouse:"

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from mc2_tasks.core.cache import Cache
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.progress import progress_bar
-from mc2_tasks.storage.cache import Cache
 
 Encode = Callable[[Sequence[str]], Sequence[bytes]]
 

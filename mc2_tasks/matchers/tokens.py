@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from mc2_tasks.core.cache import Cache
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool, Positions
 from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.matchers.store import encode_pool
 from mc2_tasks.selection.similarity import NEARLY_SAME, Scores, TokenMatches
-from mc2_tasks.storage.cache import Cache
 
 if TYPE_CHECKING:
     from mc2_tasks.matchers.token_encoder import TokenEncoder

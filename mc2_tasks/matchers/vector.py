@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from mc2_tasks.core.cache import Cache
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool, Positions
@@ -23,7 +24,6 @@ from mc2_tasks.core.progress import progress_bar
 from mc2_tasks.helper_models.model import PINNED_REVISIONS, HelperModel
 from mc2_tasks.matchers.store import blocks_of, encode_pool
 from mc2_tasks.selection.similarity import Scores, Similarity
-from mc2_tasks.storage.cache import Cache
 
 if TYPE_CHECKING:
     from mc2_tasks.matchers.encoder import Encoder

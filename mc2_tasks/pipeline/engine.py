@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mc2_tasks.core.budget import Budget
+from mc2_tasks.core.cache import Cache
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example
 from mc2_tasks.core.pool import Mask, Pool, Where
@@ -22,7 +23,6 @@ from mc2_tasks.pipeline.packing import CHOICES_VERSION, pack, unpack
 from mc2_tasks.pipeline.strategy import Strategy
 from mc2_tasks.selection.job import Choice, Job, Pick, reachable
 from mc2_tasks.selection.mc2 import in_input_order
-from mc2_tasks.storage.cache import Cache
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any
 from mc2_tasks.benchmarks import custom, fresh
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import Item
+from mc2_tasks.core.functions import load_function
 from mc2_tasks.core.options import Options, options_with_role, parse_options
 from mc2_tasks.core.primitives import twin_key
 from mc2_tasks.core.roles import Role
@@ -21,7 +22,6 @@ from mc2_tasks.pipeline.source import Source, split_source
 from mc2_tasks.pipeline.strategy import Strategy, find_method
 from mc2_tasks.prompting.tokens import TokenCounter
 from mc2_tasks.selection.methods import Method
-from mc2_tasks.storage.functions import load_function
 
 # The options that only a method reads. The others shape the data or the prompt.
 _OF_THE_DATA = {"augment", "primitives", "same_context"}

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mc2_tasks.core.errors import UserError, excerpt
+from mc2_tasks.core.files import read_json_values
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.pipeline.batch_output import Ending, Reply, reply_in
 from mc2_tasks.pipeline.export import Export
 from mc2_tasks.scoring.thinking import text_of
-from mc2_tasks.storage.files import read_json_values
 
 _HAS_TEXT = (Ending.ANSWERED, Ending.CUT)
 

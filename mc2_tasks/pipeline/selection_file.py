@@ -8,13 +8,13 @@ from typing import Any
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example, Item, shown_fields
+from mc2_tasks.core.files import read_json_values
+from mc2_tasks.core.ownership import write_ours
 from mc2_tasks.core.signature import Signature, require_format
 from mc2_tasks.core.tree import tidy
 from mc2_tasks.pipeline.engine import Selection
 from mc2_tasks.prompting.format import Messages
 from mc2_tasks.prompting.relabelling import Renaming
-from mc2_tasks.storage.files import read_json_values
-from mc2_tasks.storage.ownership import write_ours
 
 SELECTIONS_FORMAT = 1
 

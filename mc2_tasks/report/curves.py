@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.core.files import read_json_lines
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.roles import Role
 from mc2_tasks.prompting.tokens import TokenCounter
@@ -18,7 +19,6 @@ from mc2_tasks.report.levels import kind_of, level_of
 from mc2_tasks.report.logs import prompt_of
 from mc2_tasks.report.metrics import Metric
 from mc2_tasks.report.runs import Run
-from mc2_tasks.storage.files import read_json_lines
 
 AXES = {
     "k": "demonstrations",

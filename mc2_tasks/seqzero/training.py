@@ -9,6 +9,7 @@ from statistics import fmean
 from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import Example, in_standard_order
+from mc2_tasks.core.files import is_litter, replacing
 from mc2_tasks.pipeline.grading import is_correct
 from mc2_tasks.seqzero.fine_tuning import encode, fine_tune
 from mc2_tasks.seqzero.folder import (
@@ -25,7 +26,6 @@ from mc2_tasks.seqzero.formats import FORMATS
 from mc2_tasks.seqzero.mixing import Mix
 from mc2_tasks.seqzero.parser import SlotFiller
 from mc2_tasks.seqzero.writer import Writer
-from mc2_tasks.storage.files import is_litter, replacing
 
 
 def train(recipe: Recipe, folder: Path) -> Record:

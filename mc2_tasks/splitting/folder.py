@@ -10,15 +10,15 @@ from pathlib import Path
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example, fingerprint
+from mc2_tasks.core.files import is_litter, read_json_values, write_whole
 from mc2_tasks.core.options import Options
+from mc2_tasks.core.ownership import MANIFEST, is_replaceable, manifest_of, refusal
 from mc2_tasks.core.primitives import collapse_whitespace
 from mc2_tasks.core.signature import require_format
 from mc2_tasks.splitting.splits import KINDS, DataSplit, Recipe, Splitter
 from mc2_tasks.storage.columns import plain_name, positions_of
 from mc2_tasks.storage.example_files import example_of
-from mc2_tasks.storage.files import is_litter, read_json_values, write_whole
 from mc2_tasks.storage.json_rows import as_json
-from mc2_tasks.storage.ownership import MANIFEST, is_replaceable, manifest_of, refusal
 from mc2_tasks.storage.tables import Row
 from mc2_tasks.targets.readings import READINGS
 from mc2_tasks.targets.structure import AUTO

@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 
 from mc2_tasks.core.errors import UserError, excerpt
+from mc2_tasks.core.files import MAX_FILE_BYTES, read_text
 from mc2_tasks.storage.columns import FileLayout, Records, position_of, positions_of
-from mc2_tasks.storage.files import MAX_FILE_BYTES, read_text
 from mc2_tasks.storage.sheets import (
     MAX_TITLE_ROWS,
     Sheet,

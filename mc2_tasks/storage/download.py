@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mc2_tasks.core.errors import UserError, one_line
+from mc2_tasks.core.files import replacing
+from mc2_tasks.core.folders import data_dir
 from mc2_tasks.core.hashing import file_digest
-from mc2_tasks.storage.files import replacing
-from mc2_tasks.storage.folders import data_dir
 
 GITHUB = "https://raw.githubusercontent.com/"
 HUB_DATASETS = "https://huggingface.co/datasets/"

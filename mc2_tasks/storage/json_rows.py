@@ -8,8 +8,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from mc2_tasks.core.files import JsonError, json_values, read_text
 from mc2_tasks.storage.columns import Cells, FileLayout, Records
-from mc2_tasks.storage.files import JsonError, json_values, read_text
 
 MAX_NESTING = 100  # lists and objects inside each other, in a row
 

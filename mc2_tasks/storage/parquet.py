@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from mc2_tasks.core.errors import UserError, one_line
+from mc2_tasks.core.files import read_bytes, require_size
 from mc2_tasks.storage.columns import FileLayout, Records, position_of, positions_of
-from mc2_tasks.storage.files import read_bytes, require_size
 
 BATCH_ROWS = 256
 BYTES_A_CELL = 8  # the least that a cell counts for, so that millions of empty ones count too

@@ -10,8 +10,8 @@ import shutil
 from pathlib import Path
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.storage.files import write_whole
-from mc2_tasks.storage.folders import task_configs_dir
+from mc2_tasks.core.files import write_whole
+from mc2_tasks.core.folders import task_configs_dir
 
 
 def stub_folder() -> Path:

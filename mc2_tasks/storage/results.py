@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from mc2_tasks.storage.files import write_whole
+from mc2_tasks.core.files import write_whole
 
 
 def save_run(

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mc2_tasks.core.errors import UserError, one_line
+from mc2_tasks.core.files import read_bytes, require_size
 from mc2_tasks.storage.columns import FileLayout, Records, plain_name, position_of, positions_of
-from mc2_tasks.storage.files import read_bytes, require_size
 
 Sheet = list[tuple[str, list[str]]]  # the rows that are not blank, each with its place
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.core.files import read_text
 from mc2_tasks.storage.columns import Cells, FileLayout, Records, positions_of, value_of
 from mc2_tasks.storage.delimited import read_delimited
-from mc2_tasks.storage.files import read_text
 from mc2_tasks.storage.json_rows import as_json, read_json
 from mc2_tasks.storage.parquet import read_parquet
 from mc2_tasks.storage.sheets import read_workbook

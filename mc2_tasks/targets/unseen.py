@@ -3,9 +3,9 @@
 import json
 from collections.abc import Sequence
 
+from mc2_tasks.core.cache import Cache
 from mc2_tasks.core.examples import Example, fingerprint
 from mc2_tasks.core.pool import Pool
-from mc2_tasks.storage.cache import Cache
 from mc2_tasks.targets.structure import analyse, unseen_compounds
 
 STRUCTURE_VERSION = 1  # raise it when a reading gives other compounds

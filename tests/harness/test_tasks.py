@@ -6,8 +6,8 @@ import pytest
 
 from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.folders import task_configs_dir
 from mc2_tasks.selection.methods import METHODS
-from mc2_tasks.storage.folders import task_configs_dir
 from tests.lm import ScriptedModel, evaluate, manager, metric, prompts
 from tests.support import REPLY_CASES, SMALL_ENCODER, SMALL_LM, forbid, write_jsonl
 

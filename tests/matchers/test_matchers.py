@@ -8,11 +8,11 @@ import pytest
 from sentence_transformers import SentenceTransformer
 
 from mc2_tasks import Example, Selector
+from mc2_tasks.core.cache import Cache
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.matchers import encoder, store, vector
 from mc2_tasks.matchers.bm25 import Bm25Matcher
-from mc2_tasks.storage.cache import Cache
 from tests.lm import evaluate
 from tests.reference.plain import PlainMatcher
 from tests.support import SMALL_ENCODER, scan_rows

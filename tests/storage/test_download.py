@@ -7,9 +7,9 @@ import pytest
 
 from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.folders import data_dir
 from mc2_tasks.storage import download
 from mc2_tasks.storage.download import DataFile, has_sha256
-from mc2_tasks.storage.folders import data_dir
 from tests.support import serving
 
 BODY = b"IN: jump OUT: I_JUMP\n" * 100

@@ -7,8 +7,8 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from mc2_tasks.core import files
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.storage import files
 from mc2_tasks.storage.columns import FileLayout
 from mc2_tasks.storage.tables import read_columns
 

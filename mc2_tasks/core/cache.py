@@ -11,8 +11,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from mc2_tasks.core.errors import one_line, warn_once
+from mc2_tasks.core.folders import cache_dir
 from mc2_tasks.core.hashing import digest
-from mc2_tasks.storage.folders import cache_dir
 
 Compute = Callable[[list[str]], Iterable[Mapping[str, bytes]]]
 

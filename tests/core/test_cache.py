@@ -3,9 +3,9 @@ import sqlite3
 
 import pytest
 
+from mc2_tasks.core import cache
+from mc2_tasks.core.cache import Cache
 from mc2_tasks.core.errors import warn_once
-from mc2_tasks.storage import cache
-from mc2_tasks.storage.cache import Cache
 
 VALUES = {key: key.encode() * 3000 for key in "abc"}
 
