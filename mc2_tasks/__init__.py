@@ -1,8 +1,8 @@
 """Compositional generalisation tasks for lm-evaluation-harness, with MC² demonstrations."""
 
 from mc2_tasks.core.examples import Example
+from mc2_tasks.data.splitting.splits import split_examples
 from mc2_tasks.pipeline.grading import is_correct
 from mc2_tasks.pipeline.selector import Selector
-from mc2_tasks.splitting.splits import split_examples
 
 __all__ = ["Example", "Selector", "is_correct", "split_examples"]

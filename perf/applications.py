@@ -10,7 +10,7 @@ from typing import Any
 
 from mc2_tasks import Example, Selector
 from mc2_tasks.core.options import Options
-from mc2_tasks.storage.example_files import read_examples
+from mc2_tasks.data.files.examples import read_examples
 from perf.common import cold_cache, has_rows, in_new_process, peak_memory, timed
 
 K, QUERIES, ENCODER = 8, 50, "sentence-transformers/all-MiniLM-L6-v2"

@@ -12,8 +12,8 @@ from langchain_core.vectorstores import InMemoryVectorStore
 from sentence_transformers import SentenceTransformer
 
 from mc2_tasks import Example, Selector
-from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.options import parse_options
+from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.matchers import tokens
 from mc2_tasks.matchers.vector import VectorMatcher

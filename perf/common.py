@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TypeVar
 from unittest import mock
 
-from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.query import Query, make_query
+from mc2_tasks.data.benchmarks import all_splits
 
 BENCHMARKS = os.environ.get("SPLITS", "scan_mcd1 cogs cfq_mcd1").split()
 ITEMS = 200

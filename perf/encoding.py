@@ -3,8 +3,8 @@
 import numpy as np
 from sentence_transformers import SentenceTransformer
 
-from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.options import Options, parse_options
+from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.matchers.encoder import Encoder
 from perf.common import BENCHMARKS, timed

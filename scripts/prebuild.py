@@ -8,8 +8,8 @@ import argparse
 import sys
 from typing import Any
 
-from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.options import parse_options
+from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.pipeline import prebuilt
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.source import split_source

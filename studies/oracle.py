@@ -14,11 +14,11 @@ from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.query import Query, make_query
+from mc2_tasks.data.files.examples import read_examples
 from mc2_tasks.selection.features import FeatureIndex
 from mc2_tasks.selection.forecast import Forecast, covering_both
 from mc2_tasks.selection.job import Job
 from mc2_tasks.selection.structures import StructureIndex
-from mc2_tasks.storage.example_files import read_examples
 
 
 def oracle(

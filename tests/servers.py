@@ -4,7 +4,7 @@ import contextlib
 import json
 import re
 
-from mc2_tasks.benchmarks import scan
+from mc2_tasks.data.benchmarks import scan
 from tests.support import serving
 
 _SHARED = {"model", "temperature", "stop", "max_tokens", "top_p"}

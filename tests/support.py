@@ -6,8 +6,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from mc2_tasks.benchmarks import scan
 from mc2_tasks.core.examples import Example, in_standard_order
+from mc2_tasks.data.benchmarks import scan
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"

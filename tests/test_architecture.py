@@ -11,12 +11,13 @@ import sys
 import grimp
 import pytest
 
-from mc2_tasks import Example, Selector, benchmarks, is_correct
-from mc2_tasks.benchmarks.benchmark import Benchmark, InMemory, Parts
+from mc2_tasks import Example, Selector, is_correct
 from mc2_tasks.cli import main
 from mc2_tasks.core.examples import AnnotatedExample, Item
 from mc2_tasks.core.folders import task_configs_dir
 from mc2_tasks.core.options import Options
+from mc2_tasks.data import benchmarks
+from mc2_tasks.data.benchmarks.benchmark import Benchmark, InMemory, Parts
 from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
 from mc2_tasks.scoring.syntax import Syntax
 from mc2_tasks.selection.job import Choice, Draft, Pick

@@ -5,16 +5,16 @@ import sys
 from argparse import BooleanOptionalAction, Namespace
 from pathlib import Path
 
-from mc2_tasks.benchmarks import custom
 from mc2_tasks.cli.arguments import Commands, add_command, add_options, at_least, options_given
 from mc2_tasks.cli.output import printable
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import filled_fields, in_standard_order
 from mc2_tasks.core.files import write_whole
 from mc2_tasks.core.options import DEFAULT_SEED
+from mc2_tasks.data.benchmarks import custom
+from mc2_tasks.data.files.examples import paths_of
 from mc2_tasks.pipeline.catalogue import split_of
 from mc2_tasks.pipeline.data import find_split
-from mc2_tasks.storage.example_files import paths_of
 
 
 def add_commands(commands: Commands) -> None:
@@ -43,7 +43,7 @@ def add_commands(commands: Commands) -> None:
 
 def run(args: Namespace) -> None:
     """Write a task's training set with the rows that SUBS or GECA adds, as JSON lines."""
-    from mc2_tasks.augment.augment import MAX_NEW_EXAMPLES, augment, without_test_inputs
+    from mc2_tasks.data.augment.augment import MAX_NEW_EXAMPLES, augment, without_test_inputs
 
     options, name = options_given(args), split_of(args.task)
     files = filter(None, (options.train, options.dev, options.test))

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from mc2_tasks.benchmarks import all_splits, custom, fresh
 from mc2_tasks.cli.arguments import Commands, add_command, add_options, at_least, names
 from mc2_tasks.cli.model_flags import add_model_arguments, model_flags, options_with_metadata
 from mc2_tasks.cli.output import (
@@ -23,15 +22,16 @@ from mc2_tasks.cli.split import print_splits
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import OPTIONS, Options
 from mc2_tasks.core.ownership import is_replaceable, write_ours
+from mc2_tasks.data.benchmarks import all_splits, custom, fresh
+from mc2_tasks.data.files.examples import paths_of
+from mc2_tasks.data.splitting.file import split_file
+from mc2_tasks.data.splitting.folder import kinds_in
+from mc2_tasks.data.splitting.splits import Recipe
 from mc2_tasks.pipeline.catalogue import split_groups, split_of
 from mc2_tasks.pipeline.coverage import measure
 from mc2_tasks.pipeline.data import testability
 from mc2_tasks.pipeline.grid import Dataset, Grid, Setting, Trial, distinct_requests, find_settings
 from mc2_tasks.selection.methods import GIVEN
-from mc2_tasks.splitting.file import split_file
-from mc2_tasks.splitting.folder import kinds_in
-from mc2_tasks.splitting.splits import Recipe
-from mc2_tasks.storage.example_files import paths_of
 
 METHODS = ["random", "topk matcher=bm25", "forecast"]  # none needs a helper model
 KS, SEEDS = [2, 4, 8], [1, 2, 3]

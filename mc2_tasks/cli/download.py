@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 
-from mc2_tasks.benchmarks import all_splits, fresh
-from mc2_tasks.benchmarks.benchmark import Split
 from mc2_tasks.cli.arguments import Commands, add_command, add_options, options_given
 from mc2_tasks.cli.output import printable
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.folders import data_dir
+from mc2_tasks.data.benchmarks import all_splits, fresh
+from mc2_tasks.data.benchmarks.benchmark import Split
 from mc2_tasks.helper_models.model import HelperModel
 from mc2_tasks.matchers.vector import encoder_model
 from mc2_tasks.pipeline.catalogue import groups, split_of

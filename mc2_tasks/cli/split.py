@@ -6,20 +6,20 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from mc2_tasks.benchmarks import custom
 from mc2_tasks.cli.arguments import Commands, add_command, add_options, names, options_given
 from mc2_tasks.cli.output import print_notes, print_table, printable
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.functions import load_function
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.primitives import twin_key
+from mc2_tasks.data.benchmarks import custom
+from mc2_tasks.data.files.examples import example_of, read_rows
+from mc2_tasks.data.splitting.file import Written, split_file, unread_note
+from mc2_tasks.data.splitting.measures import Measures, measure
+from mc2_tasks.data.splitting.splits import KINDS, MAX_ROWS, NO_STRUCTURE, Recipe
+from mc2_tasks.data.targets.readings import READINGS
+from mc2_tasks.data.targets.structure import AUTO, analyse
 from mc2_tasks.pipeline.data import testability
-from mc2_tasks.splitting.file import Written, split_file, unread_note
-from mc2_tasks.splitting.measures import Measures, measure
-from mc2_tasks.splitting.splits import KINDS, MAX_ROWS, NO_STRUCTURE, Recipe
-from mc2_tasks.storage.example_files import example_of, read_rows
-from mc2_tasks.targets.readings import READINGS
-from mc2_tasks.targets.structure import AUTO, analyse
 
 Reading = str | Callable[[str], Any]
 

@@ -13,11 +13,11 @@ from lm_eval.api.metrics import mean
 from lm_eval.api.model import CachingLM
 from lm_eval.api.task import ConfigurableTask
 
-from mc2_tasks.benchmarks.fresh import seed_name
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Item
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.primitives import RULES
+from mc2_tasks.data.benchmarks.fresh import seed_name
 from mc2_tasks.harness import config as configs
 from mc2_tasks.harness import likelihood, repeats
 from mc2_tasks.harness.backend import Backend, evaluated_model

@@ -3,10 +3,17 @@
 import difflib
 from collections.abc import Iterable, Sequence
 
-from mc2_tasks.benchmarks import PAPER_SPLITS, all_groups, all_splits, all_syntaxes, custom, fresh
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import DEFAULT_SEED, Options
 from mc2_tasks.core.signature import Signature, task_version
+from mc2_tasks.data.benchmarks import (
+    PAPER_SPLITS,
+    all_groups,
+    all_splits,
+    all_syntaxes,
+    custom,
+    fresh,
+)
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.source import split_source
 from mc2_tasks.pipeline.strategy import Strategy, find_method

@@ -4,8 +4,6 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
-from mc2_tasks.benchmarks import all_splits, custom
-from mc2_tasks.benchmarks.benchmark import Benchmark, Split
 from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import Example, Item, fingerprint, make_items
@@ -13,15 +11,17 @@ from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import RULES, PrimitiveRule, find_characters
 from mc2_tasks.core.query import make_query
+from mc2_tasks.data.benchmarks import all_splits, custom
+from mc2_tasks.data.benchmarks.benchmark import Benchmark, Split
+from mc2_tasks.data.files.examples import example_of
+from mc2_tasks.data.files.tables import Row
+from mc2_tasks.data.splitting.folder import Origin
+from mc2_tasks.data.targets.structure import AUTO
+from mc2_tasks.data.targets.unseen import unseen_in
 from mc2_tasks.pipeline.grading import find_scorer
 from mc2_tasks.prompting.format import LABELS
 from mc2_tasks.scoring.choice import choose_scorer
 from mc2_tasks.scoring.syntax import MAX_ANSWER_CHARACTERS
-from mc2_tasks.splitting.folder import Origin
-from mc2_tasks.storage.example_files import example_of
-from mc2_tasks.storage.tables import Row
-from mc2_tasks.targets.structure import AUTO
-from mc2_tasks.targets.unseen import unseen_in
 
 
 class Data(Protocol):
@@ -61,7 +61,7 @@ class SplitData:
         self.benchmark, self.rule = split.benchmark, split.benchmark.primitives
         self.origin, self.is_users = split.origin, split.name == custom.NAME
         if options.augment != "none":
-            from mc2_tasks.augment.augment import augmented_split
+            from mc2_tasks.data.augment.augment import augmented_split
 
             self._augmented = augmented_split(split, options.augment)
 

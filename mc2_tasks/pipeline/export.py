@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-from mc2_tasks.benchmarks.fresh import seed_name
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.hashing import SLOW_DIGEST, digest
 from mc2_tasks.core.options import OPTIONS, Options, options_with_role, parse_options
 from mc2_tasks.core.roles import Role
 from mc2_tasks.core.signature import Signature, require_format
+from mc2_tasks.data.benchmarks.fresh import seed_name
 
 TAG_FORMAT = 2  # of the middle part of a batch's ids. Format 1 is the bare digest
 _LONGEST_VALUE = 32  # of a request's field; a longer one is given by its digest

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Iterator, Sequence
 
-from mc2_tasks.benchmarks import fresh
 from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.examples import Item
@@ -11,7 +10,8 @@ from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import PrimitiveRule, find_primitives
 from mc2_tasks.core.progress import progress_bar
-from mc2_tasks.fresh.puzzles import Level, Puzzle
+from mc2_tasks.data.benchmarks import fresh
+from mc2_tasks.data.fresh.puzzles import Level, Puzzle
 
 
 class FreshData:

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from mc2_tasks.benchmarks import custom, fresh
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import Item
 from mc2_tasks.core.functions import load_function
 from mc2_tasks.core.options import Options, options_with_role, parse_options
 from mc2_tasks.core.primitives import twin_key
 from mc2_tasks.core.roles import Role
+from mc2_tasks.data.benchmarks import custom, fresh
 from mc2_tasks.pipeline.catalogue import sibling
 from mc2_tasks.pipeline.data import find_split
 from mc2_tasks.pipeline.plan import Plan

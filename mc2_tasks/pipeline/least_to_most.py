@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from mc2_tasks.benchmarks.benchmark import Steps
 from mc2_tasks.core.errors import warn_once
 from mc2_tasks.core.examples import Example, Item
+from mc2_tasks.data.benchmarks.benchmark import Steps
 from mc2_tasks.pipeline.grading import find_scorer
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.source import prompt_format

@@ -22,6 +22,7 @@ from mc2_tasks.core.pool import Where, has_context
 from mc2_tasks.core.primitives import find_words_or_characters, spaced
 from mc2_tasks.core.roles import AFTER_SELECTION, Role
 from mc2_tasks.core.signature import Signature
+from mc2_tasks.data.relabelling import Renaming
 from mc2_tasks.pipeline.engine import Engine, Selection
 from mc2_tasks.pipeline.grading import Grade
 from mc2_tasks.pipeline.notices import log_origin, log_prompts, log_repeats
@@ -31,7 +32,6 @@ from mc2_tasks.pipeline.source import Source
 from mc2_tasks.pipeline.strategy import Strategy
 from mc2_tasks.prompting.format import Messages, instruction_in_user_turn, worked
 from mc2_tasks.prompting.limit import PromptLimit, Render
-from mc2_tasks.prompting.relabelling import Renaming
 from mc2_tasks.scoring.thinking import Thinking
 from mc2_tasks.selection.methods import GIVEN
 

@@ -12,9 +12,9 @@ from mc2_tasks.core.files import read_json_values
 from mc2_tasks.core.ownership import write_ours
 from mc2_tasks.core.signature import Signature, require_format
 from mc2_tasks.core.tree import tidy
+from mc2_tasks.data.relabelling import Renaming
 from mc2_tasks.pipeline.engine import Selection
 from mc2_tasks.prompting.format import Messages
-from mc2_tasks.prompting.relabelling import Renaming
 
 SELECTIONS_FORMAT = 1
 

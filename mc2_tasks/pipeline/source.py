@@ -4,19 +4,19 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from mc2_tasks.benchmarks import custom, fresh, titles_where
-from mc2_tasks.benchmarks.benchmark import Benchmark, Steps
 from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example, Item
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.signature import task_version
+from mc2_tasks.data.benchmarks import custom, fresh, titles_where
+from mc2_tasks.data.benchmarks.benchmark import Benchmark, Steps
+from mc2_tasks.data.relabelling import ROOM_FACTOR, Relabelling
 from mc2_tasks.pipeline.data import Data, SplitData, find_split
 from mc2_tasks.pipeline.fresh_data import FreshData
 from mc2_tasks.pipeline.grading import Grader, ScorerGrader, find_scorer
 from mc2_tasks.prompting import format as formats
-from mc2_tasks.prompting.relabelling import ROOM_FACTOR, Relabelling
 
 
 class Layout(Protocol):

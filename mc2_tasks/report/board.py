@@ -7,16 +7,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.identity import role_of
 from mc2_tasks.core.options import DEFAULT_SEED, OPTIONS
 from mc2_tasks.core.roles import OF_THE_COLUMN, OF_THE_METHOD, Role
+from mc2_tasks.data.benchmarks import all_splits
+from mc2_tasks.data.splitting.splits import KINDS
 from mc2_tasks.report.caveats import caveats
 from mc2_tasks.report.loading import Loaded
 from mc2_tasks.report.runs import Run
 from mc2_tasks.selection.methods import METHODS
-from mc2_tasks.splitting.splits import KINDS
 
 Fields = tuple[tuple[str, str], ...]
 

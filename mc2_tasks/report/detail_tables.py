@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.signature import Signature
+from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.report.breakdowns import Part
 from mc2_tasks.report.findings import Cell, Findings
 from mc2_tasks.report.metrics import EXACT_MATCH, KNOWN, Metric

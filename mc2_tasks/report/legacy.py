@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from mc2_tasks.benchmarks import all_splits
-from mc2_tasks.benchmarks.fresh import seed_name
 from mc2_tasks.core.examples import AnnotatedExample, Item, make_items
 from mc2_tasks.core.legacy import brought_up_to_date
 from mc2_tasks.core.options import parse_options
 from mc2_tasks.core.signature import Signature
+from mc2_tasks.data.benchmarks import all_splits
+from mc2_tasks.data.benchmarks.fresh import seed_name
 from mc2_tasks.pipeline.catalogue import current_version
 from mc2_tasks.pipeline.grading import Grader, ScorerGrader, find_scorer, item_metrics
 from mc2_tasks.pipeline.source import Source, split_source

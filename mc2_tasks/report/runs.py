@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mc2_tasks.benchmarks import all_splits
-from mc2_tasks.benchmarks.benchmark import Benchmark
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.signature import Signature
+from mc2_tasks.data.benchmarks import all_splits
+from mc2_tasks.data.benchmarks.benchmark import Benchmark
 from mc2_tasks.pipeline.notices import MANY
 from mc2_tasks.report.logs import Log
 from mc2_tasks.report.metrics import Metric

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import Example, in_standard_order
 from mc2_tasks.core.files import is_litter, replacing
+from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.pipeline.grading import is_correct
 from mc2_tasks.seqzero.fine_tuning import encode, fine_tune
 from mc2_tasks.seqzero.folder import (

@@ -14,10 +14,10 @@ from benepar import decode_chart, nkutil, parse_chart, retokenization
 from huggingface_hub import hf_hub_download
 
 from mc2_tasks import Selector
-from mc2_tasks.benchmarks.scan import scan_primitives
 from mc2_tasks.chunkers import benepar_adapter
 from mc2_tasks.chunkers.benepar import tokenize
 from mc2_tasks.core.errors import UserError
+from mc2_tasks.data.benchmarks.scan import scan_primitives
 from tests.lm import evaluate, signature
 from tests.support import forbid, scan_rows
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.cli import main
+from mc2_tasks.data.benchmarks import all_splits
 from tests.report.runs import record, report
 from tests.servers import refusal, with_gold
 from tests.support import read_jsonl, write_jsonl

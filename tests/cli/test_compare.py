@@ -10,11 +10,11 @@ from sqlitedict import SqliteDict
 from mc2_tasks.cli import main
 from mc2_tasks.core.options import parse_options
 from mc2_tasks.pipeline.grid import Dataset, Grid, find_settings
+from tests.data.splitting.rows import ROWS
 from tests.lm import ScriptedModel
 from tests.released.pins import V3
 from tests.report.runs import report
 from tests.servers import api
-from tests.splitting.rows import ROWS
 from tests.support import SMALL_LM, forbid, read_jsonl, write_jsonl, write_rows
 
 GOLDS = {one.input: one.target for one in ROWS}

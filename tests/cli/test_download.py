@@ -3,7 +3,7 @@
 import pooch
 
 from mc2_tasks.cli import main
-from mc2_tasks.storage.download import GITHUB
+from mc2_tasks.data.download import GITHUB
 from tests.support import SMALL_ENCODER, SMALL_LM, serving
 
 

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.cli import main
 from mc2_tasks.core.errors import UserError
+from mc2_tasks.data.benchmarks import all_splits
 from tests.lm import ScriptedModel, evaluate, prompts, signature
 from tests.report.runs import record, report
 from tests.support import read_jsonl, scan_rows, write_jsonl

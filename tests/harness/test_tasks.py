@@ -4,9 +4,9 @@ import runpy
 
 import pytest
 
-from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.folders import task_configs_dir
+from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.selection.methods import METHODS
 from tests.lm import ScriptedModel, evaluate, manager, metric, prompts
 from tests.support import REPLY_CASES, SMALL_ENCODER, SMALL_LM, forbid, write_jsonl
@@ -20,7 +20,7 @@ def test_generated_configs_are_current():
 
 
 def test_every_task_and_group_loads_without_its_pool(all_data, own_data, monkeypatch):
-    forbid(monkeypatch, "mc2_tasks.benchmarks.benchmark.Split.pool")
+    forbid(monkeypatch, "mc2_tasks.data.benchmarks.benchmark.Split.pool")
     tasks = manager(own_data | {"test_size": 5})
     assert len(tasks.all_subtasks) == (len(all_splits()) + 1) * len(METHODS) + 6
     for name in tasks.all_subtasks:

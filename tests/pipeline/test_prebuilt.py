@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from mc2_tasks.benchmarks import all_splits
 from mc2_tasks.cli import main
 from mc2_tasks.core.examples import Example
 from mc2_tasks.core.options import parse_options
+from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.matchers.vector import VectorMatcher
 from mc2_tasks.pipeline import prebuilt
 from mc2_tasks.pipeline.catalogue import Catalogue, load_plans

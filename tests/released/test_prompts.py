@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.selection.methods import METHODS
 from tests.lm import evaluate, signature
 from tests.released.pins import assert_pinned

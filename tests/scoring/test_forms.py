@@ -10,7 +10,7 @@ import pytest
 import sqlglot
 
 from mc2_tasks import is_correct
-from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.pipeline.grading import find_scorer
 from mc2_tasks.scoring.thinking import Thinking, opens_thinking
 

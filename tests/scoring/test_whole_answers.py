@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mc2_tasks import is_correct
-from mc2_tasks.benchmarks import all_syntaxes
+from mc2_tasks.data.benchmarks import all_syntaxes
 from tests.scoring.test_answers import GOLDS
 
 WRAPPERS = [

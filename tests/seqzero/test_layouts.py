@@ -1,6 +1,6 @@
 import pytest
 
-from mc2_tasks.benchmarks import all_splits
+from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.seqzero.ecommerce import CONDITIONS
 from mc2_tasks.seqzero.formats import BENCHMARKS, FORMATS
 

@@ -11,8 +11,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from mc2_tasks.benchmarks import all_syntaxes
 from mc2_tasks.core.hashing import digest
+from mc2_tasks.data.benchmarks import all_syntaxes
 from mc2_tasks.report.board import Board
 from mc2_tasks.report.logs import REPLY_CHARACTERS, Log, shorten
 from mc2_tasks.report.metrics import KNOWN

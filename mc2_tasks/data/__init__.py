@@ -1,0 +1,1 @@
+"""Where examples come from: benchmarks, generated languages, users' files and their splits."""

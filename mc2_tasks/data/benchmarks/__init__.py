@@ -1,0 +1,52 @@
+"""The benchmarks. A new one is a module here, and an entry in `BENCHMARKS`."""
+
+from collections.abc import Callable, Sequence
+
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.data.benchmarks import cfq, cogs, ecommerce, fresh, geoquery, scan, slog
+from mc2_tasks.data.benchmarks.benchmark import Benchmark, Split
+from mc2_tasks.scoring.choice import GENERAL
+from mc2_tasks.scoring.syntax import Syntax
+
+BENCHMARKS = [
+    scan.SCAN,
+    cogs.COGS,
+    cfq.CFQ,
+    slog.SLOG,
+    geoquery.FUNQL,
+    geoquery.SQL,
+    ecommerce.ECOMMERCE,
+]
+PAPER_SPLITS = (*scan.SCAN.groups["scan"], "cogs", *cfq.CFQ.groups["cfq"])  # MC²'s seven
+
+
+def all_splits() -> dict[str, Split]:
+    """Every benchmark's splits, by name."""
+    return {
+        name: Split(name, benchmark, parts)
+        for benchmark in BENCHMARKS
+        for name, parts in benchmark.splits.items()
+    }
+
+
+def all_groups() -> dict[str, Sequence[str]]:
+    """The splits that each benchmark's groups average."""
+    return {name: splits for one in BENCHMARKS for name, splits in one.groups.items()}
+
+
+def titles_where(has_feature: Callable[[Benchmark], object]) -> str:
+    """The benchmarks that have a feature, as a message lists them."""
+    return ", ".join(one.title for one in BENCHMARKS if has_feature(one))
+
+
+def all_syntaxes() -> dict[str, Syntax]:
+    """By the name of their scorer: those for users' own data, and each benchmark's."""
+    return GENERAL | {one.name: one.syntax for one in (*BENCHMARKS, fresh.FRESH)}
+
+
+def find_syntax(scorer: str) -> Syntax:
+    """Raises UserError for a name that is not a scorer's."""
+    syntaxes = all_syntaxes()
+    if scorer not in syntaxes:
+        raise UserError(f"{scorer!r} is not a scorer. Use one of: {', '.join(syntaxes)}.")
+    return syntaxes[scorer]

@@ -1,0 +1,170 @@
+"""Reads named columns of text from a user's CSV, TSV, Excel, JSON or Parquet file."""
+
+import itertools
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.core.files import read_text
+from mc2_tasks.data.files.columns import Cells, FileLayout, Records, positions_of, value_of
+from mc2_tasks.data.files.delimited import read_delimited
+from mc2_tasks.data.files.json_rows import as_json, read_json
+from mc2_tasks.data.files.parquet import read_parquet
+from mc2_tasks.data.files.sheets import read_workbook
+
+FAULTS_SHOWN = 5
+_READERS: dict[str, Callable[[Path, FileLayout], Records]] = {
+    ".csv": read_delimited,
+    ".tsv": read_delimited,
+    ".xlsx": read_workbook,
+    ".json": read_json,
+    ".jsonl": read_json,
+    ".ndjson": read_json,
+    ".parquet": read_parquet,
+}
+
+
+class Row(NamedTuple):
+    """A row that is not blank."""
+
+    where: str  # its file and place, for messages
+    texts: list[str]  # in the layout's columns
+    cells: Cells  # all that were read
+
+    def optional(self, column: str) -> Any:
+        """A cell that need not be text. None if it is empty, or if there is no such column."""
+        names = [name for name, _ in self.cells]
+        value = value_of(self.cells, column, self.where) if positions_of(names, column) else None
+        return None if _is_empty(value) else value
+
+
+# Given all the rows, it makes a function that raises UserError for one that the caller cannot use.
+Check = Callable[[Sequence[Row]], Callable[[Row], None]]
+
+
+def read_columns(path: Path, layout: FileLayout, check: Check | None = None) -> list[Row]:
+    """A table's rows. Bad ones are named together, and refused or skipped as the layout says."""
+    if (reader := _READERS.get(_suffix(path))) is None:
+        raise UserError(
+            f"{path}: the name must end in one of {', '.join(_READERS)}, or that and .gz. "
+            "Two text files with one example a line are given as INPUTS+TARGETS."
+        )
+    if not layout.header and reader not in (read_delimited, read_workbook):
+        raise UserError(f"{path}: header=false is for CSV, TSV and Excel files.")
+    return _rows(str(path), reader(path, layout), layout, check)
+
+
+def read_parallel(
+    inputs: Path, targets: Path, layout: FileLayout, check: Check | None = None
+) -> list[Row]:
+    """Two text files as a table: each line of one goes with the same line of the other."""
+    if tables := [path for path in (inputs, targets) if _suffix(path) in _READERS]:
+        raise UserError(f"{tables[0]} is a table, not a text file with one example a line.")
+    if len(layout.columns) > 2:
+        raise UserError(f"{inputs} and {targets} are text files, which have no context_column.")
+    sides = [read_text(path, layout.encoding).rstrip().split("\n") for path in (inputs, targets)]
+    if len(sides[0]) != len(sides[1]):
+        raise UserError(
+            f"{inputs} has {len(sides[0])} lines and {targets} has {len(sides[1])}. "
+            "Each input needs its target on the same line."
+        )
+    records: Records = (
+        (f"line {number}", list(zip(layout.columns, pair, strict=True)))
+        for number, pair in enumerate(zip(*sides, strict=True), 1)
+    )
+    return _rows(f"{inputs}+{targets}", records, layout, check)
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _rows(file: str, records: Records, layout: FileLayout, check: Check | None) -> list[Row]:
+    if layout.max_rows:  # counted first, since that is far faster than checking them
+        counted = list(itertools.islice(records, layout.max_rows + 1))
+        if len(counted) > layout.max_rows:
+            raise UserError(f"{file} has more than the limit of {layout.max_rows:,} rows.")
+        records = iter(counted)
+    read = [
+        _row(f"{file}, {place}", cells, layout)
+        for place, cells in records
+        if isinstance(cells, str) or not all(_is_empty(value) for _, value in cells)
+    ]
+    if check:
+        check_row = check([row for row in read if isinstance(row, Row)])
+        read = [_checked(row, check_row) if isinstance(row, Row) else row for row in read]
+    rows, faults = [r for r in read if isinstance(r, Row)], [r for r in read if isinstance(r, str)]
+    if not rows:  # then one fault, such as a column's name, is likely to be the cause of all
+        raise UserError(faults[0] if faults else f"{file} has no rows.")
+    for column in layout.may_be_empty:  # a mistyped name must not pass for empty cells
+        if not any(row.texts[layout.columns.index(column)] for row in rows):
+            value_of(rows[0].cells, column, rows[0].where)
+    if faults:
+        _refuse_or_warn(file, faults, len(rows) + len(faults), layout)
+    return rows
+
+
+def _row(where: str, cells: Cells | str, layout: FileLayout) -> Row | str:
+    """Make a row, or give the reason why it is bad."""
+    if isinstance(cells, str):
+        return cells
+    try:
+        return Row(where, [_text_of(cells, name, where, layout) for name in layout.columns], cells)
+    except UserError as fault:
+        return str(fault)
+
+
+def _checked(row: Row, check: Callable[[Row], None]) -> Row | str:
+    try:
+        check(row)
+    except UserError as fault:
+        return str(fault)
+    return row
+
+
+def _refuse_or_warn(file: str, faults: Sequence[str], total: int, layout: FileLayout) -> None:
+    more = [f"and {len(faults) - FAULTS_SHOWN} more."] if faults[FAULTS_SHOWN:] else []
+    listed = "".join(f"\n  {line}" for line in (*faults[:FAULTS_SHOWN], *more))
+    if not layout.skips_bad_rows:
+        raise UserError(
+            f"{file} has bad rows, {len(faults)} of {total}:{listed}\n"
+            "Mend them, or give bad_rows=skip to leave them out."
+        )
+    warn_once(f"{file}: bad rows were skipped, {len(faults)} of {total}:{listed}")
+
+
+def _text_of(cells: Cells, column: str, where: str, layout: FileLayout) -> str:
+    if column in layout.may_be_empty and _is_missing(cells, column):
+        return ""
+    value = value_of(cells, column, where)
+    if _is_empty(value):
+        raise UserError(f"{where}: the {column!r} cell is empty.")
+    if isinstance(value, list | tuple | dict) and column == layout.json_column:
+        is_strings = value and isinstance(value, list) and all(type(v) is str for v in value)
+        if layout.takes_string_lists or not is_strings:
+            return as_json(value)
+    if isinstance(value, list | tuple | dict | bytes):
+        raise UserError(
+            f"{where}: the {column!r} cell holds a list, object or bytes, not text. "
+            f"A name such as {column}.en reaches into an object, and scorer=json takes one as "
+            "the target."
+        )
+    text = json.dumps(value) if isinstance(value, bool) else str(value)
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise UserError(f"{where}: the {column!r} cell holds half a surrogate pair.") from None
+    return text.replace("\r\n", "\n").strip()
+
+
+def _is_missing(cells: Cells, column: str) -> bool:
+    """Tell whether a cell is empty or, as a JSON row's may be, left out."""
+    names = [name for name, _ in cells]
+    is_there = positions_of(names, column) or positions_of(names, column.partition(".")[0])
+    return not is_there or _is_empty(value_of(cells, column, "a row"))
+
+
+def _is_empty(value: object) -> bool:
+    return value is None or value != value or not str(value).strip()  # NaN differs from itself

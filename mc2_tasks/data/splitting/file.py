@@ -1,0 +1,99 @@
+"""From a user's file to a folder of splits, and what they should be told about it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from mc2_tasks.core.errors import excerpt
+from mc2_tasks.core.examples import Example
+from mc2_tasks.core.options import Options
+from mc2_tasks.data.files.examples import layout_of, paths_of, read_rows
+from mc2_tasks.data.files.tables import Check
+from mc2_tasks.data.splitting.folder import COUNT, merge_rows, require_free, write_folder
+from mc2_tasks.data.splitting.splits import MAX_ROWS, CannotSplitError, DataSplit, Recipe, Splitter
+from mc2_tasks.data.targets.structure import AUTO, Analysis
+from mc2_tasks.scoring.choice import choose_scorer
+
+HARDLY_HARDER = 0.1  # a rise in the share of items with an unseen compound
+TOO_FEW = 0.8  # of the test rows that were asked for
+
+
+@dataclass(frozen=True)
+class Written:
+    """The splits that could be made, by kind."""
+
+    splits: dict[str, DataSplit[Example]]
+    reading: str
+    notes: list[str]
+
+
+def split_file(
+    file: str,
+    folder: Path,
+    kinds: Sequence[str],
+    recipe: Recipe,
+    options: Options,
+    check: Check,
+    reading: str | Callable[[str], Any] = AUTO,
+) -> Written:
+    """A kind that the rows do not allow is left out with a note, unless none is left."""
+    require_free(folder, paths_of(file))
+    rows = read_rows(file, options, check, keeps_all=True, max_rows=MAX_ROWS)
+    lines, notes = merge_rows(rows, layout_of(options).columns), []
+    if repeats := len(rows) - len(lines):
+        notes.append(f"Of {len(rows)} rows, {repeats} repeat another. {COUNT} counts them.")
+    del rows  # they take more memory than all the rest
+    splitter, splits, faults = Splitter(lines, reading), {}, {}
+    for kind in kinds:
+        try:
+            splits[kind] = splitter.split(kind, recipe)
+        except CannotSplitError as error:
+            faults[str(error)] = error
+    if not splits:
+        raise next(iter(faults.values()))
+    scorer = choose_scorer(options.scorer, (example.target for example in lines))
+    notes.append(f"Replies will be compared with the targets by scorer={scorer}.")
+    if kept := write_folder(
+        folder, splits, lines, splitter, recipe, replace(options, scorer=scorer)
+    ):
+        notes.append(f"The split that was in {folder} is now in {kept}.")
+    notes += [fault[0].upper() + fault[1:] for fault in faults]
+    notes += [*unread_note(splitter.analysis), *_doubts(splitter, splits, recipe)]
+    return Written(splits, splitter.analysis.reading, notes)
+
+
+def unread_note(analysis: Analysis) -> Iterator[str]:
+    if unread := analysis.unread:
+        yield (
+            f"Distinct targets that are not {analysis.reading}, and were read as tokens: "
+            f"{len(unread)}, such as {excerpt(unread[0])}."
+        )
+
+
+def _doubts(
+    splitter: Splitter[Example], splits: dict[str, DataSplit[Example]], recipe: Recipe
+) -> Iterator[str]:
+    asked = round(recipe.test_share * len(splitter.examples))
+    for kind, split in splits.items():
+        if len(split.test) < TOO_FEW * asked:
+            yield (
+                f"The {kind} split has {len(split.test)} test rows, not {asked}: no more can be "
+                "held out while training keeps every atom."
+            )
+    if "compound" not in splits:
+        return
+    at_random = splits["random"] if "random" in splits else splitter.split("random", recipe)
+    hard, easy = splits["compound"].measures, at_random.measures
+    if hard.with_unseen_compound < easy.with_unseen_compound + HARDLY_HARDER:
+        yield (
+            "The compound split is hardly harder than a random one: "
+            f"{hard.with_unseen_compound:.0%} of its test items have an unseen compound, against "
+            f"{easy.with_unseen_compound:.0%}."
+        )
+    if recipe.divergence and abs(hard.compound_divergence - recipe.divergence) > 0.05:
+        yield (
+            f"A divergence of {recipe.divergence} cannot be had: these rows give "
+            f"{easy.compound_divergence:.2f} at random, and the search ended at "
+            f"{hard.compound_divergence:.2f}."
+        )
