@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from jinja2 import TemplateError
 
 from mc2_tasks.core.errors import UserError, warn_once
-from mc2_tasks.prompting.format import Messages, instruction_in_user_turn
-from mc2_tasks.prompting.tokens import FIXED_DAY, undated
+from mc2_tasks.prompts.format import Messages, instruction_in_user_turn
+from mc2_tasks.prompts.tokens import FIXED_DAY, undated
 from mc2_tasks.scoring.thinking import is_end_of_turn
 
 Template = Callable[..., Any]  # lm-eval's `apply_chat_template`

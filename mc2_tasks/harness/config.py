@@ -17,7 +17,7 @@ from mc2_tasks.pipeline.grading import Grade
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.source import Source, split_source
 from mc2_tasks.pipeline.strategy import Strategy, find_method
-from mc2_tasks.prompting.format import stops
+from mc2_tasks.prompts.format import stops
 
 Config = dict[str, Any]
 

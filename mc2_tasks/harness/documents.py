@@ -16,7 +16,7 @@ from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace, find_c
 from mc2_tasks.core.query import make_query
 from mc2_tasks.harness.sampler import Document
 from mc2_tasks.pipeline.source import Source
-from mc2_tasks.prompting.format import question
+from mc2_tasks.prompts.format import question
 
 
 def doc_to_text(doc: Document) -> str:

@@ -17,7 +17,7 @@ from mc2_tasks.harness.runner import ModelFlags, Runner
 from mc2_tasks.pipeline.least_to_most import Question, least_to_most
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.source import require_steps
-from mc2_tasks.prompting.format import PromptFormat, stops
+from mc2_tasks.prompts.format import PromptFormat, stops
 from mc2_tasks.scoring.thinking import text_of, visible_part
 
 

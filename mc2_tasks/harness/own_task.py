@@ -14,7 +14,7 @@ from mc2_tasks.core.signature import SELECTION_VERSION
 from mc2_tasks.harness.documents import Documents, TaskData
 from mc2_tasks.pipeline.grading import Grade
 from mc2_tasks.pipeline.source import Source
-from mc2_tasks.prompting.format import Messages
+from mc2_tasks.prompts.format import Messages
 from mc2_tasks.scoring.scorer import Answer
 
 

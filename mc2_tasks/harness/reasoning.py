@@ -5,7 +5,7 @@ from lm_eval.api.instance import Instance
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.harness.backend import Backend
 from mc2_tasks.harness.chat import source_of
-from mc2_tasks.prompting.format import stops
+from mc2_tasks.prompts.format import stops
 from mc2_tasks.scoring.thinking import (
     Thinking,
     closing_mark,

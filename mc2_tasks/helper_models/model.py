@@ -9,16 +9,9 @@ from pathlib import Path
 
 from mc2_tasks.core.errors import UserError, one_line
 from mc2_tasks.core.hashing import folder_digest
+from mc2_tasks.core.hub import PINNED_REVISIONS
 from mc2_tasks.core.options import Options
 from mc2_tasks.helper_models.devices import find_device, full_precision, means_cpu
-
-# The defaults and the paper's chunker are pinned, so a push to the Hub cannot change any prompt.
-PINNED_REVISIONS = {
-    "openai-community/gpt2": "607a30d783dfa663caf39e06633721c8d4cfcd7e",
-    "openai-community/gpt2-large": "32b71b12589c2f8d625668d2335a01cac3249519",
-    "microsoft/deberta-large-mnli": "7296194b9009373def4f7c5dad292651e4b5cf4e",
-    "sentence-transformers/all-mpnet-base-v2": "e8c3b32edf5434bc2275fc9bab85f82640a19130",
-}
 
 
 @dataclass(frozen=True)

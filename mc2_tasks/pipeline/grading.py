@@ -9,7 +9,7 @@ from typing import Protocol
 from mc2_tasks.core.examples import Example, Item
 from mc2_tasks.data.benchmarks import find_syntax
 from mc2_tasks.data.relabelling import Relabelling
-from mc2_tasks.prompting.format import LABELS
+from mc2_tasks.prompts.format import LABELS
 from mc2_tasks.scoring.scorer import MAJORITY, Answer, Scorer
 from mc2_tasks.scoring.thinking import NOTHING_KNOWN, Thinking, text_of
 

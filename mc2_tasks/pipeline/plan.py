@@ -30,8 +30,8 @@ from mc2_tasks.pipeline.replay import Replay
 from mc2_tasks.pipeline.selection_file import PromptedItem
 from mc2_tasks.pipeline.source import Source
 from mc2_tasks.pipeline.strategy import Strategy
-from mc2_tasks.prompting.format import Messages, instruction_in_user_turn, worked
-from mc2_tasks.prompting.limit import PromptLimit, Render
+from mc2_tasks.prompts.format import Messages, instruction_in_user_turn, worked
+from mc2_tasks.prompts.limit import PromptLimit, Render
 from mc2_tasks.scoring.thinking import Thinking
 from mc2_tasks.selection.methods import GIVEN
 

@@ -9,7 +9,7 @@ from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool, Where
 from mc2_tasks.pipeline.engine import Selection
 from mc2_tasks.pipeline.selection_file import read_selections
-from mc2_tasks.prompting.limit import PromptLimit
+from mc2_tasks.prompts.limit import PromptLimit
 
 
 class Replay:

@@ -16,8 +16,8 @@ from mc2_tasks.core.roles import Role
 from mc2_tasks.core.signature import require_format
 from mc2_tasks.pipeline.engine import Engine, Selection
 from mc2_tasks.pipeline.strategy import Strategy, find_method
-from mc2_tasks.prompting.format import PromptFormat
-from mc2_tasks.prompting.limit import PromptLimit
+from mc2_tasks.prompts.format import PromptFormat
+from mc2_tasks.prompts.limit import PromptLimit
 from mc2_tasks.selection.methods import GIVEN
 from mc2_tasks.selection.plugins import OwnChunker, OwnMatcher, OwnMethod
 

@@ -16,7 +16,7 @@ from mc2_tasks.data.relabelling import ROOM_FACTOR, Relabelling
 from mc2_tasks.pipeline.data import Data, SplitData, find_split
 from mc2_tasks.pipeline.fresh_data import FreshData
 from mc2_tasks.pipeline.grading import Grader, ScorerGrader, find_scorer
-from mc2_tasks.prompting import format as formats
+from mc2_tasks.prompts import format as formats
 
 
 class Layout(Protocol):

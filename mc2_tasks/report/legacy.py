@@ -14,7 +14,7 @@ from mc2_tasks.data.benchmarks.fresh import seed_name
 from mc2_tasks.pipeline.catalogue import current_version
 from mc2_tasks.pipeline.grading import Grader, ScorerGrader, find_scorer, item_metrics
 from mc2_tasks.pipeline.source import Source, split_source
-from mc2_tasks.prompting.format import LABELS
+from mc2_tasks.prompts.format import LABELS
 from mc2_tasks.report.logs import Record, prompt_of, read_log
 from mc2_tasks.report.metrics import KNOWN
 from mc2_tasks.report.runs import Run

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import first_id
 from mc2_tasks.core.files import read_json_lines
-from mc2_tasks.prompting.format import unpack
+from mc2_tasks.prompts.format import unpack
 from mc2_tasks.report.paired import ByCluster
 from mc2_tasks.report.statistics import ItemScores
 from mc2_tasks.scoring.thinking import has_thinking, opens_thinking

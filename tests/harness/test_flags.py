@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.prompting.format import CHAT_STOP
+from mc2_tasks.prompts.format import CHAT_STOP
 from mc2_tasks.selection.methods import METHODS
 from tests.lm import ScriptedModel, evaluate, metric, prompts, signature
 from tests.support import read_jsonl, scan_rows, write_jsonl, write_rows

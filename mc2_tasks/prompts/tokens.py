@@ -8,8 +8,8 @@ from typing import Any
 
 from mc2_tasks.core.errors import UserError, one_line
 from mc2_tasks.core.hashing import digest
-from mc2_tasks.helper_models.model import PINNED_REVISIONS
-from mc2_tasks.prompting.format import Messages, instruction_in_user_turn
+from mc2_tasks.core.hub import PINNED_REVISIONS
+from mc2_tasks.prompts.format import Messages, instruction_in_user_turn
 
 FIXED_DAY = datetime(2025, 1, 1)  # for the chat templates that would insert today's date
 TOKENS_ROUND_A_MESSAGE = 5  # ChatML's, for a tokenizer that has no chat template

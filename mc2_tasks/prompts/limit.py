@@ -8,8 +8,8 @@ from typing import Any
 
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.examples import Example
-from mc2_tasks.prompting.format import unpack
-from mc2_tasks.prompting.tokens import TokenCounter
+from mc2_tasks.prompts.format import unpack
+from mc2_tasks.prompts.tokens import TokenCounter
 
 Render = Callable[[Sequence[Example], Example], Any]  # (demonstrations, query) -> prompt
 
