@@ -8,7 +8,7 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import AnnotatedExample, context_of
 from mc2_tasks.core.legacy import with_old_defaults
 from mc2_tasks.core.signature import require_format
-from mc2_tasks.pipeline.selector import Selector
+from mc2_tasks.selection.selector import Selector
 
 try:
     import dspy

@@ -10,8 +10,8 @@ from mc2_tasks.core.examples import AnnotatedExample, Example
 from mc2_tasks.core.legacy import with_old_defaults
 from mc2_tasks.core.primitives import collapse_whitespace
 from mc2_tasks.core.signature import require_format
-from mc2_tasks.pipeline.selector import Selector
-from mc2_tasks.selection.plugins import OwnMethod
+from mc2_tasks.selection.methods.plugins import OwnMethod
+from mc2_tasks.selection.selector import Selector
 
 try:
     from langchain_core.example_selectors import BaseExampleSelector

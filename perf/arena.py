@@ -14,9 +14,9 @@ from sentence_transformers import SentenceTransformer
 from mc2_tasks import Example, Selector
 from mc2_tasks.core.options import parse_options
 from mc2_tasks.data.benchmarks import all_splits
-from mc2_tasks.helper_models.model import HelperModel
-from mc2_tasks.matchers import tokens
-from mc2_tasks.matchers.vector import VectorMatcher
+from mc2_tasks.selection.matchers import tokens
+from mc2_tasks.selection.matchers.vector import VectorMatcher
+from mc2_tasks.selection.models.model import HelperModel
 from perf.common import cold_cache, in_new_process, peak_memory, queries_of, timed
 from perf.matching import SameEncoder
 

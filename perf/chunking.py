@@ -4,10 +4,10 @@ import functools
 import random
 from collections.abc import Iterator
 
-from mc2_tasks.chunkers.perplexity import PerplexityChunker, candidate_sentences
 from mc2_tasks.core.options import parse_options
 from mc2_tasks.core.tree import Tree, leaves
-from mc2_tasks.helper_models.model import HelperModel
+from mc2_tasks.selection.chunkers.perplexity import PerplexityChunker, candidate_sentences
+from mc2_tasks.selection.models.model import HelperModel
 from perf.common import BENCHMARKS, cold_cache, queries_of, timed
 from tests.reference.plain import PlainChunker
 

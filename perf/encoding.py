@@ -5,8 +5,8 @@ from sentence_transformers import SentenceTransformer
 
 from mc2_tasks.core.options import Options, parse_options
 from mc2_tasks.data.benchmarks import all_splits
-from mc2_tasks.helper_models.model import HelperModel
-from mc2_tasks.matchers.encoder import Encoder
+from mc2_tasks.selection.matchers.encoder import Encoder
+from mc2_tasks.selection.models.model import HelperModel
 from perf.common import BENCHMARKS, timed
 
 ROWS = 768

@@ -33,9 +33,9 @@ THREAD_SETTINGS = (
     {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"},
 )
 STAGES = {
-    "chunking": "mc2_tasks.chunkers.language_model.LanguageModel._race",
-    "encoding": "mc2_tasks.matchers.encoder.Encoder.encode",
-    "of both, matrix products": "mc2_tasks.helper_models.onednn._OneDnnLinear.forward",
+    "chunking": "mc2_tasks.selection.chunkers.language_model.LanguageModel._race",
+    "encoding": "mc2_tasks.selection.matchers.encoder.Encoder.encode",
+    "of both, matrix products": "mc2_tasks.selection.models.onednn._OneDnnLinear.forward",
 }
 
 

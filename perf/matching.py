@@ -7,16 +7,16 @@ from langchain_core.example_selectors import SemanticSimilarityExampleSelector
 from langchain_core.vectorstores import InMemoryVectorStore
 from sentence_transformers import SentenceTransformer
 
-from mc2_tasks.chunkers.perplexity import PerplexityChunker
 from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.options import parse_options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.query import Query
 from mc2_tasks.data.benchmarks import all_splits
-from mc2_tasks.helper_models.model import HelperModel
-from mc2_tasks.matchers.vector import VectorMatcher, Vectors
-from mc2_tasks.selection import mc2
+from mc2_tasks.selection.chunkers.perplexity import PerplexityChunker
 from mc2_tasks.selection.job import Job
+from mc2_tasks.selection.matchers.vector import VectorMatcher, Vectors
+from mc2_tasks.selection.methods import mc2
+from mc2_tasks.selection.models.model import HelperModel
 from perf.common import BENCHMARKS, cold_cache, queries_of, timed
 from tests.reference.plain import PlainMatcher
 

@@ -25,7 +25,10 @@ def _build_prompts(label: str, split: str, suffix: str) -> str:
     loading = read_data(split)
     (plan,) = load_plans(Catalogue(Options(prebuilt=False)), [f"mc2_{split}{suffix}"])
     seconds, prompts = timed(lambda: plan.prompts(plan.items))
-    helpers = {"mc2_tasks.matchers.encoder", "mc2_tasks.chunkers.language_model"}
+    helpers = {
+        "mc2_tasks.selection.matchers.encoder",
+        "mc2_tasks.selection.chunkers.language_model",
+    }
     return (
         f"{label}, {len(prompts)} prompts of {plan.name}: {seconds:.1f} s after "
         f"{loading:.1f} s to load the data; {len(helpers & sys.modules.keys())} helper models; "

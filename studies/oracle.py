@@ -15,10 +15,10 @@ from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.query import Query, make_query
 from mc2_tasks.data.files.examples import read_examples
-from mc2_tasks.selection.features import FeatureIndex
-from mc2_tasks.selection.forecast import Forecast, covering_both
 from mc2_tasks.selection.job import Job
-from mc2_tasks.selection.structures import StructureIndex
+from mc2_tasks.selection.methods.features import FeatureIndex
+from mc2_tasks.selection.methods.forecast import Forecast, covering_both
+from mc2_tasks.selection.methods.structures import StructureIndex
 
 
 def oracle(

@@ -2,10 +2,10 @@
 
 import argparse
 
-from mc2_tasks.chunkers.perplexity import PerplexityChunker
 from mc2_tasks.core.options import parse_options
 from mc2_tasks.core.tree import leaves
-from mc2_tasks.helper_models.model import HelperModel
+from mc2_tasks.selection.chunkers.perplexity import PerplexityChunker
+from mc2_tasks.selection.models.model import HelperModel
 from perf.common import queries_of
 from tests.reference.plain import PlainChunker
 

@@ -67,7 +67,7 @@ def own_data(tmp_path):
 @pytest.fixture
 def halving(monkeypatch):
     """Stands in for GPT-2 where the trees are not the point: it cuts components in the middle."""
-    from mc2_tasks.chunkers.perplexity import PerplexityChunker
+    from mc2_tasks.selection.chunkers.perplexity import PerplexityChunker
 
     def cut_in_the_middle(_self, components):
         return {component: len(component) // 2 for component in components}

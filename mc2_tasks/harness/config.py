@@ -16,8 +16,8 @@ from mc2_tasks.harness.sampler import Document
 from mc2_tasks.pipeline.grading import Grade
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.source import Source, split_source
-from mc2_tasks.pipeline.strategy import Strategy, find_method
 from mc2_tasks.prompts.format import stops
+from mc2_tasks.selection.strategy import Strategy, find_method
 
 Config = dict[str, Any]
 

@@ -16,8 +16,8 @@ from mc2_tasks.data.benchmarks import (
 )
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.source import split_source
-from mc2_tasks.pipeline.strategy import Strategy, find_method
 from mc2_tasks.selection.methods import GIVEN, METHODS
+from mc2_tasks.selection.strategy import Strategy, find_method
 
 
 def tasks() -> dict[str, tuple[str, str]]:

@@ -19,9 +19,9 @@ from mc2_tasks.pipeline.data import find_split
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.selection_file import PromptedItem
 from mc2_tasks.pipeline.source import Source, split_source
-from mc2_tasks.pipeline.strategy import Strategy, find_method
 from mc2_tasks.prompts.tokens import TokenCounter
 from mc2_tasks.selection.methods import Method
+from mc2_tasks.selection.strategy import Strategy, find_method
 
 # The options that only a method reads. The others shape the data or the prompt.
 _OF_THE_DATA = {"augment", "primitives", "same_context"}

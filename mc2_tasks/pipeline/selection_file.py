@@ -13,8 +13,8 @@ from mc2_tasks.core.ownership import write_ours
 from mc2_tasks.core.signature import Signature, require_format
 from mc2_tasks.core.tree import tidy
 from mc2_tasks.data.relabelling import Renaming
-from mc2_tasks.pipeline.engine import Selection
 from mc2_tasks.prompts.format import Messages
+from mc2_tasks.selection.engine import Selection
 
 SELECTIONS_FORMAT = 1
 

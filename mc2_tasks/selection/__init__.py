@@ -1,1 +1,1 @@
-"""The methods that choose demonstrations, in plain Python and NumPy. None knows a benchmark."""
+"""From a pool and an input to its demonstrations: the methods, their tools and the engine."""

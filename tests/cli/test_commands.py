@@ -99,8 +99,8 @@ def test_replay_gives_the_same_prompts_and_signature_with_no_selection(
     exported, own_data, data_only, monkeypatch
 ):
     live = evaluate(",".join(TASKS), own_data, limit=5)
-    forbid(monkeypatch, "mc2_tasks.pipeline.engine.Engine.select")
-    forbid(monkeypatch, "mc2_tasks.helper_models.model.HelperModel.loading")
+    forbid(monkeypatch, "mc2_tasks.selection.engine.Engine.select")
+    forbid(monkeypatch, "mc2_tasks.selection.models.model.HelperModel.loading")
     replayed = evaluate(",".join(TASKS), data_only | {"selections": str(exported)}, limit=5)
     for task in TASKS:
         assert prompts(replayed, task) == prompts(live, task)

@@ -62,7 +62,7 @@ class Learner(ScriptedModel):
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("lm_eval.evaluator.add_env_info", lambda results: None)
-    forbid(monkeypatch, "mc2_tasks.helper_models.model.HelperModel.loading")
+    forbid(monkeypatch, "mc2_tasks.selection.models.model.HelperModel.loading")
     for name in ("needs", "dies_after", "story", "dotted"):
         monkeypatch.setattr(Learner, name, getattr(Learner, name))
     monkeypatch.setattr(Learner, "sent", [])

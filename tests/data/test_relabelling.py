@@ -107,7 +107,7 @@ def test_scans_published_names_are_original_symbols_too():
 def test_a_run_has_the_plain_runs_items_and_demonstrations(monkeypatch):
     tasks = [TASK, "mc2_scan_length_random"]
     plain = evaluate(",".join(tasks), limit=3)
-    forbid(monkeypatch, "mc2_tasks.selection.cover.Covering")
+    forbid(monkeypatch, "mc2_tasks.selection.methods.cover.Covering")
     relabelled = evaluate(",".join(tasks), BOTH, limit=3)
     assert metric(relabelled, TASK) == 1
     for before, after in zip(

@@ -8,8 +8,8 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
-from mc2_tasks.matchers import encoder, store
-from mc2_tasks.pipeline.engine import Engine
+from mc2_tasks.selection.engine import Engine
+from mc2_tasks.selection.matchers import encoder, store
 from tests.lm import ScriptedModel, evaluate, metric, prompts, signature
 
 SHARD_SIZE = 40  # more than the items have components, so a batch of this size is a shard

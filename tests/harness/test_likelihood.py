@@ -87,7 +87,7 @@ def test_local_completions_and_replay_give_the_same(model, copying, tmp_path):
 def test_a_backend_without_likelihoods_is_refused_before_selection(
     backend, path, chat, copying, monkeypatch
 ):
-    forbid(monkeypatch, "mc2_tasks.pipeline.engine.Engine.select")
+    forbid(monkeypatch, "mc2_tasks.selection.engine.Engine.select")
     with api() as (address, _), pytest.raises(UserError, match="which a chat API does not give"):
         evaluate(
             TASK, copying | MODE, backend, model_args={"base_url": f"{address}/{path}"}, **chat
@@ -107,7 +107,7 @@ def test_a_group_averages_both_metrics(shared):
     "given", [{"token_logprobs": [-1.0], "top_logprobs": [{}]}, {"content": []}]
 )
 def test_a_server_that_ignores_echo_is_refused_before_selection(given, copying, monkeypatch):
-    forbid(monkeypatch, "mc2_tasks.pipeline.engine.Engine.select")
+    forbid(monkeypatch, "mc2_tasks.selection.engine.Engine.select")
     with api(logprobs=lambda ids: given) as (address, _):
         arguments = {"model": "m", "base_url": f"{address}/completions", **WITH_TOKENIZER}
         with pytest.raises(UserError, match="gives no likelihoods: it ignores `echo`"):

@@ -43,7 +43,7 @@ def test_every_task_and_group_loads_without_its_pool(all_data, own_data, monkeyp
 
 
 def test_a_group_averages_its_splits(all_data, monkeypatch):
-    forbid(monkeypatch, "mc2_tasks.helper_models.model.HelperModel.loading")
+    forbid(monkeypatch, "mc2_tasks.selection.models.model.HelperModel.loading")
     model = ScriptedModel(lambda doc: doc["target"] if "case" in doc else "")  # right on COGS alone
     results = evaluate("mc2_random", model=model, limit=3, num_fewshot=0)
     assert metric(results, "mc2_random") == pytest.approx(1 / 7)
@@ -93,8 +93,8 @@ def test_real_models_end_to_end_and_a_second_run_loads_no_helper(own_data, monke
     first = evaluate("mc2_custom", options, "hf", model_args=model_args, **run)
     assert metric(first, "mc2_custom", "edit_similarity") > 0
 
-    forbid(monkeypatch, "mc2_tasks.matchers.encoder.Encoder")
-    forbid(monkeypatch, "mc2_tasks.chunkers.language_model.LanguageModel")
+    forbid(monkeypatch, "mc2_tasks.selection.matchers.encoder.Encoder")
+    forbid(monkeypatch, "mc2_tasks.selection.chunkers.language_model.LanguageModel")
     second = evaluate("mc2_custom,mc2_custom_cm", options, limit=3)
     assert prompts(second, "mc2_custom") == prompts(first, "mc2_custom")
     for ordered, in_input_order in zip(

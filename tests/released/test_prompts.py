@@ -19,7 +19,7 @@ SUFFIXES = [*PAPER_SUFFIXES, "_cover", "_topk", "_mmr", "_setbsr", "_forecast"]
 @pytest.fixture(autouse=True)
 def word_matcher(monkeypatch):
     """Set-BSR with no model. tests/selection/test_published.py runs it with a real one."""
-    monkeypatch.setattr("mc2_tasks.pipeline.strategy.TokenMatcher", WordMatcher)
+    monkeypatch.setattr("mc2_tasks.selection.strategy.TokenMatcher", WordMatcher)
 
 
 def digest(value):

@@ -65,7 +65,7 @@ def selector(pool, method, rules):
         return random_tree(primitives, random.Random(f"{len(pool)}{text}"))
 
     matcher = arbitrary if rules["matcher"] == "arbitrary" else "bm25"
-    with mock.patch("mc2_tasks.pipeline.strategy.TokenMatcher", WordMatcher):
+    with mock.patch("mc2_tasks.selection.strategy.TokenMatcher", WordMatcher):
         return Selector(pool, method, chunker=chunker, **{**rules, "matcher": matcher})
 
 

@@ -5,8 +5,8 @@ from hypothesis import given
 
 from mc2_tasks import Example, Selector
 from mc2_tasks.core.pool import Pool
-from mc2_tasks.selection import cover
-from mc2_tasks.selection.features import FeatureIndex
+from mc2_tasks.selection.methods import cover
+from mc2_tasks.selection.methods.features import FeatureIndex
 from tests.selection.contract import pools, sentences
 
 NOUNS, VERBS = ["cat", "dog", "fox", "hen", "pig"], ["saw", "fed", "met", "hid"]
@@ -50,7 +50,7 @@ def test_the_index_lists_the_rows_that_a_plain_search_finds(pool, query):
 
 def test_a_primitive_outside_the_shortlist_is_still_covered(monkeypatch):
     monkeypatch.setattr(cover, "SHORTLIST", 1)
-    monkeypatch.setattr("mc2_tasks.selection.features.SHORTLIST_POSTINGS", 0)
+    monkeypatch.setattr("mc2_tasks.selection.methods.features.SHORTLIST_POSTINGS", 0)
     rare = ["a very long row that has an owl in it", "another with a yak"]
     rows = shown([*ACTIVE, *rare], "owl saw yak")
     assert len(set(rows)) == 3

@@ -8,7 +8,7 @@ from sentence_transformers import SentenceTransformer, util
 
 from mc2_tasks import Example, Selector
 from mc2_tasks.cli import main
-from mc2_tasks.matchers import token_encoder, tokens
+from mc2_tasks.selection.matchers import token_encoder, tokens
 from tests.support import SMALL_ENCODER, TOKEN_MODEL, read_jsonl, scan_rows
 
 POOL, QUERIES = scan_rows(100), [one.input for one in scan_rows(110)[100:]]
