@@ -14,15 +14,15 @@ from numpy.typing import ArrayLike
 
 from mc2_tasks.core.examples import effective_items
 from mc2_tasks.core.signature import Signature
-from mc2_tasks.report.board import arrange
-from mc2_tasks.report.gate import check_drops
+from mc2_tasks.report.analysis.board import arrange
+from mc2_tasks.report.analysis.gate import check_drops
+from mc2_tasks.report.analysis.ranking import rank_models
 from mc2_tasks.report.loading import Loaded
 from mc2_tasks.report.logs import Log, LoggedItem
 from mc2_tasks.report.metrics import BITS, EXACT_MATCH, Metric
-from mc2_tasks.report.ranking import rank_models
 from mc2_tasks.report.runs import Run
 from mc2_tasks.report.secrets import Redactor
-from mc2_tasks.report.statistics import ItemScores
+from mc2_tasks.report.statistics.intervals import ItemScores
 
 Chance = np.random.Generator
 

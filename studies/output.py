@@ -7,8 +7,8 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from mc2_tasks.report.paired import Paired
-from mc2_tasks.report.statistics import interval_of
+from mc2_tasks.report.statistics.intervals import interval_of
+from mc2_tasks.report.statistics.paired import Paired
 from studies.runs import Run, Store
 from studies.tables import BITS, SETTINGS, SIZES, SPLITS, Study, settings
 

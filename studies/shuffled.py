@@ -17,7 +17,7 @@ from mc2_tasks.core.examples import Example, Item
 from mc2_tasks.core.options import parse_options
 from mc2_tasks.harness.runner import Runner
 from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
-from mc2_tasks.report.paired import Paired
+from mc2_tasks.report.statistics.paired import Paired
 
 
 def shuffled(item: Item) -> Item:

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from mc2_tasks.core.files import write_whole
-from mc2_tasks.report.paired import Paired
-from mc2_tasks.report.statistics import ALPHA
+from mc2_tasks.report.statistics.intervals import ALPHA
+from mc2_tasks.report.statistics.paired import Paired
 from studies.common import evaluate
 
 TASKS = ("mc2_cogs", "mc2_cogs_random")

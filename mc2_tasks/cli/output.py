@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from mc2_tasks.report.table import Table
+    from mc2_tasks.report.render.table import Table
 
 WIDTH = 100  # of a screen
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -41,7 +41,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: in
 
 def print_report_table(table: "Table") -> None:
     """Its verdict, its title, as many columns at a time as fit the screen, and its notes."""
-    from mc2_tasks.report.table import fitted, in_parts
+    from mc2_tasks.report.render.table import fitted, in_parts
 
     table = fitted(table, WIDTH)
     for paragraph in filter(None, (" ".join(table.verdict), table.title)):

@@ -21,10 +21,10 @@ from mc2_tasks.core.files import write_whole
 from mc2_tasks.core.ownership import write_ours
 
 if TYPE_CHECKING:
-    from mc2_tasks.report.board import Board
-    from mc2_tasks.report.findings import Findings
+    from mc2_tasks.report.analysis.board import Board
+    from mc2_tasks.report.analysis.findings import Findings
     from mc2_tasks.report.loading import Loaded, Wanted
-    from mc2_tasks.report.table import Table
+    from mc2_tasks.report.render.table import Table
 
 EXIT_GATE_FAILED = 1
 EXIT_UNDECIDED = 3
@@ -118,12 +118,12 @@ def run(args: Namespace) -> int:
     Exits with 1 if the gate fails, and with 3 if a file is broken or the gate meets a cell that is
     missing or not comparable.
     """
-    from mc2_tasks.report.board import arrange
-    from mc2_tasks.report.detail_tables import comparisons
-    from mc2_tasks.report.findings import compute_findings
+    from mc2_tasks.report.analysis.board import arrange
+    from mc2_tasks.report.analysis.findings import compute_findings
     from mc2_tasks.report.loading import load_runs
-    from mc2_tasks.report.table import fitted
-    from mc2_tasks.report.tables import all_tables, main_tables
+    from mc2_tasks.report.render.detail_tables import comparisons
+    from mc2_tasks.report.render.table import fitted
+    from mc2_tasks.report.render.tables import all_tables, main_tables
 
     if args.min_drop is not None and not args.baseline:
         raise UserError("--min-drop needs --baseline.")
@@ -163,8 +163,8 @@ def _write_files(
     board: "Board", findings: "Findings", tables: Sequence["Table"], args: Namespace
 ) -> list[str]:
     """Returns a note if it chose a place itself."""
-    from mc2_tasks.report import formats
-    from mc2_tasks.report.curves import find_curve, require_points
+    from mc2_tasks.report.analysis.curves import find_curve, require_points
+    from mc2_tasks.report.render import formats
 
     for name in args.curve:
         require_points(
@@ -179,7 +179,7 @@ def _write_files(
         if path:
             write_whole(path, printable(render(findings, tables)))
     if args.html:
-        from mc2_tasks.report.page import as_html
+        from mc2_tasks.report.render.page import as_html
 
         page = as_html(board, findings, args.metric, args.curve, args.items)
         write_whole(args.html, printable(page))
@@ -195,7 +195,7 @@ def _write_files(
 
 
 def _write_plots(folder: Path, board: "Board", findings: "Findings", args: Namespace) -> None:
-    from mc2_tasks.report.plots import plots
+    from mc2_tasks.report.render.plots import plots
 
     write_ours(
         folder,
@@ -208,7 +208,7 @@ def _write_plots(folder: Path, board: "Board", findings: "Findings", args: Names
 
 
 def _gate(board: "Board", loaded: "Loaded", wanted: "Wanted", args: Namespace) -> int:
-    from mc2_tasks.report import gate
+    from mc2_tasks.report.analysis import gate
 
     verdict = gate.GateResult()
     if args.baseline:

@@ -7,13 +7,13 @@ from pathlib import Path
 from mc2_tasks.core.errors import UserError, logger
 from mc2_tasks.harness.runner import Runner
 from mc2_tasks.pipeline.grid import Dataset, Grid, Setting, Trial
-from mc2_tasks.report.board import Board, arrange
-from mc2_tasks.report.gaps import find_gaps
+from mc2_tasks.report.analysis.board import Board, arrange
+from mc2_tasks.report.analysis.gaps import find_gaps
+from mc2_tasks.report.analysis.ranking import Ranking, rank_settings
+from mc2_tasks.report.analysis.verdict import judge
 from mc2_tasks.report.loading import load_runs
-from mc2_tasks.report.ranking import Ranking, rank_settings
-from mc2_tasks.report.table import Table
-from mc2_tasks.report.tables import gap_tables, ranking_table
-from mc2_tasks.report.verdict import judge
+from mc2_tasks.report.render.table import Table
+from mc2_tasks.report.render.tables import gap_tables, ranking_table
 
 FLATTERED = "The winner was chosen on these same items, which flatters its score."
 

@@ -21,8 +21,8 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import first_id
 from mc2_tasks.core.files import read_json_lines
 from mc2_tasks.prompts.format import unpack
-from mc2_tasks.report.paired import ByCluster
-from mc2_tasks.report.statistics import ItemScores
+from mc2_tasks.report.statistics.intervals import ItemScores
+from mc2_tasks.report.statistics.paired import ByCluster
 from mc2_tasks.scoring.thinking import has_thinking, opens_thinking
 
 REPLY_CHARACTERS = 2000  # of a longer reply, the start and the end are kept

@@ -8,8 +8,8 @@ from scipy import stats
 
 from mc2_tasks.cli import main
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.report.paired import Paired
-from mc2_tasks.report.statistics import ALPHA, holm, interval_of
+from mc2_tasks.report.statistics.intervals import ALPHA, holm, interval_of
+from mc2_tasks.report.statistics.paired import Paired
 from tests.report.runs import record, record_bits, report
 
 RANDOM, COVER = "mc2_scan_length_random", "mc2_scan_length_cover"

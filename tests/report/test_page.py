@@ -7,7 +7,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from mc2_tasks.report import page as report_page
+from mc2_tasks.report.render import page as report_page
 from tests.lm import ScriptedModel
 from tests.report.runs import record, record_bits, report
 

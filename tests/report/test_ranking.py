@@ -1,7 +1,7 @@
 import pytest
 
 from mc2_tasks.cli import main
-from mc2_tasks.report.paired import ByCluster, Mean, Paired
+from mc2_tasks.report.statistics.paired import ByCluster, Mean, Paired
 from tests.report.runs import record, record_bits, report
 
 TASK = "mc2_scan_length_random"

@@ -12,7 +12,7 @@ from lm_eval.loggers import EvaluationTracker
 from mc2_tasks.cli import main
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.data.benchmarks.cogs import CATEGORIES
-from mc2_tasks.report.plots import _binned
+from mc2_tasks.report.render.plots import _binned
 from tests.data.augment.test_subs import LARGE_TEXAN_CITIES, big
 from tests.harness.test_api_models import run as run_api
 from tests.lm import ScriptedModel

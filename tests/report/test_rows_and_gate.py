@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from mc2_tasks.cli import main
-from mc2_tasks.report.statistics import interval
+from mc2_tasks.report.statistics.intervals import interval
 from tests.report.runs import record, report
 from tests.support import read_jsonl, write_jsonl
 

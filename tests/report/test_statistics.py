@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mc2_tasks.report import sign_flip
-from mc2_tasks.report.paired import Paired
-from mc2_tasks.report.statistics import holm, interval
+from mc2_tasks.report.statistics import sign_flip
+from mc2_tasks.report.statistics.intervals import holm, interval
+from mc2_tasks.report.statistics.paired import Paired
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mc2_tasks.report.board import arrange
-from mc2_tasks.report.findings import compute_findings
-from mc2_tasks.report.gate import check_drops
-from mc2_tasks.report.tables import main_tables
-from mc2_tasks.report.verdict import judge
+from mc2_tasks.report.analysis.board import arrange
+from mc2_tasks.report.analysis.findings import compute_findings
+from mc2_tasks.report.analysis.gate import check_drops
+from mc2_tasks.report.analysis.verdict import judge
+from mc2_tasks.report.render.tables import main_tables
 from studies.false_positives import loaded, made_up_run
 
 seeds = st.integers(0, 10**6)

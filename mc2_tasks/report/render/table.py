@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from mc2_tasks.report.board import split_setting
+from mc2_tasks.report.analysis.board import split_setting
 
 LONG_VALUE, LONG_NAME = 16, 36  # in a table that is too wide, longer ones go into its notes
 

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from string import Template
 
-from mc2_tasks.report.findings import Cell, Findings, Versus
-from mc2_tasks.report.table import Table
+from mc2_tasks.report.analysis.findings import Cell, Findings, Versus
+from mc2_tasks.report.render.table import Table
 
 LATEX_ROWS = 40
 LATEX_FLOATS = 15  # LaTeX stops when too many are waiting for a place

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mc2_tasks.report import sign_flip
-from mc2_tasks.report.statistics import (
+from mc2_tasks.report.statistics import sign_flip
+from mc2_tasks.report.statistics.intervals import (
     ALPHA,
     ItemScores,
     clustered_error,

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from mc2_tasks.report.detail_tables import breakdowns, comparisons, general_tables
-from mc2_tasks.report.estimates import Estimate
-from mc2_tasks.report.findings import Findings
-from mc2_tasks.report.gaps import Gap
-from mc2_tasks.report.levels import Reach
+from mc2_tasks.report.analysis.estimates import Estimate
+from mc2_tasks.report.analysis.findings import Findings
+from mc2_tasks.report.analysis.gaps import Gap
+from mc2_tasks.report.analysis.levels import Reach
+from mc2_tasks.report.analysis.ranking import Ranking
+from mc2_tasks.report.analysis.verdict import RULE, judge, pooled_seeds
 from mc2_tasks.report.metrics import EDIT_SIMILARITY, WELL_FORMED, Metric
-from mc2_tasks.report.ranking import Ranking
-from mc2_tasks.report.table import Figure, Table
-from mc2_tasks.report.verdict import RULE, judge, pooled_seeds
+from mc2_tasks.report.render.detail_tables import breakdowns, comparisons, general_tables
+from mc2_tasks.report.render.table import Figure, Table
 
 
 def main_tables(findings: Findings, only: str | None) -> list[Table]:

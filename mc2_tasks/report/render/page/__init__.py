@@ -8,14 +8,14 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from mc2_tasks.report.board import Board
-from mc2_tasks.report.detail_tables import general_tables
-from mc2_tasks.report.findings import Findings, ranked
-from mc2_tasks.report.page.data import page_data
-from mc2_tasks.report.plots import plots
-from mc2_tasks.report.ranking import Ranking
-from mc2_tasks.report.table import Figure, Table, without_shared
-from mc2_tasks.report.tables import further_tables, main_tables
+from mc2_tasks.report.analysis.board import Board
+from mc2_tasks.report.analysis.findings import Findings, ranked
+from mc2_tasks.report.analysis.ranking import Ranking
+from mc2_tasks.report.render.detail_tables import general_tables
+from mc2_tasks.report.render.page.data import page_data
+from mc2_tasks.report.render.plots import plots
+from mc2_tasks.report.render.table import Figure, Table, without_shared
+from mc2_tasks.report.render.tables import further_tables, main_tables
 
 MAX_BYTES = 24_500_000
 _MARKUP_BYTES = 1000  # round each cell's data, and its entry in the index

@@ -13,9 +13,9 @@ from mc2_tasks.core.files import read_json_lines
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.roles import Role
 from mc2_tasks.prompts.tokens import TokenCounter
-from mc2_tasks.report.board import Board, Column, Row, number_in, split_setting
-from mc2_tasks.report.estimates import Estimate, estimate
-from mc2_tasks.report.levels import kind_of, level_of
+from mc2_tasks.report.analysis.board import Board, Column, Row, number_in, split_setting
+from mc2_tasks.report.analysis.estimates import Estimate, estimate
+from mc2_tasks.report.analysis.levels import kind_of, level_of
 from mc2_tasks.report.logs import prompt_of
 from mc2_tasks.report.metrics import Metric
 from mc2_tasks.report.runs import Run

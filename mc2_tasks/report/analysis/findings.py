@@ -5,10 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from mc2_tasks.core.signature import Signature
-from mc2_tasks.report.board import Board, find_rivals
-from mc2_tasks.report.breakdowns import Part, by_case, by_compound
-from mc2_tasks.report.gaps import Gap, find_gaps
-from mc2_tasks.report.levels import Reach, find_reaches
+from mc2_tasks.report.analysis.board import Board, find_rivals
+from mc2_tasks.report.analysis.breakdowns import Part, by_case, by_compound
+from mc2_tasks.report.analysis.gaps import Gap, find_gaps
+from mc2_tasks.report.analysis.levels import Reach, find_reaches
+from mc2_tasks.report.analysis.ranking import Ranking, rank_models, rank_overall, rank_settings
+from mc2_tasks.report.analysis.relabelled import Relabelled, compare_with_plain
+from mc2_tasks.report.analysis.scores import bounds_of, pair, score_where_gold_is_unseen
 from mc2_tasks.report.metrics import (
     BITS,
     EDIT_SIMILARITY,
@@ -17,10 +20,7 @@ from mc2_tasks.report.metrics import (
     WELL_FORMED,
     Metric,
 )
-from mc2_tasks.report.ranking import Ranking, rank_models, rank_overall, rank_settings
-from mc2_tasks.report.relabelled import Relabelled, compare_with_plain
 from mc2_tasks.report.runs import Run
-from mc2_tasks.report.scores import bounds_of, pair, score_where_gold_is_unseen
 from mc2_tasks.scoring.extraction import Rule
 
 REPORT_FORMAT = 1

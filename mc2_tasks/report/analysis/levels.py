@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from mc2_tasks.data.benchmarks import fresh
-from mc2_tasks.report.board import Board, Column, spell
+from mc2_tasks.report.analysis.board import Board, Column, spell
 from mc2_tasks.report.metrics import EXACT_MATCH, Metric
 from mc2_tasks.scoring.likelihood import GREEDY_MATCH
 

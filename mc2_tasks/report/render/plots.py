@@ -12,10 +12,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mc2_tasks.report.board import Board
-from mc2_tasks.report.curves import Curve, find_curve
-from mc2_tasks.report.findings import Findings
-from mc2_tasks.report.levels import level_of
+from mc2_tasks.report.analysis.board import Board
+from mc2_tasks.report.analysis.curves import Curve, find_curve
+from mc2_tasks.report.analysis.findings import Findings
+from mc2_tasks.report.analysis.levels import level_of
 from mc2_tasks.report.metrics import Metric
 
 _STYLE: Any = {

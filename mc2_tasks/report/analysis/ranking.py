@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from mc2_tasks.pipeline.catalogue import split_groups
-from mc2_tasks.report.board import Board, Column
-from mc2_tasks.report.contests import MODEL, SETTING, Contest, find_contests, joined
-from mc2_tasks.report.estimates import Estimate, Seeds, estimate, over_seeds
+from mc2_tasks.report.analysis.board import Board, Column
+from mc2_tasks.report.analysis.contests import MODEL, SETTING, Contest, find_contests, joined
+from mc2_tasks.report.analysis.estimates import Estimate, Seeds, estimate, over_seeds
+from mc2_tasks.report.analysis.scores import aligned, is_right_or_wrong
 from mc2_tasks.report.metrics import Metric
-from mc2_tasks.report.paired import ByCluster, Mean, Paired
 from mc2_tasks.report.runs import Run
-from mc2_tasks.report.scores import aligned, is_right_or_wrong
-from mc2_tasks.report.statistics import ALPHA, holm
+from mc2_tasks.report.statistics.intervals import ALPHA, holm
+from mc2_tasks.report.statistics.paired import ByCluster, Mean, Paired
 
 AVERAGE = "average"
 MARGIN = 0.05  # five points of a share, or a twentieth of the best score on any other metric

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from mc2_tasks.report.findings import Findings
-from mc2_tasks.report.ranking import Lead, Ranking, Standing
-from mc2_tasks.report.statistics import ALPHA
+from mc2_tasks.report.analysis.findings import Findings
+from mc2_tasks.report.analysis.ranking import Lead, Ranking, Standing
+from mc2_tasks.report.statistics.intervals import ALPHA
 
 RULE = (
     "A rank is one more than the number of others that are significantly better on the same "

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from mc2_tasks.report import statistics
 from mc2_tasks.report.logs import Log
 from mc2_tasks.report.metrics import EXACT_MATCH, WELL_FORMED, Metric
-from mc2_tasks.report.paired import ByCluster, Mean, Paired
 from mc2_tasks.report.runs import Run
-from mc2_tasks.report.statistics import interval, interval_of, t_interval
+from mc2_tasks.report.statistics import intervals
+from mc2_tasks.report.statistics.intervals import interval, interval_of, t_interval
+from mc2_tasks.report.statistics.paired import ByCluster, Mean, Paired
 from mc2_tasks.scoring.likelihood import GREEDY_MATCH
 from mc2_tasks.scoring.scorer import MAJORITY
 
@@ -57,7 +57,7 @@ def is_right_or_wrong(run: Run, metric: Metric) -> bool:
     """Tell whether this metric scores each of the run's rows 0 or 1."""
     is_a_mean = "repeats" in run.signature.how and metric.name != MAJORITY
     values = run.log.scores.get(metric.name) if run.log else None
-    is_binary = values is None or statistics.is_right_or_wrong(values)  # a user's own may not be
+    is_binary = values is None or intervals.is_right_or_wrong(values)  # a user's own may not be
     return metric.name in _RIGHT_OR_WRONG and not is_a_mean and is_binary
 
 

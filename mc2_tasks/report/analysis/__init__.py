@@ -1,0 +1,1 @@
+"""From runs to what they show: rankings, gaps, verdicts and the gate."""
