@@ -17,12 +17,12 @@ from mc2_tasks.core.signature import Signature
 from mc2_tasks.report.analysis.board import arrange
 from mc2_tasks.report.analysis.gate import check_drops
 from mc2_tasks.report.analysis.ranking import rank_models
-from mc2_tasks.report.loading import Loaded
-from mc2_tasks.report.logs import Log, LoggedItem
-from mc2_tasks.report.metrics import BITS, EXACT_MATCH, Metric
-from mc2_tasks.report.runs import Run
-from mc2_tasks.report.secrets import Redactor
 from mc2_tasks.report.statistics.intervals import ItemScores
+from mc2_tasks.results.loading import Loaded
+from mc2_tasks.results.logs import Log, LoggedItem
+from mc2_tasks.results.metrics import BITS, EXACT_MATCH, Metric
+from mc2_tasks.results.runs import Run
+from mc2_tasks.results.secrets import Redactor
 
 Chance = np.random.Generator
 

@@ -11,8 +11,8 @@ import numpy as np
 from transformers import AutoTokenizer
 
 from mc2_tasks.core.files import write_whole
-from mc2_tasks.report.logs import prompt_of
 from mc2_tasks.report.statistics.paired import Paired
+from mc2_tasks.results.logs import prompt_of
 from studies.common import evaluate
 
 SPLITS = ("geoquery_tmcd2", "scan_mcd2", "cogs", "slog")

@@ -213,8 +213,8 @@ def _write_page(folder: Path, metric: str | None, margin: float | None) -> Path:
     """Write the page of all the runs in the folder, beside any page of the user's own."""
     from mc2_tasks.report.analysis.board import arrange
     from mc2_tasks.report.analysis.findings import compute_findings
-    from mc2_tasks.report.loading import load_runs
     from mc2_tasks.report.render.page import as_html
+    from mc2_tasks.results.loading import load_runs
 
     board = arrange(load_runs([folder]))
     page = as_html(board, compute_findings(board, DEFAULT_BASELINES, metric, margin), metric)

@@ -8,7 +8,7 @@ from mc2_tasks.cli.output import printable
 from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace
 from mc2_tasks.core.tree import Node, number_nodes
 from mc2_tasks.pipeline.coverage import uncovered
-from mc2_tasks.pipeline.selection_file import PromptedItem
+from mc2_tasks.pipeline.prompted import PromptedItem
 
 
 def add_commands(commands: Commands) -> None:

@@ -23,8 +23,8 @@ from mc2_tasks.core.ownership import write_ours
 if TYPE_CHECKING:
     from mc2_tasks.report.analysis.board import Board
     from mc2_tasks.report.analysis.findings import Findings
-    from mc2_tasks.report.loading import Loaded, Wanted
     from mc2_tasks.report.render.table import Table
+    from mc2_tasks.results.loading import Loaded, Wanted
 
 EXIT_GATE_FAILED = 1
 EXIT_UNDECIDED = 3
@@ -120,10 +120,10 @@ def run(args: Namespace) -> int:
     """
     from mc2_tasks.report.analysis.board import arrange
     from mc2_tasks.report.analysis.findings import compute_findings
-    from mc2_tasks.report.loading import load_runs
     from mc2_tasks.report.render.detail_tables import comparisons
     from mc2_tasks.report.render.table import fitted
     from mc2_tasks.report.render.tables import all_tables, main_tables
+    from mc2_tasks.results.loading import load_runs
 
     if args.min_drop is not None and not args.baseline:
         raise UserError("--min-drop needs --baseline.")

@@ -13,7 +13,7 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import DEFAULT_SEED, Options
 from mc2_tasks.harness.chat import Template, sends_messages
 from mc2_tasks.harness.server import RefusedError, Server
-from mc2_tasks.pipeline.openai_batch import REASONING_MODEL
+from mc2_tasks.results.openai_batch import REASONING_MODEL
 
 LIKELIHOOD_REMEDY = (
     "Use hf or vllm, or vLLM's server through local-completions with a tokenizer. Or else leave "

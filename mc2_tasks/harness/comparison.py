@@ -11,9 +11,9 @@ from mc2_tasks.report.analysis.board import Board, arrange
 from mc2_tasks.report.analysis.gaps import find_gaps
 from mc2_tasks.report.analysis.ranking import Ranking, rank_settings
 from mc2_tasks.report.analysis.verdict import judge
-from mc2_tasks.report.loading import load_runs
 from mc2_tasks.report.render.table import Table
 from mc2_tasks.report.render.tables import gap_tables, ranking_table
+from mc2_tasks.results.loading import load_runs
 
 FLATTERED = "The winner was chosen on these same items, which flatters its score."
 

@@ -17,7 +17,7 @@ from mc2_tasks.core.roles import Role
 from mc2_tasks.harness.backend import Backend
 from mc2_tasks.harness.chat import with_fixed_day
 from mc2_tasks.prompts.format import stops
-from mc2_tasks.report.secrets import Redactor
+from mc2_tasks.results.secrets import Redactor
 from mc2_tasks.scoring.thinking import text_of
 
 # Two models often give the same right answer, but hardly ever the same story.

@@ -20,9 +20,9 @@ from mc2_tasks.core.signature import Signature
 from mc2_tasks.harness.resuming import resuming
 from mc2_tasks.harness.task import SelectingTask
 from mc2_tasks.pipeline.plan import Plan
-from mc2_tasks.report import settings
-from mc2_tasks.report.secrets import Redactor
-from mc2_tasks.storage.results import save_run
+from mc2_tasks.results import settings
+from mc2_tasks.results.saving import save_run
+from mc2_tasks.results.secrets import Redactor
 
 Answerer = Callable[[Sequence[Instance]], list[str]]
 

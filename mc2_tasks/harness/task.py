@@ -37,7 +37,7 @@ from mc2_tasks.harness.sampler import NOTES, Document, SelectionSampler
 from mc2_tasks.pipeline.grading import Grade
 from mc2_tasks.pipeline.notices import log_prompts, log_repeats, log_replies
 from mc2_tasks.pipeline.plan import Plan
-from mc2_tasks.pipeline.selection_file import PromptedItem
+from mc2_tasks.pipeline.prompted import PromptedItem
 from mc2_tasks.scoring.extraction import UNFINISHED, Rule
 from mc2_tasks.scoring.scorer import FILTER, MAJORITY
 from mc2_tasks.scoring.thinking import text_of, unopened_end

@@ -17,7 +17,7 @@ from mc2_tasks.data.benchmarks import custom, fresh
 from mc2_tasks.pipeline.catalogue import sibling
 from mc2_tasks.pipeline.data import find_split
 from mc2_tasks.pipeline.plan import Plan
-from mc2_tasks.pipeline.selection_file import PromptedItem
+from mc2_tasks.pipeline.prompted import PromptedItem
 from mc2_tasks.pipeline.source import Source, split_source
 from mc2_tasks.prompts.tokens import TokenCounter
 from mc2_tasks.selection.methods import Method

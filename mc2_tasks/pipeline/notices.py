@@ -8,7 +8,7 @@ from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import warn_once
 from mc2_tasks.core.examples import Item, first_id
 from mc2_tasks.pipeline.coverage import uncovered
-from mc2_tasks.pipeline.selection_file import PromptedItem
+from mc2_tasks.pipeline.prompted import PromptedItem
 from mc2_tasks.pipeline.source import Source
 from mc2_tasks.scoring.extraction import Rule
 

@@ -25,11 +25,11 @@ from mc2_tasks.core.signature import Signature
 from mc2_tasks.data.relabelling import Renaming
 from mc2_tasks.pipeline.grading import Grade
 from mc2_tasks.pipeline.notices import log_origin, log_prompts, log_repeats
-from mc2_tasks.pipeline.replay import Replay
-from mc2_tasks.pipeline.selection_file import PromptedItem
+from mc2_tasks.pipeline.prompted import PromptedItem
 from mc2_tasks.pipeline.source import Source
 from mc2_tasks.prompts.format import Messages, instruction_in_user_turn, worked
 from mc2_tasks.prompts.limit import PromptLimit, Render
+from mc2_tasks.results.replay import Replay
 from mc2_tasks.scoring.thinking import Thinking
 from mc2_tasks.selection.engine import Engine, Selection
 from mc2_tasks.selection.methods import GIVEN

@@ -11,10 +11,10 @@ import pytest
 from mc2_tasks.cli import main
 from mc2_tasks.report.analysis.board import arrange, in_natural_order
 from mc2_tasks.report.analysis.curves import find_curve
-from mc2_tasks.report.loading import load_runs
-from mc2_tasks.report.metrics import EXACT_MATCH
 from mc2_tasks.report.render.table import Table, fitted, in_parts, without_shared
 from mc2_tasks.report.statistics.paired import Paired
+from mc2_tasks.results.loading import load_runs
+from mc2_tasks.results.metrics import EXACT_MATCH
 from tests.report.runs import record, record_bits, report
 
 TASK = "mc2_scan_length_random"

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mc2_tasks.report.metrics import BITS, EDIT_SIMILARITY, EXACT_MATCH
+from mc2_tasks.results.metrics import BITS, EDIT_SIMILARITY, EXACT_MATCH
 from studies.false_positives import CASES, gate_fails, made_up_run, ranks
 from tests.report.runs import record, record_bits, report
 from tests.support import read_jsonl, write_jsonl

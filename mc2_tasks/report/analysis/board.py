@@ -14,8 +14,8 @@ from mc2_tasks.core.roles import OF_THE_COLUMN, OF_THE_METHOD, Role
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.data.splitting.splits import KINDS
 from mc2_tasks.report.analysis.caveats import caveats
-from mc2_tasks.report.loading import Loaded
-from mc2_tasks.report.runs import Run
+from mc2_tasks.results.loading import Loaded
+from mc2_tasks.results.runs import Run
 from mc2_tasks.selection.methods import METHODS
 
 Fields = tuple[tuple[str, str], ...]

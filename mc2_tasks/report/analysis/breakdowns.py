@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mc2_tasks.report.analysis.scores import right_items
-from mc2_tasks.report.logs import Log
-from mc2_tasks.report.runs import Run
+from mc2_tasks.results.logs import Log
+from mc2_tasks.results.runs import Run
 
 SEEN, UNSEEN = "only seen compounds", "an unseen compound"
 COMPOUNDS_KEPT = 10

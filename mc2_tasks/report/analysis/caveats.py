@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from mc2_tasks.report.runs import Run
+from mc2_tasks.results.runs import Run
 
 
 def caveats(cells: Sequence[tuple[str, Run]]) -> Iterator[str]:

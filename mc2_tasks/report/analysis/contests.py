@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from mc2_tasks.core.identity import role_of
 from mc2_tasks.core.roles import OF_THE_MODEL, Role
 from mc2_tasks.report.analysis.board import Board, Column, Fields, Row, spell, unusual
-from mc2_tasks.report.metrics import Metric
+from mc2_tasks.results.metrics import Metric
 
 MODEL, SETTING = "model", "setting"
 

@@ -16,9 +16,9 @@ from mc2_tasks.prompts.tokens import TokenCounter
 from mc2_tasks.report.analysis.board import Board, Column, Row, number_in, split_setting
 from mc2_tasks.report.analysis.estimates import Estimate, estimate
 from mc2_tasks.report.analysis.levels import kind_of, level_of
-from mc2_tasks.report.logs import prompt_of
-from mc2_tasks.report.metrics import Metric
-from mc2_tasks.report.runs import Run
+from mc2_tasks.results.logs import prompt_of
+from mc2_tasks.results.metrics import Metric
+from mc2_tasks.results.runs import Run
 
 AXES = {
     "k": "demonstrations",

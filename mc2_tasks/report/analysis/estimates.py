@@ -7,10 +7,10 @@ from statistics import fmean, stdev
 import numpy as np
 
 from mc2_tasks.report.analysis.scores import aligned, bounds_of
-from mc2_tasks.report.metrics import Metric
-from mc2_tasks.report.runs import Run
 from mc2_tasks.report.statistics.intervals import interval_of
 from mc2_tasks.report.statistics.paired import ByCluster, correlations
+from mc2_tasks.results.metrics import Metric
+from mc2_tasks.results.runs import Run
 
 Seeds = Sequence[Run]  # runs on one split that differ only in their seed
 

@@ -12,7 +12,7 @@ from mc2_tasks.report.analysis.levels import Reach, find_reaches
 from mc2_tasks.report.analysis.ranking import Ranking, rank_models, rank_overall, rank_settings
 from mc2_tasks.report.analysis.relabelled import Relabelled, compare_with_plain
 from mc2_tasks.report.analysis.scores import bounds_of, pair, score_where_gold_is_unseen
-from mc2_tasks.report.metrics import (
+from mc2_tasks.results.metrics import (
     BITS,
     EDIT_SIMILARITY,
     EXACT_MATCH,
@@ -20,7 +20,7 @@ from mc2_tasks.report.metrics import (
     WELL_FORMED,
     Metric,
 )
-from mc2_tasks.report.runs import Run
+from mc2_tasks.results.runs import Run
 from mc2_tasks.scoring.extraction import Rule
 
 REPORT_FORMAT = 1

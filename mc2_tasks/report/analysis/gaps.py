@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from mc2_tasks.core.roles import Role
 from mc2_tasks.report.analysis.board import Board, Column, Row
 from mc2_tasks.report.analysis.estimates import Estimate, estimate
-from mc2_tasks.report.metrics import Metric
-from mc2_tasks.report.runs import Run
+from mc2_tasks.results.metrics import Metric
+from mc2_tasks.results.runs import Run
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.roles import OF_A_SUCCESSOR
 from mc2_tasks.report.analysis.board import Board, Column, Fields, Row, arrange
 from mc2_tasks.report.analysis.scores import pair
-from mc2_tasks.report.loading import Loaded, Wanted, load_runs
-from mc2_tasks.report.metrics import Metric
-from mc2_tasks.report.runs import Run
 from mc2_tasks.report.statistics.intervals import ALPHA, holm
 from mc2_tasks.report.statistics.paired import Paired
+from mc2_tasks.results.loading import Loaded, Wanted, load_runs
+from mc2_tasks.results.metrics import Metric
+from mc2_tasks.results.runs import Run
 
 Place = tuple[Row, Fields, str | None, str | None]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mc2_tasks.data.benchmarks import fresh
 from mc2_tasks.report.analysis.board import Board, Column, spell
-from mc2_tasks.report.metrics import EXACT_MATCH, Metric
+from mc2_tasks.results.metrics import EXACT_MATCH, Metric
 from mc2_tasks.scoring.likelihood import GREEDY_MATCH
 
 

@@ -12,10 +12,10 @@ from mc2_tasks.report.analysis.board import Board, Column
 from mc2_tasks.report.analysis.contests import MODEL, SETTING, Contest, find_contests, joined
 from mc2_tasks.report.analysis.estimates import Estimate, Seeds, estimate, over_seeds
 from mc2_tasks.report.analysis.scores import aligned, is_right_or_wrong
-from mc2_tasks.report.metrics import Metric
-from mc2_tasks.report.runs import Run
 from mc2_tasks.report.statistics.intervals import ALPHA, holm
 from mc2_tasks.report.statistics.paired import ByCluster, Mean, Paired
+from mc2_tasks.results.metrics import Metric
+from mc2_tasks.results.runs import Run
 
 AVERAGE = "average"
 MARGIN = 0.05  # five points of a share, or a twentieth of the best score on any other metric

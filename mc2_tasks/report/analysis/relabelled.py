@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from mc2_tasks.report.analysis.scores import pair
-from mc2_tasks.report.runs import Run
+from mc2_tasks.results.runs import Run
 from mc2_tasks.scoring.likelihood import GREEDY_MATCH
 
 

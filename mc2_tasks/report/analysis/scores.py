@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from mc2_tasks.report.logs import Log
-from mc2_tasks.report.metrics import EXACT_MATCH, WELL_FORMED, Metric
-from mc2_tasks.report.runs import Run
+import numpy as np
+
 from mc2_tasks.report.statistics import intervals
 from mc2_tasks.report.statistics.intervals import interval, interval_of, t_interval
 from mc2_tasks.report.statistics.paired import ByCluster, Mean, Paired
+from mc2_tasks.results.logs import Log
+from mc2_tasks.results.metrics import EXACT_MATCH, WELL_FORMED, Metric
+from mc2_tasks.results.runs import Run
 from mc2_tasks.scoring.likelihood import GREEDY_MATCH
 from mc2_tasks.scoring.scorer import MAJORITY
 
@@ -20,7 +22,7 @@ def bounds_of(run: Run, metric: Metric) -> tuple[float, float] | None:
     """The score's 95% interval, from the sample log or else from the results file."""
     value = run.scores[metric]
     if run.log and metric.name in run.log.scores:
-        _, scores, repeats = run.log.by_cluster(metric.name)
+        _, scores, repeats = _by_cluster(run.log, metric)
         return interval_of(scores, repeats)
     items, error = run.effective_items, run.standard_errors.get(metric)
     if is_right_or_wrong(run, metric):
@@ -36,8 +38,13 @@ def aligned(runs: Sequence[Run], metric: Metric) -> list[ByCluster] | None:
     if len(logs) < len(runs):
         return None
     by_text = not all(log.has_ids for log in logs)
-    scores = [log.by_cluster(metric.name, by_text=by_text) for log in logs]
+    scores = [_by_cluster(log, metric, by_text=by_text) for log in logs]
     return scores if all(one.keys == scores[0].keys for one in scores) else None
+
+
+def _by_cluster(log: Log, metric: Metric, *, by_text: bool = False) -> ByCluster:
+    keys, starts, rows = log.repeats(by_text=by_text)
+    return ByCluster(keys, np.add.reduceat(log.scores[metric.name], starts) / rows, rows)
 
 
 def pair(ours: Sequence[Run], theirs: Sequence[Run], metric: Metric) -> Paired | None:

@@ -7,8 +7,8 @@ from mc2_tasks.core.signature import Signature
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.report.analysis.breakdowns import Part
 from mc2_tasks.report.analysis.findings import Cell, Findings
-from mc2_tasks.report.metrics import EXACT_MATCH, KNOWN, Metric
 from mc2_tasks.report.render.table import Table
+from mc2_tasks.results.metrics import EXACT_MATCH, KNOWN, Metric
 
 COMPOUNDS_SHOWN = 5
 

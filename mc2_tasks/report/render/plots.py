@@ -16,7 +16,7 @@ from mc2_tasks.report.analysis.board import Board
 from mc2_tasks.report.analysis.curves import Curve, find_curve
 from mc2_tasks.report.analysis.findings import Findings
 from mc2_tasks.report.analysis.levels import level_of
-from mc2_tasks.report.metrics import Metric
+from mc2_tasks.results.metrics import Metric
 
 _STYLE: Any = {
     "text.parse_math": False,  # a model's name may hold a dollar sign

@@ -9,9 +9,9 @@ from mc2_tasks.report.analysis.gaps import Gap
 from mc2_tasks.report.analysis.levels import Reach
 from mc2_tasks.report.analysis.ranking import Ranking
 from mc2_tasks.report.analysis.verdict import RULE, judge, pooled_seeds
-from mc2_tasks.report.metrics import EDIT_SIMILARITY, WELL_FORMED, Metric
 from mc2_tasks.report.render.detail_tables import breakdowns, comparisons, general_tables
 from mc2_tasks.report.render.table import Figure, Table
+from mc2_tasks.results.metrics import EDIT_SIMILARITY, WELL_FORMED, Metric
 
 
 def main_tables(findings: Findings, only: str | None) -> list[Table]:

@@ -15,10 +15,10 @@ from mc2_tasks.core.hashing import digest
 from mc2_tasks.data.benchmarks import all_syntaxes
 from mc2_tasks.report.analysis.board import Board
 from mc2_tasks.report.analysis.ranking import Ranking
-from mc2_tasks.report.logs import REPLY_CHARACTERS, Log, shorten
-from mc2_tasks.report.metrics import KNOWN
-from mc2_tasks.report.runs import Run
 from mc2_tasks.report.statistics.intervals import ALPHA, ItemScores
+from mc2_tasks.results.logs import REPLY_CHARACTERS, Log, shorten
+from mc2_tasks.results.metrics import KNOWN
+from mc2_tasks.results.runs import Run
 from mc2_tasks.scoring import text
 from mc2_tasks.scoring.syntax import Syntax
 

@@ -21,8 +21,6 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import first_id
 from mc2_tasks.core.files import read_json_lines
 from mc2_tasks.prompts.format import unpack
-from mc2_tasks.report.statistics.intervals import ItemScores
-from mc2_tasks.report.statistics.paired import ByCluster
 from mc2_tasks.scoring.thinking import has_thinking, opens_thinking
 
 REPLY_CHARACTERS = 2000  # of a longer reply, the start and the end are kept
@@ -65,7 +63,7 @@ class Log:
     path: Path
     items: tuple[LoggedItem, ...]
     lines: NDArray[np.int32]  # each item's line in the file
-    scores: Mapping[str, ItemScores]  # of the metrics that have a number for each item
+    scores: Mapping[str, NDArray[np.float64]]  # of the metrics that have a number for each item
     replies: Sequence[str]  # the first of each item's
     spans: Sequence[str | None]  # the answer in it; None where that is all of it
     rules: Sequence[tuple[str, ...]]  # how each reply's answer was found; empty if not known
@@ -82,10 +80,12 @@ class Log:
         counts = Counter(itertools.chain.from_iterable(self.rules))
         return sum(counts[rule] for rule in wanted) / counts.total() if counts else None
 
-    def by_cluster(self, metric: str, *, by_text: bool = False) -> ByCluster:
-        """Average the rows of each item. With `by_text`, rows of equal text are one item."""
-        keys, starts, rows = _distinct(self.items, by_text=True) if by_text else self._repeats
-        return ByCluster(keys, np.add.reduceat(self.scores[metric], starts) / rows, rows)
+    def repeats(self, *, by_text: bool = False) -> _Repeats:
+        """Give each distinct item's key, first row and number of rows.
+
+        With `by_text`, rows of equal text are one item, whatever their ids.
+        """
+        return _distinct(self.items, by_text=True) if by_text else self._repeats
 
     @property
     def empty_share(self) -> float:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,46 +12,10 @@ from mc2_tasks.core.files import read_json_values
 from mc2_tasks.core.ownership import write_ours
 from mc2_tasks.core.signature import Signature, require_format
 from mc2_tasks.core.tree import tidy
-from mc2_tasks.data.relabelling import Renaming
-from mc2_tasks.prompts.format import Messages
+from mc2_tasks.pipeline.prompted import PromptedItem
 from mc2_tasks.selection.engine import Selection
 
 SELECTIONS_FORMAT = 1
-
-
-@dataclass(frozen=True)
-class PromptedItem:
-    """An item with its demonstrations and its prompt: one line of a selection file."""
-
-    item: Item
-    selection: Selection
-    prompt: Any  # text, or what a chat template made of the messages
-    dropped: int = 0  # how many of the selection's first examples `max_prompt_tokens` left out
-    renaming: Renaming | None = None  # only `prompt` and `messages` show the made-up words
-    messages: Messages | None = None  # if they were asked for besides the text
-
-    @property
-    def shown(self) -> list[Example]:
-        """The demonstrations that the prompt holds."""
-        return self.selection.examples[self.dropped :]
-
-    @property
-    def is_taught(self) -> bool | None:
-        """Whether the prompt shows every made-up word that the gold has. None if there are none."""
-        if self.renaming is None:
-            return None
-        return self.renaming.is_taught(self.item.example.target, self.shown)
-
-    def as_shown(self, example: Example) -> Example:
-        """The item or a demonstration, after any relabelling."""
-        return self.renaming(example) if self.renaming else example
-
-    def notes(self) -> dict[str, Any]:
-        """What a sample log records of the prompt."""
-        gold = "".join(self.item.example.target.split())
-        is_shown = any("".join(one.target.split()) == gold for one in self.shown)
-        taught = {"taught": self.is_taught} if self.renaming else {}
-        return {"shots": len(self.shown), "dropped": self.dropped, "gold_shown": is_shown, **taught}
 
 
 def write_selections(path: Path, prompted: Sequence[PromptedItem], signature: Signature) -> None:

@@ -15,9 +15,9 @@ from mc2_tasks.pipeline.catalogue import current_version
 from mc2_tasks.pipeline.grading import Grader, ScorerGrader, find_scorer, item_metrics
 from mc2_tasks.pipeline.source import Source, split_source
 from mc2_tasks.prompts.format import LABELS
-from mc2_tasks.report.logs import Record, prompt_of, read_log
-from mc2_tasks.report.metrics import KNOWN
-from mc2_tasks.report.runs import Run
+from mc2_tasks.results.logs import Record, prompt_of, read_log
+from mc2_tasks.results.metrics import KNOWN
+from mc2_tasks.results.runs import Run
 from mc2_tasks.scoring.extraction import Rule
 from mc2_tasks.scoring.likelihood import GREEDY_MATCH
 from mc2_tasks.scoring.scorer import FILTER, MAJORITY

@@ -10,8 +10,8 @@ from mc2_tasks.core.signature import Signature
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.data.benchmarks.benchmark import Benchmark
 from mc2_tasks.pipeline.notices import MANY
-from mc2_tasks.report.logs import Log
-from mc2_tasks.report.metrics import Metric
+from mc2_tasks.results.logs import Log
+from mc2_tasks.results.metrics import Metric
 
 
 @dataclass(frozen=True)

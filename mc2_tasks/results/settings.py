@@ -10,7 +10,7 @@ from mc2_tasks.core.identity import ARGUMENT_ROLES, OWN_ROLES, role_of
 from mc2_tasks.core.options import DEFAULT_SEED
 from mc2_tasks.core.roles import Role
 from mc2_tasks.prompts.format import stops
-from mc2_tasks.report.secrets import Redactor
+from mc2_tasks.results.secrets import Redactor
 
 Results = Mapping[str, Any]
 

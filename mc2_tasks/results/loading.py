@@ -10,11 +10,11 @@ from typing import Any
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.files import is_litter, read_json_values
 from mc2_tasks.core.signature import Signature
-from mc2_tasks.report import legacy, settings
-from mc2_tasks.report.logs import read_log
-from mc2_tasks.report.metrics import BITS, KNOWN, RELABELLED_BITS, Metric, metric_named
-from mc2_tasks.report.runs import Run
-from mc2_tasks.report.secrets import Redactor
+from mc2_tasks.results import legacy, settings
+from mc2_tasks.results.logs import read_log
+from mc2_tasks.results.metrics import BITS, KNOWN, RELABELLED_BITS, Metric, metric_named
+from mc2_tasks.results.runs import Run
+from mc2_tasks.results.secrets import Redactor
 from mc2_tasks.scoring.extraction import UNFINISHED
 
 _RESULTS_FILE = re.compile(r"(?!samples_).*_(\d{4}-\d\d-\d\dT[\d.-]+)\.json")

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.files import read_json_values
 from mc2_tasks.core.signature import Signature
-from mc2_tasks.pipeline.batch_output import Ending, Reply, reply_in
-from mc2_tasks.pipeline.export import Export
+from mc2_tasks.results.batch_output import Ending, Reply, reply_in
+from mc2_tasks.results.export import Export
 from mc2_tasks.scoring.thinking import text_of
 
 _HAS_TEXT = (Ending.ANSWERED, Ending.CUT)

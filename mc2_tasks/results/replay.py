@@ -7,8 +7,8 @@ from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.examples import Example, Item
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool, Where
-from mc2_tasks.pipeline.selection_file import read_selections
 from mc2_tasks.prompts.limit import PromptLimit
+from mc2_tasks.results.selection_file import read_selections
 from mc2_tasks.selection.engine import Selection
 
 

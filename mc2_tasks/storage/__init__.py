@@ -1,1 +1,0 @@
-"""Files and caches: downloads, readers of users' tables, and whole-or-nothing writes."""
