@@ -9,14 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from mc2_tasks.experiments.seqzero.ecommerce import CONDITIONS
+from mc2_tasks.experiments.seqzero.folder import TUNED, UNTUNED, Record, read_record
+from mc2_tasks.experiments.seqzero.formats import FORMATS
+from mc2_tasks.experiments.seqzero.mixing import Mix
+from mc2_tasks.experiments.seqzero.parser import TUNED_ONLY, SlotFiller
+from mc2_tasks.experiments.seqzero.training import train_and_dev
+from mc2_tasks.experiments.seqzero.writer import Prompt, Writer
 from mc2_tasks.pipeline.grading import is_correct
-from mc2_tasks.seqzero.ecommerce import CONDITIONS
-from mc2_tasks.seqzero.folder import TUNED, UNTUNED, Record, read_record
-from mc2_tasks.seqzero.formats import FORMATS
-from mc2_tasks.seqzero.mixing import Mix
-from mc2_tasks.seqzero.parser import TUNED_ONLY, SlotFiller
-from mc2_tasks.seqzero.training import train_and_dev
-from mc2_tasks.seqzero.writer import Prompt, Writer
 
 Ask = Callable[[Iterable[Prompt]], dict[Prompt, Any]]
 

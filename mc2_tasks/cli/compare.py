@@ -27,10 +27,17 @@ from mc2_tasks.data.files.examples import paths_of
 from mc2_tasks.data.splitting.file import split_file
 from mc2_tasks.data.splitting.folder import kinds_in
 from mc2_tasks.data.splitting.splits import Recipe
+from mc2_tasks.experiments.compare.grid import (
+    Dataset,
+    Grid,
+    Setting,
+    Trial,
+    distinct_requests,
+    find_settings,
+)
 from mc2_tasks.pipeline.catalogue import split_groups, split_of
 from mc2_tasks.pipeline.coverage import measure
 from mc2_tasks.pipeline.data import testability
-from mc2_tasks.pipeline.grid import Dataset, Grid, Setting, Trial, distinct_requests, find_settings
 from mc2_tasks.selection.methods import GIVEN
 
 METHODS = ["random", "topk matcher=bm25", "forecast"]  # none needs a helper model
@@ -118,7 +125,7 @@ def run(args: Namespace) -> None:
     if flags is None:
         _print_coverage([trial for some in trials.values() for trial in some])
         return
-    from mc2_tasks.harness.comparison import Comparison
+    from mc2_tasks.experiments.compare.decision import Comparison
     from mc2_tasks.harness.runner import Runner
 
     longest = [trial.longest_run() for some in trials.values() for trial in some]

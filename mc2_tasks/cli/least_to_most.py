@@ -22,7 +22,7 @@ def run(args: Namespace) -> None:
 
     The same command resumes a run that was stopped.
     """
-    from mc2_tasks.harness.least_to_most import evaluate
+    from mc2_tasks.experiments.least_to_most.evaluation import evaluate
 
     if args.include_path:
         raise UserError("least-to-most runs only this package's own tasks.")

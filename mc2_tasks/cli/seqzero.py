@@ -7,8 +7,8 @@ from pathlib import Path
 from mc2_tasks.cli.arguments import Commands, add_command, at_least
 from mc2_tasks.cli.output import print_scores, print_table
 from mc2_tasks.core.options import DEFAULT_SEED
+from mc2_tasks.experiments.seqzero.formats import BENCHMARKS
 from mc2_tasks.pipeline.catalogue import split_of
-from mc2_tasks.seqzero.formats import BENCHMARKS
 
 
 def learning_rate(text: str) -> float:
@@ -74,8 +74,8 @@ def run_train(args: Namespace) -> None:
 
     The same command resumes a run that was stopped.
     """
-    from mc2_tasks.seqzero.folder import Recipe
-    from mc2_tasks.seqzero.training import train
+    from mc2_tasks.experiments.seqzero.folder import Recipe
+    from mc2_tasks.experiments.seqzero.training import train
 
     recipe = Recipe(**{field.name: getattr(args, field.name) for field in fields(Recipe)})
     record = train(recipe, args.output)
@@ -86,6 +86,6 @@ def run_train(args: Namespace) -> None:
 
 def run_eval(args: Namespace) -> None:
     """Run a trained model on its benchmark's test items through lm-eval, for `mc2 report`."""
-    from mc2_tasks.seqzero.evaluation import evaluate
+    from mc2_tasks.experiments.seqzero.evaluation import evaluate
 
     print_scores(*evaluate(args.folder, args.output, args.limit, args.ablation))

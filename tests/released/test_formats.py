@@ -7,9 +7,9 @@ import shutil
 import pytest
 
 from mc2_tasks.cli import main
-from mc2_tasks.seqzero.folder import read_record
-from mc2_tasks.seqzero.parser import SlotFiller
-from mc2_tasks.seqzero.writer import Writer
+from mc2_tasks.experiments.seqzero.folder import read_record
+from mc2_tasks.experiments.seqzero.parser import SlotFiller
+from mc2_tasks.experiments.seqzero.writer import Writer
 from tests.lm import evaluate, prompts, signature
 from tests.released.pins import V1, V2, V3
 from tests.report.runs import record, report

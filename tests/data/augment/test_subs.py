@@ -173,6 +173,6 @@ def test_mc2_imports_neither_companion(tmp_path):
     script = (
         "import sys; from mc2_tasks.cli import main;"
         "assert not main(['select', 'mc2_scan_right_random', '--limit=1', '-o', sys.argv[1]]);"
-        "assert not {'mc2_tasks.data.augment', 'mc2_tasks.seqzero.parser'} & set(sys.modules)"
+        "assert not {'mc2_tasks.data.augment', 'mc2_tasks.experiments.seqzero.parser'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)

@@ -8,11 +8,11 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.hashing import folder_digest
 from mc2_tasks.core.options import parse_options
 from mc2_tasks.core.signature import Signature
+from mc2_tasks.experiments.seqzero.folder import TUNED, UNTUNED, read_record
+from mc2_tasks.experiments.seqzero.parser import SlotFiller
+from mc2_tasks.experiments.seqzero.writer import Writer
 from mc2_tasks.harness.runner import ModelFlags, Runner
 from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
-from mc2_tasks.seqzero.folder import TUNED, UNTUNED, read_record
-from mc2_tasks.seqzero.parser import SlotFiller
-from mc2_tasks.seqzero.writer import Writer
 
 # Without the untuned model: the tuned one alone, or kept to the allowed strings.
 Ablation = Literal["no_zero", "trie_only"]

@@ -11,7 +11,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig
 
 from mc2_tasks.core.errors import UserError, one_line
 from mc2_tasks.core.progress import progress_bar
-from mc2_tasks.seqzero.mixing import Tokens
+from mc2_tasks.experiments.seqzero.mixing import Tokens
 
 BATCH_SIZE = 32
 MAX_TOKENS = 400  # for all slots together; the longest gold takes 191

@@ -9,7 +9,7 @@ from sqlitedict import SqliteDict
 
 from mc2_tasks.cli import main
 from mc2_tasks.core.options import parse_options
-from mc2_tasks.pipeline.grid import Dataset, Grid, find_settings
+from mc2_tasks.experiments.compare.grid import Dataset, Grid, find_settings
 from tests.data.splitting.rows import ROWS
 from tests.lm import ScriptedModel
 from tests.released.pins import V3

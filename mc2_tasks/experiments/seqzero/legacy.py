@@ -4,9 +4,9 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from mc2_tasks.seqzero import geoquery
-from mc2_tasks.seqzero.ecommerce import BEFORE_CONDITION, CONDITIONS, HEAD, cut
-from mc2_tasks.seqzero.layout import Slot, SlotLayout
+from mc2_tasks.experiments.seqzero import geoquery
+from mc2_tasks.experiments.seqzero.ecommerce import BEFORE_CONDITION, CONDITIONS, HEAD, cut
+from mc2_tasks.experiments.seqzero.layout import Slot, SlotLayout
 
 _PAIRS = tuple(
     " ".join(pair) for pair in itertools.product(("brand", *CONDITIONS), ("=", "<", ">", "in"))

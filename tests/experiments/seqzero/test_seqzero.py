@@ -14,14 +14,14 @@ from transformers import AutoTokenizer, BartConfig, BartForConditionalGeneration
 from mc2_tasks.cli import main
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example
-from mc2_tasks.seqzero import training
-from mc2_tasks.seqzero.fine_tuning import encode
-from mc2_tasks.seqzero.folder import Recipe, Record, read_record, write_record
-from mc2_tasks.seqzero.formats import FORMATS
-from mc2_tasks.seqzero.layout import Slot
-from mc2_tasks.seqzero.mixing import Mix, build_trie, rescale
-from mc2_tasks.seqzero.parser import SlotFiller
-from mc2_tasks.seqzero.writer import Writer
+from mc2_tasks.experiments.seqzero import training
+from mc2_tasks.experiments.seqzero.fine_tuning import encode
+from mc2_tasks.experiments.seqzero.folder import Recipe, Record, read_record, write_record
+from mc2_tasks.experiments.seqzero.formats import FORMATS
+from mc2_tasks.experiments.seqzero.layout import Slot
+from mc2_tasks.experiments.seqzero.mixing import Mix, build_trie, rescale
+from mc2_tasks.experiments.seqzero.parser import SlotFiller
+from mc2_tasks.experiments.seqzero.writer import Writer
 from tests.lm import evaluate
 from tests.support import forbid
 
@@ -220,7 +220,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(recipe, tmp_path):
 
 
 def test_nothing_in_the_output_folder_is_lost(recipe, trained, tmp_path, monkeypatch):
-    forbid(monkeypatch, "mc2_tasks.seqzero.training.Writer")
+    forbid(monkeypatch, "mc2_tasks.experiments.seqzero.training.Writer")
     assert train(recipe, trained) == read_record(trained)
     with pytest.raises(UserError, match="started with epochs=80, not 1"):
         train(replace(recipe, epochs=1), trained)

@@ -7,9 +7,9 @@ from pathlib import Path
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.files import read_json_values, write_whole
 from mc2_tasks.core.signature import require_format
-from mc2_tasks.seqzero.formats import BENCHMARKS, FORMATS, NEWEST_FORMAT
-from mc2_tasks.seqzero.layout import SlotLayout
-from mc2_tasks.seqzero.mixing import Mix
+from mc2_tasks.experiments.seqzero.formats import BENCHMARKS, FORMATS, NEWEST_FORMAT
+from mc2_tasks.experiments.seqzero.layout import SlotLayout
+from mc2_tasks.experiments.seqzero.mixing import Mix
 
 RECORD = "seqzero.json"
 TUNED, UNTUNED, CHECKPOINTS = "tuned", "untuned", "checkpoints"

@@ -9,12 +9,12 @@ from lm_eval.api.instance import Instance
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example
+from mc2_tasks.experiments.least_to_most.stages import Question, least_to_most
 from mc2_tasks.harness.backend import Backend
 from mc2_tasks.harness.chat import deliver_instruction, with_fixed_day
 from mc2_tasks.harness.config import ROOM_NAMES
 from mc2_tasks.harness.reasoning import require_finished_thoughts, thinking_in
 from mc2_tasks.harness.runner import ModelFlags, Runner
-from mc2_tasks.pipeline.least_to_most import Question, least_to_most
 from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.pipeline.source import require_steps
 from mc2_tasks.prompts.format import PromptFormat, stops

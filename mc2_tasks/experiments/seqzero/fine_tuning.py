@@ -11,10 +11,10 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import Trainer, TrainingArguments
 
 from mc2_tasks.core.examples import Example
-from mc2_tasks.seqzero.folder import Recipe
-from mc2_tasks.seqzero.formats import Format
-from mc2_tasks.seqzero.layout import SlotLayout
-from mc2_tasks.seqzero.writer import Writer
+from mc2_tasks.experiments.seqzero.folder import Recipe
+from mc2_tasks.experiments.seqzero.formats import Format
+from mc2_tasks.experiments.seqzero.layout import SlotLayout
+from mc2_tasks.experiments.seqzero.writer import Writer
 
 NO_LOSS = -100
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mc2_tasks.seqzero.layout import Slot, SlotLayout
+from mc2_tasks.experiments.seqzero.layout import Slot, SlotLayout
 
 # The authors' nine conditions. Train never has `price >`, `size =` or `subscribe`.
 CONDITIONS = {

@@ -1,8 +1,8 @@
 import pytest
 
 from mc2_tasks.data.benchmarks import all_splits
-from mc2_tasks.seqzero.ecommerce import CONDITIONS
-from mc2_tasks.seqzero.formats import BENCHMARKS, FORMATS
+from mc2_tasks.experiments.seqzero.ecommerce import CONDITIONS
+from mc2_tasks.experiments.seqzero.formats import BENCHMARKS, FORMATS
 
 SEARCH = "select * from asins where matchingalgorithm"
 NESTED = (

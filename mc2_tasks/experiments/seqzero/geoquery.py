@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from mc2_tasks.seqzero.layout import Slot, SlotLayout
+from mc2_tasks.experiments.seqzero.layout import Slot, SlotLayout
 
 TABLES = ("border_info", "city", "highlow", "lake", "mountain", "river", "state")
 MISSING = "none"

@@ -10,9 +10,8 @@ from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import Example, in_standard_order
 from mc2_tasks.core.files import is_litter, replacing
 from mc2_tasks.data.benchmarks import all_splits
-from mc2_tasks.pipeline.grading import is_correct
-from mc2_tasks.seqzero.fine_tuning import encode, fine_tune
-from mc2_tasks.seqzero.folder import (
+from mc2_tasks.experiments.seqzero.fine_tuning import encode, fine_tune
+from mc2_tasks.experiments.seqzero.folder import (
     CHECKPOINTS,
     RECORD,
     TUNED,
@@ -22,10 +21,11 @@ from mc2_tasks.seqzero.folder import (
     read_record,
     write_record,
 )
-from mc2_tasks.seqzero.formats import FORMATS
-from mc2_tasks.seqzero.mixing import Mix
-from mc2_tasks.seqzero.parser import SlotFiller
-from mc2_tasks.seqzero.writer import Writer
+from mc2_tasks.experiments.seqzero.formats import FORMATS
+from mc2_tasks.experiments.seqzero.mixing import Mix
+from mc2_tasks.experiments.seqzero.parser import SlotFiller
+from mc2_tasks.experiments.seqzero.writer import Writer
+from mc2_tasks.pipeline.grading import is_correct
 
 
 def train(recipe: Recipe, folder: Path) -> Record:

@@ -6,9 +6,9 @@ So a released format never changes: a new slot, cue or rule needs a new one.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from mc2_tasks.seqzero import ecommerce, geoquery, legacy
-from mc2_tasks.seqzero.layout import SlotLayout
-from mc2_tasks.seqzero.mixing import Mix
+from mc2_tasks.experiments.seqzero import ecommerce, geoquery, legacy
+from mc2_tasks.experiments.seqzero.layout import SlotLayout
+from mc2_tasks.experiments.seqzero.mixing import Mix
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from mc2_tasks.seqzero.layout import Slot, SlotLayout
-from mc2_tasks.seqzero.mixing import Mix, Tokens, best_of, build_trie
-from mc2_tasks.seqzero.writer import Prompt, Writer
+from mc2_tasks.experiments.seqzero.layout import Slot, SlotLayout
+from mc2_tasks.experiments.seqzero.mixing import Mix, Tokens, best_of, build_trie
+from mc2_tasks.experiments.seqzero.writer import Prompt, Writer
 
 TUNED_ONLY = Mix(gamma=1.0, logarithm=True)
 

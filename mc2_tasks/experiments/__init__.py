@@ -1,0 +1,1 @@
+"""Whatever drives a model through several runs."""

@@ -1,0 +1,1 @@
+"""`mc2 compare`: which method and how many examples serve a model best."""

@@ -1,0 +1,1 @@
+"""Least-to-most prompting: several calls to the model for each item."""
