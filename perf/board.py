@@ -17,11 +17,11 @@ from playwright.sync_api import sync_playwright
 
 from mc2_tasks.core.files import replacing
 from mc2_tasks.core.options import parse_options
-from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
 from mc2_tasks.results.export import Export
 from mc2_tasks.results.reply_file import Replies
 from mc2_tasks.results.scored_replies import write_results
 from mc2_tasks.scoring.scorer import FILTER, METRICS
+from mc2_tasks.tasks.catalogue import Catalogue, load_plans
 from perf.common import in_new_process, timed
 
 MODELS = 50

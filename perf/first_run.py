@@ -15,7 +15,7 @@ from mc2_tasks import Selector
 from mc2_tasks.core.folders import cache_dir
 from mc2_tasks.core.options import Options, parse_options
 from mc2_tasks.data.files.examples import read_examples
-from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
+from mc2_tasks.tasks.catalogue import Catalogue, load_plans
 from perf.common import (
     BENCHMARKS,
     cold_cache,

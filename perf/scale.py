@@ -7,7 +7,7 @@ from mc2_tasks import Example, Selector
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.tree import Nested
 from mc2_tasks.data.benchmarks import all_splits
-from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
+from mc2_tasks.tasks.catalogue import Catalogue, load_plans
 from perf.common import (
     BENCHMARKS,
     cold_cache,

@@ -11,7 +11,7 @@ from mc2_tasks.core.examples import shown_fields
 from mc2_tasks.core.options import parse_options
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.data.fresh.puzzles import LEVELS, Level
-from mc2_tasks.pipeline.fresh_data import FreshData
+from mc2_tasks.tasks.fresh_data import FreshData
 from perf.common import in_new_process, peak_memory, timed
 
 

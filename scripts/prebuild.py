@@ -10,11 +10,11 @@ from typing import Any
 
 from mc2_tasks.core.options import parse_options
 from mc2_tasks.data.benchmarks import all_splits
-from mc2_tasks.pipeline.plan import Plan
-from mc2_tasks.pipeline.source import split_source
 from mc2_tasks.selection import prebuilt
 from mc2_tasks.selection.job import Choice
 from mc2_tasks.selection.strategy import Strategy, find_method
+from mc2_tasks.tasks.plan import Plan
+from mc2_tasks.tasks.source import split_source
 
 
 def compute(split: str, method: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from mc2_tasks.cli import main
 from mc2_tasks.core.files import read_json_lines
-from mc2_tasks.pipeline.catalogue import tasks
+from mc2_tasks.tasks.catalogue import tasks
 
 
 def evaluate(model: str, task: str, items: int, **options: object) -> list[dict[str, Any]]:

@@ -13,8 +13,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from mc2_tasks.core.files import replacing
 from mc2_tasks.core.options import parse_options
-from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
 from mc2_tasks.prompts.format import AFTER_TARGET, BEFORE_TARGET, LABELS
+from mc2_tasks.tasks.catalogue import Catalogue, load_plans
 from studies.common import evaluate
 
 MODEL, TUNED = "distilbert/distilgpt2", Path("results/contamination/full-budget")

@@ -16,7 +16,7 @@ from mc2_tasks.experiments.seqzero.mixing import Mix
 from mc2_tasks.experiments.seqzero.parser import TUNED_ONLY, SlotFiller
 from mc2_tasks.experiments.seqzero.training import train_and_dev
 from mc2_tasks.experiments.seqzero.writer import Prompt, Writer
-from mc2_tasks.pipeline.grading import is_correct
+from mc2_tasks.tasks.grading import is_correct
 
 Ask = Callable[[Iterable[Prompt]], dict[Prompt, Any]]
 

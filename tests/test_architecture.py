@@ -18,10 +18,10 @@ from mc2_tasks.core.folders import task_configs_dir
 from mc2_tasks.core.options import Options
 from mc2_tasks.data import benchmarks
 from mc2_tasks.data.benchmarks.benchmark import Benchmark, InMemory, Parts
-from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
 from mc2_tasks.scoring.syntax import Syntax
 from mc2_tasks.selection.job import Choice, Draft, Pick
 from mc2_tasks.selection.methods import METHODS, Method
+from mc2_tasks.tasks.catalogue import Catalogue, load_plans
 from tests.lm import evaluate, signature
 from tests.report.runs import record, report
 from tests.selection import contract

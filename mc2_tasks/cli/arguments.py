@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import DEFAULT_SEED, OPTIONS, Options, parse_options
-from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
-from mc2_tasks.pipeline.plan import Plan
+from mc2_tasks.tasks.catalogue import Catalogue, load_plans
+from mc2_tasks.tasks.plan import Plan
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 

@@ -13,8 +13,8 @@ from mc2_tasks.core.files import write_whole
 from mc2_tasks.core.options import DEFAULT_SEED
 from mc2_tasks.data.benchmarks import custom
 from mc2_tasks.data.files.examples import paths_of
-from mc2_tasks.pipeline.catalogue import split_of
-from mc2_tasks.pipeline.data import find_split
+from mc2_tasks.tasks.catalogue import split_of
+from mc2_tasks.tasks.data import find_split
 
 
 def add_commands(commands: Commands) -> None:

@@ -35,10 +35,10 @@ from mc2_tasks.experiments.compare.grid import (
     distinct_requests,
     find_settings,
 )
-from mc2_tasks.pipeline.catalogue import split_groups, split_of
-from mc2_tasks.pipeline.coverage import measure
-from mc2_tasks.pipeline.data import testability
 from mc2_tasks.selection.methods import GIVEN
+from mc2_tasks.tasks.catalogue import split_groups, split_of
+from mc2_tasks.tasks.coverage import measure
+from mc2_tasks.tasks.data import testability
 
 METHODS = ["random", "topk matcher=bm25", "forecast"]  # none needs a helper model
 KS, SEEDS = [2, 4, 8], [1, 2, 3]

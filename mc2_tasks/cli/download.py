@@ -8,9 +8,9 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.folders import data_dir
 from mc2_tasks.data.benchmarks import all_splits, fresh
 from mc2_tasks.data.benchmarks.benchmark import Split
-from mc2_tasks.pipeline.catalogue import groups, split_of
 from mc2_tasks.selection.matchers.vector import encoder_model
 from mc2_tasks.selection.models.model import HelperModel
+from mc2_tasks.tasks.catalogue import groups, split_of
 
 
 def add_commands(commands: Commands) -> None:

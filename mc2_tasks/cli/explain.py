@@ -7,8 +7,8 @@ from mc2_tasks.cli.arguments import Commands, add_command, add_task_flags, one_p
 from mc2_tasks.cli.output import printable
 from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace
 from mc2_tasks.core.tree import Node, number_nodes
-from mc2_tasks.pipeline.coverage import uncovered
-from mc2_tasks.pipeline.prompted import PromptedItem
+from mc2_tasks.tasks.coverage import uncovered
+from mc2_tasks.tasks.prompted import PromptedItem
 
 
 def add_commands(commands: Commands) -> None:

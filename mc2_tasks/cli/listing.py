@@ -7,9 +7,9 @@ from mc2_tasks.cli.output import print_table
 from mc2_tasks.core.folders import data_dir
 from mc2_tasks.data.benchmarks import all_splits, fresh
 from mc2_tasks.data.benchmarks.benchmark import Parts
-from mc2_tasks.pipeline.catalogue import split_groups
 from mc2_tasks.selection import prebuilt
 from mc2_tasks.selection.methods import METHODS
+from mc2_tasks.tasks.catalogue import split_groups
 
 
 def add_commands(commands: Commands) -> None:

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from mc2_tasks.cli.arguments import Commands, add_command
 from mc2_tasks.core.folders import task_configs_dir
-from mc2_tasks.pipeline.registration import register, stub_folder, unregister
+from mc2_tasks.tasks.registration import register, stub_folder, unregister
 
 
 def add_commands(commands: Commands) -> None:

@@ -18,13 +18,13 @@ from mc2_tasks.cli.output import print_scores, printable
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.options import parse_options
 from mc2_tasks.data.relabelling import MADE_UP_WORD
-from mc2_tasks.pipeline.grading import Grade
-from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.results.export import Export, require_same
 from mc2_tasks.results.reply_file import Line, Replies, export_of, match_replies, read_lines
 from mc2_tasks.results.scored_replies import write_results
 from mc2_tasks.results.selection_file import read_selections
 from mc2_tasks.scoring.thinking import unopened_end, visible_part
+from mc2_tasks.tasks.grading import Grade
+from mc2_tasks.tasks.plan import Plan
 
 IDS_SHOWN, REASONS_SHOWN = 10, 5
 _USE_THE_EXPORT = "--selections DIR takes that from the folder that `mc2 select` wrote"

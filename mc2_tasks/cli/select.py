@@ -10,11 +10,11 @@ from typing import Any
 from mc2_tasks.cli.arguments import Commands, add_command, add_task_flags, at_least, plans_named
 from mc2_tasks.cli.output import print_table
 from mc2_tasks.core.errors import UserError, warn_once
-from mc2_tasks.pipeline.coverage import measure
-from mc2_tasks.pipeline.plan import Plan
-from mc2_tasks.pipeline.prompted import PromptedItem
 from mc2_tasks.results import openai_batch
 from mc2_tasks.results.selection_file import write_selections
+from mc2_tasks.tasks.coverage import measure
+from mc2_tasks.tasks.plan import Plan
+from mc2_tasks.tasks.prompted import PromptedItem
 
 BATCH_FILE = "openai_batch.jsonl"
 SPARE_TOKENS = 2  # one to start a text, and one that lm-eval's API backends hold back

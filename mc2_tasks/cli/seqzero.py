@@ -8,7 +8,7 @@ from mc2_tasks.cli.arguments import Commands, add_command, at_least
 from mc2_tasks.cli.output import print_scores, print_table
 from mc2_tasks.core.options import DEFAULT_SEED
 from mc2_tasks.experiments.seqzero.formats import BENCHMARKS
-from mc2_tasks.pipeline.catalogue import split_of
+from mc2_tasks.tasks.catalogue import split_of
 
 
 def learning_rate(text: str) -> float:

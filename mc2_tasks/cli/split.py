@@ -19,7 +19,7 @@ from mc2_tasks.data.splitting.measures import Measures, measure
 from mc2_tasks.data.splitting.splits import KINDS, MAX_ROWS, NO_STRUCTURE, Recipe
 from mc2_tasks.data.targets.readings import READINGS
 from mc2_tasks.data.targets.structure import AUTO, analyse
-from mc2_tasks.pipeline.data import testability
+from mc2_tasks.tasks.data import testability
 
 Reading = str | Callable[[str], Any]
 

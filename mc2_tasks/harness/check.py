@@ -13,11 +13,11 @@ from mc2_tasks.harness.chat import deliver_instruction
 from mc2_tasks.harness.config import ROOM_NAMES
 from mc2_tasks.harness.probing import Prober, Response
 from mc2_tasks.harness.server import RefusedError
-from mc2_tasks.pipeline.plan import Plan
-from mc2_tasks.pipeline.source import prompt_format
 from mc2_tasks.prompts.format import CHAT_EXTRA_TOKENS, Messages, instruction_in_user_turn
 from mc2_tasks.prompts.tokens import TokenCounter
 from mc2_tasks.scoring.thinking import Thinking, has_thinking, opens_thinking, visible_part
+from mc2_tasks.tasks.plan import Plan
+from mc2_tasks.tasks.source import prompt_format
 
 Prompt = str | Messages
 

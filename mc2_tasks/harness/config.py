@@ -13,11 +13,11 @@ from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.options import METADATA_PREFIX, options_from_metadata
 from mc2_tasks.harness.filters import CanonicalFilter, process_results
 from mc2_tasks.harness.sampler import Document
-from mc2_tasks.pipeline.grading import Grade
-from mc2_tasks.pipeline.plan import Plan
-from mc2_tasks.pipeline.source import Source, split_source
 from mc2_tasks.prompts.format import stops
 from mc2_tasks.selection.strategy import Strategy, find_method
+from mc2_tasks.tasks.grading import Grade
+from mc2_tasks.tasks.plan import Plan
+from mc2_tasks.tasks.source import Source, split_source
 
 Config = dict[str, Any]
 

@@ -15,8 +15,8 @@ from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace, find_characters
 from mc2_tasks.core.query import make_query
 from mc2_tasks.harness.sampler import Document
-from mc2_tasks.pipeline.source import Source
 from mc2_tasks.prompts.format import question
+from mc2_tasks.tasks.source import Source
 
 
 def doc_to_text(doc: Document) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from lm_eval.api.filter import Filter
 
 from mc2_tasks.harness.sampler import Document
-from mc2_tasks.pipeline.grading import Grade, item_metrics
+from mc2_tasks.tasks.grading import Grade, item_metrics
 
 
 class Filtered(str):

@@ -8,8 +8,8 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.folders import task_configs_dir
 from mc2_tasks.core.options import Options
 from mc2_tasks.harness.task import SelectingTask
-from mc2_tasks.pipeline.catalogue import Catalogue
-from mc2_tasks.pipeline.plan import Plan
+from mc2_tasks.tasks.catalogue import Catalogue
+from mc2_tasks.tasks.plan import Plan
 
 
 class YamlCatalogue(Catalogue):

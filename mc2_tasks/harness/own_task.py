@@ -12,10 +12,10 @@ from mc2_tasks.core.examples import Example, Item
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.signature import SELECTION_VERSION
 from mc2_tasks.harness.documents import Documents, TaskData
-from mc2_tasks.pipeline.grading import Grade
-from mc2_tasks.pipeline.source import Source
 from mc2_tasks.prompts.format import Messages
 from mc2_tasks.scoring.scorer import Answer
+from mc2_tasks.tasks.grading import Grade
+from mc2_tasks.tasks.source import Source
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,10 @@ from mc2_tasks.core.examples import Item
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.harness.resuming import resuming
 from mc2_tasks.harness.task import SelectingTask
-from mc2_tasks.pipeline.plan import Plan
 from mc2_tasks.results import settings
 from mc2_tasks.results.saving import save_run
 from mc2_tasks.results.secrets import Redactor
+from mc2_tasks.tasks.plan import Plan
 
 Answerer = Callable[[Sequence[Instance]], list[str]]
 

@@ -34,13 +34,13 @@ from mc2_tasks.harness.identity import require_own_cache
 from mc2_tasks.harness.own_task import TaskLayout, task_source
 from mc2_tasks.harness.reasoning import require_finished_thoughts, require_no_thinking, thinking_in
 from mc2_tasks.harness.sampler import NOTES, Document, SelectionSampler
-from mc2_tasks.pipeline.grading import Grade
-from mc2_tasks.pipeline.notices import log_prompts, log_repeats, log_replies
-from mc2_tasks.pipeline.plan import Plan
-from mc2_tasks.pipeline.prompted import PromptedItem
 from mc2_tasks.scoring.extraction import UNFINISHED, Rule
 from mc2_tasks.scoring.scorer import FILTER, MAJORITY
 from mc2_tasks.scoring.thinking import text_of, unopened_end
+from mc2_tasks.tasks.grading import Grade
+from mc2_tasks.tasks.notices import log_prompts, log_repeats, log_replies
+from mc2_tasks.tasks.plan import Plan
+from mc2_tasks.tasks.prompted import PromptedItem
 
 
 class SelectingTask(ConfigurableTask):  # type: ignore[misc]

@@ -11,9 +11,6 @@ from mc2_tasks.core.options import parse_options
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.data.benchmarks.fresh import seed_name
-from mc2_tasks.pipeline.catalogue import current_version
-from mc2_tasks.pipeline.grading import Grader, ScorerGrader, find_scorer, item_metrics
-from mc2_tasks.pipeline.source import Source, split_source
 from mc2_tasks.prompts.format import LABELS
 from mc2_tasks.results.logs import Record, prompt_of, read_log
 from mc2_tasks.results.metrics import KNOWN
@@ -22,6 +19,9 @@ from mc2_tasks.scoring.extraction import Rule
 from mc2_tasks.scoring.likelihood import GREEDY_MATCH
 from mc2_tasks.scoring.scorer import FILTER, MAJORITY
 from mc2_tasks.scoring.thinking import Thinking, is_end_of_turn, opens_thinking
+from mc2_tasks.tasks.catalogue import current_version
+from mc2_tasks.tasks.grading import Grader, ScorerGrader, find_scorer, item_metrics
+from mc2_tasks.tasks.source import Source, split_source
 
 # These remove thinking that closed, so that a reply without the mark may be a finished one.
 _STRIP_THINKING = ("hf", "hf-auto", "huggingface", "vllm", "sglang", "local-chat-completions")

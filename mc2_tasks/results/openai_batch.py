@@ -9,9 +9,9 @@ from typing import Any
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.ownership import write_ours
 from mc2_tasks.core.signature import Signature
-from mc2_tasks.pipeline.plan import Plan
-from mc2_tasks.pipeline.prompted import PromptedItem
 from mc2_tasks.results.export import make_tag
+from mc2_tasks.tasks.plan import Plan
+from mc2_tasks.tasks.prompted import PromptedItem
 
 MAX_REQUESTS, MAX_BYTES = 50_000, 200_000_000  # OpenAI's limits on one batch
 THINKING_TOKENS = 8192

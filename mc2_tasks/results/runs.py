@@ -9,9 +9,9 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.data.benchmarks.benchmark import Benchmark
-from mc2_tasks.pipeline.notices import MANY
 from mc2_tasks.results.logs import Log
 from mc2_tasks.results.metrics import Metric
+from mc2_tasks.tasks.notices import MANY
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from typing import Any
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Item, filled_fields
-from mc2_tasks.pipeline.grading import Grade
-from mc2_tasks.pipeline.plan import Plan
-from mc2_tasks.pipeline.prompted import PromptedItem
 from mc2_tasks.results.export import Export
 from mc2_tasks.results.reply_file import Replies
 from mc2_tasks.results.saving import save_run
 from mc2_tasks.scoring.extraction import Rule
 from mc2_tasks.scoring.scorer import FILTER
+from mc2_tasks.tasks.grading import Grade
+from mc2_tasks.tasks.plan import Plan
+from mc2_tasks.tasks.prompted import PromptedItem
 
 BACKEND = "mc2-score"
 

@@ -12,8 +12,8 @@ from mc2_tasks.core.files import read_json_values
 from mc2_tasks.core.ownership import write_ours
 from mc2_tasks.core.signature import Signature, require_format
 from mc2_tasks.core.tree import tidy
-from mc2_tasks.pipeline.prompted import PromptedItem
 from mc2_tasks.selection.engine import Selection
+from mc2_tasks.tasks.prompted import PromptedItem
 
 SELECTIONS_FORMAT = 1
 

@@ -10,7 +10,7 @@ from mc2_tasks.core.examples import Example, Item, make_items
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.primitives import find_primitives
 from mc2_tasks.data.benchmarks import all_splits
-from mc2_tasks.pipeline.source import split_source
+from mc2_tasks.tasks.source import split_source
 from tests.lm import ScriptedModel, evaluate, metric, prompts
 from tests.report.runs import record, record_bits, report
 from tests.support import SMALL_LM, flags, forbid, read_jsonl, write_jsonl

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from mc2_tasks import is_correct
 from mc2_tasks.data.benchmarks import all_syntaxes
-from mc2_tasks.pipeline.grading import score_reply
+from mc2_tasks.tasks.grading import score_reply
 from tests.reference.hostile import PIECES, hostile_replies
 from tests.support import REPLY_CASES
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mc2_tasks import is_correct
-from mc2_tasks.pipeline.grading import score_reply
+from mc2_tasks.tasks.grading import score_reply
 from tests.lm import ScriptedModel, evaluate, metric, signature
 from tests.support import write_jsonl
 

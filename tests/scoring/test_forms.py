@@ -11,8 +11,8 @@ import sqlglot
 
 from mc2_tasks import is_correct
 from mc2_tasks.data.benchmarks import all_splits
-from mc2_tasks.pipeline.grading import find_scorer
 from mc2_tasks.scoring.thinking import Thinking, opens_thinking
+from mc2_tasks.tasks.grading import find_scorer
 
 SPLITS = {
     **{name: name for name in ("cogs", "geoquery_funql", "geoquery_sql", "ecommerce")},

@@ -9,9 +9,9 @@ from mc2_tasks.cli import main
 from mc2_tasks.core.examples import Example
 from mc2_tasks.core.options import parse_options
 from mc2_tasks.data.benchmarks import all_splits
-from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
 from mc2_tasks.selection import prebuilt
 from mc2_tasks.selection.matchers.vector import VectorMatcher
+from mc2_tasks.tasks.catalogue import Catalogue, load_plans
 from tests.lm import evaluate, prompts, signature
 from tests.support import SMALL_ENCODER, forbid, scan_rows, write_rows
 

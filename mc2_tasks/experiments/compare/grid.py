@@ -14,14 +14,14 @@ from mc2_tasks.core.options import Options, options_with_role, parse_options
 from mc2_tasks.core.primitives import twin_key
 from mc2_tasks.core.roles import Role
 from mc2_tasks.data.benchmarks import custom, fresh
-from mc2_tasks.pipeline.catalogue import sibling
-from mc2_tasks.pipeline.data import find_split
-from mc2_tasks.pipeline.plan import Plan
-from mc2_tasks.pipeline.prompted import PromptedItem
-from mc2_tasks.pipeline.source import Source, split_source
 from mc2_tasks.prompts.tokens import TokenCounter
 from mc2_tasks.selection.methods import Method
 from mc2_tasks.selection.strategy import Strategy, find_method
+from mc2_tasks.tasks.catalogue import sibling
+from mc2_tasks.tasks.data import find_split
+from mc2_tasks.tasks.plan import Plan
+from mc2_tasks.tasks.prompted import PromptedItem
+from mc2_tasks.tasks.source import Source, split_source
 
 # The options that only a method reads. The others shape the data or the prompt.
 _OF_THE_DATA = {"augment", "primitives", "same_context"}

@@ -15,10 +15,10 @@ from mc2_tasks.harness.chat import deliver_instruction, with_fixed_day
 from mc2_tasks.harness.config import ROOM_NAMES
 from mc2_tasks.harness.reasoning import require_finished_thoughts, thinking_in
 from mc2_tasks.harness.runner import ModelFlags, Runner
-from mc2_tasks.pipeline.plan import Plan
-from mc2_tasks.pipeline.source import require_steps
 from mc2_tasks.prompts.format import PromptFormat, stops
 from mc2_tasks.scoring.thinking import text_of, visible_part
+from mc2_tasks.tasks.plan import Plan
+from mc2_tasks.tasks.source import require_steps
 
 
 class _Asker:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from mc2_tasks.core.errors import warn_once
 from mc2_tasks.core.examples import Example, Item
 from mc2_tasks.data.benchmarks.benchmark import Steps
-from mc2_tasks.pipeline.grading import find_scorer
-from mc2_tasks.pipeline.plan import Plan
-from mc2_tasks.pipeline.source import prompt_format
 from mc2_tasks.prompts.format import LABELS, PromptFormat
+from mc2_tasks.tasks.grading import find_scorer
+from mc2_tasks.tasks.plan import Plan
+from mc2_tasks.tasks.source import prompt_format
 
 MAX_PARTS = 8  # SCAN's commands have up to 6, so an item takes at most 10 calls
 LISTING_INSTRUCTION = "List the parts of each input, from small to large. Reply with the list only."

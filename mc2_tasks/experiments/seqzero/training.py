@@ -25,7 +25,7 @@ from mc2_tasks.experiments.seqzero.formats import FORMATS
 from mc2_tasks.experiments.seqzero.mixing import Mix
 from mc2_tasks.experiments.seqzero.parser import SlotFiller
 from mc2_tasks.experiments.seqzero.writer import Writer
-from mc2_tasks.pipeline.grading import is_correct
+from mc2_tasks.tasks.grading import is_correct
 
 
 def train(recipe: Recipe, folder: Path) -> Record:

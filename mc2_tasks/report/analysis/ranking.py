@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from mc2_tasks.pipeline.catalogue import split_groups
 from mc2_tasks.report.analysis.board import Board, Column
 from mc2_tasks.report.analysis.contests import MODEL, SETTING, Contest, find_contests, joined
 from mc2_tasks.report.analysis.estimates import Estimate, Seeds, estimate, over_seeds
@@ -16,6 +15,7 @@ from mc2_tasks.report.statistics.intervals import ALPHA, holm
 from mc2_tasks.report.statistics.paired import ByCluster, Mean, Paired
 from mc2_tasks.results.metrics import Metric
 from mc2_tasks.results.runs import Run
+from mc2_tasks.tasks.catalogue import split_groups
 
 AVERAGE = "average"
 MARGIN = 0.05  # five points of a share, or a twentieth of the best score on any other metric

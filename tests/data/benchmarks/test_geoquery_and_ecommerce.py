@@ -4,7 +4,7 @@ import pytest
 
 from mc2_tasks import is_correct
 from mc2_tasks.data.benchmarks import all_splits
-from mc2_tasks.pipeline.grading import score_reply
+from mc2_tasks.tasks.grading import score_reply
 
 SEARCH = "select * from asins where matchingalgorithm"
 

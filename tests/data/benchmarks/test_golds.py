@@ -2,7 +2,7 @@ import pytest
 from transformers import AutoTokenizer
 
 from mc2_tasks.data.benchmarks import all_splits
-from mc2_tasks.pipeline.grading import find_scorer
+from mc2_tasks.tasks.grading import find_scorer
 
 # Between them, these hold every target of their benchmark that is at hand.
 every_benchmark = pytest.mark.parametrize(

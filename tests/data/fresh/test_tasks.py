@@ -13,7 +13,7 @@ from mc2_tasks.core.options import parse_options
 from mc2_tasks.data.benchmarks.fresh import INSTRUCTION, SYMBOLS
 from mc2_tasks.data.fresh.grammar import Pair
 from mc2_tasks.data.fresh.search import answers
-from mc2_tasks.pipeline.catalogue import Catalogue, load_plans
+from mc2_tasks.tasks.catalogue import Catalogue, load_plans
 from studies.shuffled import shuffled
 from tests.lm import ScriptedModel, evaluate, metric, prompts, signature
 from tests.report.runs import record, record_bits, report

@@ -18,10 +18,10 @@ from mc2_tasks.data.files.tables import Row
 from mc2_tasks.data.splitting.folder import Origin
 from mc2_tasks.data.targets.structure import AUTO
 from mc2_tasks.data.targets.unseen import unseen_in
-from mc2_tasks.pipeline.grading import find_scorer
 from mc2_tasks.prompts.format import LABELS
 from mc2_tasks.scoring.choice import choose_scorer
 from mc2_tasks.scoring.syntax import MAX_ANSWER_CHARACTERS
+from mc2_tasks.tasks.grading import find_scorer
 
 
 class Data(Protocol):

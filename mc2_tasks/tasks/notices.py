@@ -7,10 +7,10 @@ from statistics import fmean
 from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import warn_once
 from mc2_tasks.core.examples import Item, first_id
-from mc2_tasks.pipeline.coverage import uncovered
-from mc2_tasks.pipeline.prompted import PromptedItem
-from mc2_tasks.pipeline.source import Source
 from mc2_tasks.scoring.extraction import Rule
+from mc2_tasks.tasks.coverage import uncovered
+from mc2_tasks.tasks.prompted import PromptedItem
+from mc2_tasks.tasks.source import Source
 
 MANY = 0.05  # the share of a task's replies from which a fault in them is worth a warning
 

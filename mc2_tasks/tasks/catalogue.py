@@ -14,10 +14,10 @@ from mc2_tasks.data.benchmarks import (
     custom,
     fresh,
 )
-from mc2_tasks.pipeline.plan import Plan
-from mc2_tasks.pipeline.source import split_source
 from mc2_tasks.selection.methods import GIVEN, METHODS
 from mc2_tasks.selection.strategy import Strategy, find_method
+from mc2_tasks.tasks.plan import Plan
+from mc2_tasks.tasks.source import split_source
 
 
 def tasks() -> dict[str, tuple[str, str]]:

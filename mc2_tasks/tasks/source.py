@@ -13,10 +13,10 @@ from mc2_tasks.core.signature import task_version
 from mc2_tasks.data.benchmarks import custom, fresh, titles_where
 from mc2_tasks.data.benchmarks.benchmark import Benchmark, Steps
 from mc2_tasks.data.relabelling import ROOM_FACTOR, Relabelling
-from mc2_tasks.pipeline.data import Data, SplitData, find_split
-from mc2_tasks.pipeline.fresh_data import FreshData
-from mc2_tasks.pipeline.grading import Grader, ScorerGrader, find_scorer
 from mc2_tasks.prompts import format as formats
+from mc2_tasks.tasks.data import Data, SplitData, find_split
+from mc2_tasks.tasks.fresh_data import FreshData
+from mc2_tasks.tasks.grading import Grader, ScorerGrader, find_scorer
 
 
 class Layout(Protocol):

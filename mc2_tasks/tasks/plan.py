@@ -23,10 +23,6 @@ from mc2_tasks.core.primitives import find_words_or_characters, spaced
 from mc2_tasks.core.roles import AFTER_SELECTION, Role
 from mc2_tasks.core.signature import Signature
 from mc2_tasks.data.relabelling import Renaming
-from mc2_tasks.pipeline.grading import Grade
-from mc2_tasks.pipeline.notices import log_origin, log_prompts, log_repeats
-from mc2_tasks.pipeline.prompted import PromptedItem
-from mc2_tasks.pipeline.source import Source
 from mc2_tasks.prompts.format import Messages, instruction_in_user_turn, worked
 from mc2_tasks.prompts.limit import PromptLimit, Render
 from mc2_tasks.results.replay import Replay
@@ -34,6 +30,10 @@ from mc2_tasks.scoring.thinking import Thinking
 from mc2_tasks.selection.engine import Engine, Selection
 from mc2_tasks.selection.methods import GIVEN
 from mc2_tasks.selection.strategy import Strategy
+from mc2_tasks.tasks.grading import Grade
+from mc2_tasks.tasks.notices import log_origin, log_prompts, log_repeats
+from mc2_tasks.tasks.prompted import PromptedItem
+from mc2_tasks.tasks.source import Source
 
 
 class Plan:

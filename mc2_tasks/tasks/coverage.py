@@ -7,7 +7,7 @@ from statistics import fmean
 
 from mc2_tasks.core.examples import Example
 from mc2_tasks.core.primitives import PrimitiveRule, fold
-from mc2_tasks.pipeline.prompted import PromptedItem
+from mc2_tasks.tasks.prompted import PromptedItem
 
 _TOKEN = re.compile(r"\??\w+|\S")
 
