@@ -15,7 +15,7 @@ import numpy as np
 from mc2_tasks.cli.model_flags import add_model_arguments, model_flags
 from mc2_tasks.core.examples import Example, Item
 from mc2_tasks.core.options import parse_options
-from mc2_tasks.harness.runner import Runner
+from mc2_tasks.harness.run.runner import Runner
 from mc2_tasks.report.statistics.paired import Paired
 from mc2_tasks.tasks.catalogue import Catalogue, load_plans
 

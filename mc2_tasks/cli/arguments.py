@@ -81,7 +81,7 @@ def plans_named(
     options = options or options_given(args)
     catalogue = Catalogue(options)
     if args.include_path:
-        from mc2_tasks.harness.loader import YamlCatalogue
+        from mc2_tasks.harness.task.loader import YamlCatalogue
 
         catalogue = YamlCatalogue(args.include_path, options)
     return load_plans(

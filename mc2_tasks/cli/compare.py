@@ -126,7 +126,7 @@ def run(args: Namespace) -> None:
         _print_coverage([trial for some in trials.values() for trial in some])
         return
     from mc2_tasks.experiments.compare.decision import Comparison
-    from mc2_tasks.harness.runner import Runner
+    from mc2_tasks.harness.run.runner import Runner
 
     longest = [trial.longest_run() for some in trials.values() for trial in some]
     with Runner.resuming(flags, args.output, longest) as runner:

@@ -9,7 +9,7 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import Options, options_from_metadata
 
 if TYPE_CHECKING:
-    from mc2_tasks.harness.runner import ModelFlags
+    from mc2_tasks.harness.run.runner import ModelFlags
 
 
 def true_or_false(text: str) -> bool:
@@ -38,7 +38,7 @@ def add_model_arguments(parser: ArgumentParser, default: str | None) -> None:
 
 
 def model_flags(args: Namespace) -> "ModelFlags":
-    from mc2_tasks.harness.runner import ModelFlags, parse_arguments
+    from mc2_tasks.harness.run.runner import ModelFlags, parse_arguments
 
     if not re.fullmatch(r"[1-9]\d*|auto(:\d+)?", args.batch_size):
         raise UserError(f"--batch_size {args.batch_size} is not a number above 0, or auto.")
@@ -59,6 +59,6 @@ def options_with_metadata(args: Namespace) -> Options:
     """The options, whether given as flags or as lm-eval's `--metadata`."""
     if not args.metadata:
         return options_given(args)
-    from mc2_tasks.harness.runner import parse_arguments
+    from mc2_tasks.harness.run.runner import parse_arguments
 
     return options_from_metadata(parse_arguments(args.metadata) | options_given(args).as_metadata())

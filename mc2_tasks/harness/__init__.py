@@ -1,5 +1,5 @@
 """What lm-eval calls."""
 
-from mc2_tasks.harness.task import SelectingTask
+from mc2_tasks.harness.task.selecting import SelectingTask
 
 __all__ = ["SelectingTask"]

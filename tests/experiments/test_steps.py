@@ -8,7 +8,7 @@ from lm_eval.api.registry import register_model
 from mc2_tasks.cli import main
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.data.benchmarks import scan
-from mc2_tasks.harness.identity import PROBE
+from mc2_tasks.harness.backends.identity import PROBE
 from tests.lm import ScriptedModel, evaluate, metric, prompts
 from tests.report.runs import record, report
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mc2_tasks.core.errors import UserError, logger
 from mc2_tasks.experiments.compare.grid import Dataset, Grid, Setting, Trial
-from mc2_tasks.harness.runner import Runner
+from mc2_tasks.harness.run.runner import Runner
 from mc2_tasks.report.analysis.board import Board, arrange
 from mc2_tasks.report.analysis.gaps import find_gaps
 from mc2_tasks.report.analysis.ranking import Ranking, rank_settings

@@ -10,11 +10,11 @@ from lm_eval.api.instance import Instance
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example
 from mc2_tasks.experiments.least_to_most.stages import Question, least_to_most
-from mc2_tasks.harness.backend import Backend
-from mc2_tasks.harness.chat import deliver_instruction, with_fixed_day
-from mc2_tasks.harness.config import ROOM_NAMES
-from mc2_tasks.harness.reasoning import require_finished_thoughts, thinking_in
-from mc2_tasks.harness.runner import ModelFlags, Runner
+from mc2_tasks.harness.backends.backend import Backend
+from mc2_tasks.harness.backends.chat import deliver_instruction, with_fixed_day
+from mc2_tasks.harness.backends.reasoning import require_finished_thoughts, thinking_in
+from mc2_tasks.harness.run.runner import ModelFlags, Runner
+from mc2_tasks.harness.task.config import ROOM_NAMES
 from mc2_tasks.prompts.format import PromptFormat, stops
 from mc2_tasks.scoring.thinking import text_of, visible_part
 from mc2_tasks.tasks.plan import Plan

@@ -11,7 +11,7 @@ from mc2_tasks.core.signature import Signature
 from mc2_tasks.experiments.seqzero.folder import TUNED, UNTUNED, read_record
 from mc2_tasks.experiments.seqzero.parser import SlotFiller
 from mc2_tasks.experiments.seqzero.writer import Writer
-from mc2_tasks.harness.runner import ModelFlags, Runner
+from mc2_tasks.harness.run.runner import ModelFlags, Runner
 from mc2_tasks.tasks.catalogue import Catalogue, load_plans
 
 # Without the untuned model: the tuned one alone, or kept to the allowed strings.

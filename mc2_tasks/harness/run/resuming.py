@@ -19,7 +19,7 @@ from sqlitedict import SqliteDict
 
 from mc2_tasks.core.errors import UserError, logger
 from mc2_tasks.core.signature import require_format
-from mc2_tasks.harness.identity import evidence_of, is_empty, name_of, probe
+from mc2_tasks.harness.backends.identity import evidence_of, is_empty, name_of, probe
 
 STORE_FORMAT = 1  # a store with no number has the same layout
 SPOT_CHECKS = 3  # stored replies that are asked for again before the others are reused

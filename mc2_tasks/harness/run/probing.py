@@ -6,9 +6,9 @@ from typing import Any
 
 from lm_eval.api.instance import Instance
 
-from mc2_tasks.harness.config import ROOM_NAMES
-from mc2_tasks.harness.runner import ModelFlags
-from mc2_tasks.harness.server import RefusedError, Server
+from mc2_tasks.harness.backends.server import RefusedError, Server
+from mc2_tasks.harness.run.runner import ModelFlags
+from mc2_tasks.harness.task.config import ROOM_NAMES
 from mc2_tasks.prompts.format import Messages, stops
 from mc2_tasks.scoring.thinking import text_of
 

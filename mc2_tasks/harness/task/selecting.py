@@ -18,22 +18,26 @@ from mc2_tasks.core.examples import Item
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.primitives import RULES
 from mc2_tasks.data.benchmarks.fresh import seed_name
-from mc2_tasks.harness import config as configs
-from mc2_tasks.harness import likelihood, repeats
-from mc2_tasks.harness.backend import Backend, evaluated_model
-from mc2_tasks.harness.chat import (
+from mc2_tasks.harness.backends.backend import Backend, evaluated_model
+from mc2_tasks.harness.backends.chat import (
     MeasuringTemplate,
     Template,
     answer_turn,
     deliver_instruction,
     with_fixed_day,
 )
-from mc2_tasks.harness.documents import Documents, SplitDocuments, TaskData
-from mc2_tasks.harness.filters import grades_in
-from mc2_tasks.harness.identity import require_own_cache
-from mc2_tasks.harness.own_task import TaskLayout, task_source
-from mc2_tasks.harness.reasoning import require_finished_thoughts, require_no_thinking, thinking_in
-from mc2_tasks.harness.sampler import NOTES, Document, SelectionSampler
+from mc2_tasks.harness.backends.identity import require_own_cache
+from mc2_tasks.harness.backends.reasoning import (
+    require_finished_thoughts,
+    require_no_thinking,
+    thinking_in,
+)
+from mc2_tasks.harness.task import config as configs
+from mc2_tasks.harness.task import likelihood, repeats
+from mc2_tasks.harness.task.documents import Documents, SplitDocuments, TaskData
+from mc2_tasks.harness.task.filters import grades_in
+from mc2_tasks.harness.task.own_task import TaskLayout, task_source
+from mc2_tasks.harness.task.sampler import NOTES, Document, SelectionSampler
 from mc2_tasks.scoring.extraction import UNFINISHED, Rule
 from mc2_tasks.scoring.scorer import FILTER, MAJORITY
 from mc2_tasks.scoring.thinking import text_of, unopened_end

@@ -11,8 +11,8 @@ from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.folders import task_configs_dir
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.options import METADATA_PREFIX, options_from_metadata
-from mc2_tasks.harness.filters import CanonicalFilter, process_results
-from mc2_tasks.harness.sampler import Document
+from mc2_tasks.harness.task.filters import CanonicalFilter, process_results
+from mc2_tasks.harness.task.sampler import Document
 from mc2_tasks.prompts.format import stops
 from mc2_tasks.selection.strategy import Strategy, find_method
 from mc2_tasks.tasks.grading import Grade

@@ -14,8 +14,8 @@ from mc2_tasks.core.files import is_litter
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.identity import role_of
 from mc2_tasks.core.roles import Role
-from mc2_tasks.harness.backend import Backend
-from mc2_tasks.harness.chat import with_fixed_day
+from mc2_tasks.harness.backends.backend import Backend
+from mc2_tasks.harness.backends.chat import with_fixed_day
 from mc2_tasks.prompts.format import stops
 from mc2_tasks.results.secrets import Redactor
 from mc2_tasks.scoring.thinking import text_of

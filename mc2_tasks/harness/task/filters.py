@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from lm_eval.api.filter import Filter
 
-from mc2_tasks.harness.sampler import Document
+from mc2_tasks.harness.task.sampler import Document
 from mc2_tasks.tasks.grading import Grade, item_metrics
 
 

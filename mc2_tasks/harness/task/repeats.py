@@ -6,7 +6,7 @@ from typing import Any
 
 from lm_eval.api.instance import Instance
 
-from mc2_tasks.harness.backend import Backend
+from mc2_tasks.harness.backends.backend import Backend
 
 
 def seeded(request: Any, backend: Backend) -> Any:

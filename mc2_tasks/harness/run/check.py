@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example
 from mc2_tasks.core.options import Options
-from mc2_tasks.harness.backend import LIKELIHOOD_REMEDY, Backend
-from mc2_tasks.harness.chat import deliver_instruction
-from mc2_tasks.harness.config import ROOM_NAMES
-from mc2_tasks.harness.probing import Prober, Response
-from mc2_tasks.harness.server import RefusedError
+from mc2_tasks.harness.backends.backend import LIKELIHOOD_REMEDY, Backend
+from mc2_tasks.harness.backends.chat import deliver_instruction
+from mc2_tasks.harness.backends.server import RefusedError
+from mc2_tasks.harness.run.probing import Prober, Response
+from mc2_tasks.harness.task.config import ROOM_NAMES
 from mc2_tasks.prompts.format import CHAT_EXTRA_TOKENS, Messages, instruction_in_user_turn
 from mc2_tasks.prompts.tokens import TokenCounter
 from mc2_tasks.scoring.thinking import Thinking, has_thinking, opens_thinking, visible_part

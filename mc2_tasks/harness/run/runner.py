@@ -17,8 +17,8 @@ from lm_eval.tasks import TaskManager
 from mc2_tasks.core.errors import UserError, one_line
 from mc2_tasks.core.examples import Item
 from mc2_tasks.core.signature import Signature
-from mc2_tasks.harness.resuming import resuming
-from mc2_tasks.harness.task import SelectingTask
+from mc2_tasks.harness.run.resuming import resuming
+from mc2_tasks.harness.task.selecting import SelectingTask
 from mc2_tasks.results import settings
 from mc2_tasks.results.saving import save_run
 from mc2_tasks.results.secrets import Redactor

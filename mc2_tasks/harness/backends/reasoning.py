@@ -3,8 +3,8 @@
 from lm_eval.api.instance import Instance
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.harness.backend import Backend
-from mc2_tasks.harness.chat import source_of
+from mc2_tasks.harness.backends.backend import Backend
+from mc2_tasks.harness.backends.chat import source_of
 from mc2_tasks.prompts.format import stops
 from mc2_tasks.scoring.thinking import (
     Thinking,

@@ -11,7 +11,7 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example, Item
 from mc2_tasks.core.options import Options
 from mc2_tasks.core.signature import SELECTION_VERSION
-from mc2_tasks.harness.documents import Documents, TaskData
+from mc2_tasks.harness.task.documents import Documents, TaskData
 from mc2_tasks.prompts.format import Messages
 from mc2_tasks.scoring.scorer import Answer
 from mc2_tasks.tasks.grading import Grade

@@ -11,8 +11,8 @@ from lm_eval.api.model import LM, CachingLM
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import DEFAULT_SEED, Options
-from mc2_tasks.harness.chat import Template, sends_messages
-from mc2_tasks.harness.server import RefusedError, Server
+from mc2_tasks.harness.backends.chat import Template, sends_messages
+from mc2_tasks.harness.backends.server import RefusedError, Server
 from mc2_tasks.results.openai_batch import REASONING_MODEL
 
 LIKELIHOOD_REMEDY = (

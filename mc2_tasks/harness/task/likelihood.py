@@ -8,8 +8,8 @@ from lm_eval.api.instance import Instance
 from lm_eval.api.task import ConfigurableTask
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.harness.chat import Turn, end_of_turn
-from mc2_tasks.harness.sampler import NOTES, Document
+from mc2_tasks.harness.backends.chat import Turn, end_of_turn
+from mc2_tasks.harness.task.sampler import NOTES, Document
 from mc2_tasks.scoring.likelihood import HIGHER_IS_BETTER, score_likelihood
 
 _GENERATION_KEYS = ("generation_kwargs", "filter_list", "repeats")

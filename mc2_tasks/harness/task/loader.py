@@ -7,7 +7,7 @@ from lm_eval.tasks import TaskManager
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.folders import task_configs_dir
 from mc2_tasks.core.options import Options
-from mc2_tasks.harness.task import SelectingTask
+from mc2_tasks.harness.task.selecting import SelectingTask
 from mc2_tasks.tasks.catalogue import Catalogue
 from mc2_tasks.tasks.plan import Plan
 

@@ -14,7 +14,7 @@ from mc2_tasks.core.examples import AnnotatedExample, Example, Item, make_items
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace, find_characters
 from mc2_tasks.core.query import make_query
-from mc2_tasks.harness.sampler import Document
+from mc2_tasks.harness.task.sampler import Document
 from mc2_tasks.prompts.format import question
 from mc2_tasks.tasks.source import Source
 

@@ -1,0 +1,1 @@
+"""What must be known of the evaluated model and of lm-eval's backends."""

@@ -1,0 +1,1 @@
+"""Runs plans on a loaded model, keeps its replies, and checks it beforehand."""

@@ -1,0 +1,1 @@
+"""The lm-eval task, with its sampler and filters."""
