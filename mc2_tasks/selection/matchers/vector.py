@@ -22,7 +22,8 @@ from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool, Positions
 from mc2_tasks.core.progress import progress_bar
 from mc2_tasks.selection.matchers.store import blocks_of, encode_pool
-from mc2_tasks.selection.models.model import PINNED_REVISIONS, HelperModel
+from mc2_tasks.core.hub import PINNED_REVISIONS
+from mc2_tasks.selection.models.model import HelperModel
 from mc2_tasks.selection.similarity import Scores, Similarity
 
 if TYPE_CHECKING:
