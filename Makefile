@@ -1,7 +1,7 @@
 PYTHON ?= python3
 DEMO_MODEL = HuggingFaceTB/SmolLM2-135M-Instruct
 
-.PHONY: demo test test-servers bench constraints prebuilt verify-prebuilt
+.PHONY: demo quick test test-servers bench constraints prebuilt verify-prebuilt
 
 # MC² beside the random baseline. The split is generated and its selections are prebuilt, so it
 # needs no data file and no helper model.
@@ -19,6 +19,10 @@ test: .venv-test/installed
 	.venv-test/bin/mypy
 	.venv-test/bin/lint-imports
 	OMP_NUM_THREADS=1 .venv-test/bin/pytest --numprocesses 2 --dist loadfile
+
+# The tests that are not marked slow.
+quick: .venv-test/installed
+	OMP_NUM_THREADS=1 .venv-test/bin/pytest --numprocesses 2 --dist loadfile -m "not slow"
 
 # The manual's recipes against real llama.cpp and Ollama, which micromamba installs from conda-forge.
 test-servers: .venv-test/installed .servers/llama.cpp .servers/ollama

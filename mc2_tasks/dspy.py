@@ -4,10 +4,9 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.errors import UserError, require_format
 from mc2_tasks.core.examples import AnnotatedExample, context_of
-from mc2_tasks.core.legacy import with_old_defaults
-from mc2_tasks.core.signature import require_format
+from mc2_tasks.selection.legacy import with_old_defaults
 from mc2_tasks.selection.selector import Selector
 
 try:
@@ -49,12 +48,12 @@ class FewShot(Teleprompter):  # type: ignore[misc]
     ) -> None:
         examples = list(trainset)
         try:
-            inputs = sorted({key for one in examples for key in one.inputs().keys()})  # noqa: SIM118
+            inputs = sorted({key for example in examples for key in example.inputs().keys()})  # noqa: SIM118
         except (AttributeError, ValueError):
             raise UserError("each example must be a dspy.Example(...).with_inputs(...).") from None
         self._state = {
             "format": STATE_FORMAT,
-            "examples": [one.toDict() for one in examples],
+            "examples": [example.toDict() for example in examples],
             "inputs": inputs,
             "input_key": input_key,
             "target_key": target_key,
@@ -62,7 +61,7 @@ class FewShot(Teleprompter):  # type: ignore[misc]
         }
 
     def compile(self, student: Any) -> Any:
-        """A program that calls a copy of `student`. It can be saved and loaded like any other."""
+        """Make a program that calls a copy of `student`. It is saved like any other."""
         return _Program(student.deepcopy(), _Examples(self._state))
 
 
@@ -99,10 +98,11 @@ class _Examples(Parameter):  # type: ignore[misc]
         """DSPy's optimisers call this on every parameter. The pool is no learnt state."""
 
     def select(self, inputs: Mapping[str, Any]) -> list[Any]:
-        if not (records := self._state["examples"]):
+        records = self._state["examples"]
+        if not records:
             raise UserError("FewShot has no examples: give a trainset, or load a saved program.")
         chosen = self._selector.select(self._input_of(inputs)).examples
-        demos = (dspy.Example(records[int(context_of(one))]) for one in chosen)
+        demos = (dspy.Example(records[int(context_of(example))]) for example in chosen)
         return [demo.with_inputs(*self._state["inputs"]) for demo in demos]
 
     def _input_of(self, fields: Mapping[str, Any]) -> str:

@@ -5,11 +5,10 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.errors import UserError, require_format
 from mc2_tasks.core.examples import AnnotatedExample, Example
-from mc2_tasks.core.legacy import with_old_defaults
 from mc2_tasks.core.primitives import collapse_whitespace
-from mc2_tasks.core.signature import require_format
+from mc2_tasks.selection.legacy import with_old_defaults
 from mc2_tasks.selection.methods.plugins import OwnMethod
 from mc2_tasks.selection.selector import Selector
 
@@ -76,7 +75,7 @@ class ExampleSelector(BaseExampleSelector):
         ExampleSelector.__init__(self, records, method, **keywords)
 
     def add_example(self, example: Record | Example) -> None:
-        """The next selection indexes the examples again. Cached vectors are not encoded again."""
+        """Add an example to the pool. The next selection indexes again, from cached vectors."""
         key, record = self._entry(example)
         with self._lock:
             self._records.setdefault(key, record)
@@ -90,7 +89,7 @@ class ExampleSelector(BaseExampleSelector):
             del self._records[key]
 
     def select_examples(self, input_variables: Record) -> list[dict[str, Any]]:
-        """The demonstrations for `input_variables[input_key]`."""
+        """Choose the demonstrations for `input_variables[input_key]`."""
         text, where = self._input_of(input_variables), self._where
 
         def is_allowed(example: Example) -> bool:
@@ -114,7 +113,8 @@ class ExampleSelector(BaseExampleSelector):
         return AnnotatedExample(text, str(record[self._target_key]), whole), record
 
     def _input_of(self, record: Mapping[str, Any]) -> str:
-        if not isinstance(text := record.get(self._input_key), str):
+        text = record.get(self._input_key)
+        if not isinstance(text, str):
             raise UserError(
                 f"there is no text under {self._input_key!r} among {', '.join(record)}. "
                 "input_key names the field that selection reads."

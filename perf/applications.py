@@ -9,8 +9,8 @@ from statistics import median
 from typing import Any
 
 from mc2_tasks import Example, Selector
-from mc2_tasks.core.options import Options
-from mc2_tasks.data.files.examples import read_examples
+from mc2_tasks.core.spec import FileSpec
+from mc2_tasks.data.files.examples import layout_of, read_examples
 from perf.common import cold_cache, has_rows, in_new_process, peak_memory, timed
 
 K, QUERIES, ENCODER = 8, 50, "sentence-transformers/all-MiniLM-L6-v2"
@@ -59,7 +59,7 @@ def dspy_knn(pool: Sequence[Example]) -> Uses:
     latest = {}
 
     def add(*examples: Example) -> None:
-        trainset.extend(dspy.Example(vars(one)).with_inputs("input") for one in examples)
+        trainset.extend(dspy.Example(vars(example)).with_inputs("input") for example in examples)
         latest["knn"] = dspy.KNNFewShot(K, trainset, embedder).KNN
 
     add(*pool)
@@ -67,7 +67,7 @@ def dspy_knn(pool: Sequence[Example]) -> Uses:
 
 
 def _measure(make: Callable[[Sequence[Example]], Uses]) -> str:
-    rows = read_examples(os.environ["ROWS"], Options())
+    rows = read_examples(os.environ["ROWS"], layout_of(FileSpec(), "auto"))
     tested, pool = rows[:QUERIES], rows[QUERIES:]
     with cold_cache():
         making, (select, add) = timed(lambda: make(pool))

@@ -12,7 +12,8 @@ from langchain_core.vectorstores import InMemoryVectorStore
 from sentence_transformers import SentenceTransformer
 
 from mc2_tasks import Example, Selector
-from mc2_tasks.core.options import parse_options
+from mc2_tasks.core.hub import DEFAULT_MODELS
+from mc2_tasks.core.spec import SelectionSpec
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.selection.matchers import tokens
 from mc2_tasks.selection.matchers.vector import VectorMatcher
@@ -22,7 +23,7 @@ from perf.matching import SameEncoder
 
 K, PLAIN_QUERIES = 8, 3
 TOKEN_MODEL = "FacebookAI/roberta-base"
-OPTIONS = parse_options({"token_model": TOKEN_MODEL})
+OPTIONS = SelectionSpec(token_model=TOKEN_MODEL)
 
 
 def _ours(method: str) -> tuple[float, list[list[Example]]]:
@@ -38,7 +39,9 @@ def _ours(method: str) -> tuple[float, list[list[Example]]]:
 def _nearest() -> str:
     pool, queries = all_splits()["cogs"].pool(), queries_of("cogs")[:PLAIN_QUERIES]
     matrix = VectorMatcher(pool, HelperModel.of("embedding_model", OPTIONS))._matrix
-    store = InMemoryVectorStore(SameEncoder(SentenceTransformer(OPTIONS.embedding_model), matrix))
+    store = InMemoryVectorStore(
+        SameEncoder(SentenceTransformer(DEFAULT_MODELS["embedding_model"]), matrix)
+    )
     store.add_texts(pool.inputs)
     lines = []
     for method, peer in (

@@ -56,7 +56,9 @@ def _write_model(folder: Path, model: int, task: str, samples: Path, results: Pa
             record |= {"exact_match": 0.0, "edit_similarity": chance.random()}
     summary = json.loads(results.read_text())
     summary["config"]["model_args"]["model"] = f"model-{model:02}"
-    summary["results"][task] = {f"{m},{FILTER}": fmean(one[m] for one in records) for m in METRICS}
+    summary["results"][task] = {
+        f"{m},{FILTER}": fmean(record[m] for record in records) for m in METRICS
+    }
     folder.mkdir(exist_ok=True)
     (folder / samples.name).write_text("".join(json.dumps(record) + "\n" for record in records))
     (folder / results.name).write_text(json.dumps(summary))
@@ -77,7 +79,7 @@ def _measure(folders: list[Path], page: Path) -> str:
 
 
 def run() -> None:
-    """The board is kept in results/board, since it takes minutes to write."""
+    """Time the report on a large board, which is slow to write and so kept in results/board."""
     folder = Path("results/board").absolute()
     if not folder.exists():
         with replacing(folder) as scratch:

@@ -4,7 +4,7 @@ import functools
 import random
 from collections.abc import Iterator
 
-from mc2_tasks.core.options import parse_options
+from mc2_tasks.core.spec import SelectionSpec
 from mc2_tasks.core.tree import Tree, leaves
 from mc2_tasks.selection.chunkers.perplexity import PerplexityChunker, candidate_sentences
 from mc2_tasks.selection.models.model import HelperModel
@@ -19,7 +19,7 @@ MOST_PRIMITIVES_COMPARED = 16
 
 @functools.cache
 def _chunker() -> PerplexityChunker:
-    chunker = PerplexityChunker(HelperModel.of("ppl_model", parse_options({"device": "cpu"})))
+    chunker = PerplexityChunker(HelperModel.of("ppl_model", SelectionSpec(device="cpu")))
     assert chunker._language_model
     return chunker
 

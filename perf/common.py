@@ -42,7 +42,7 @@ def timed(work: Callable[[], Result]) -> tuple[float, Result]:
 
 
 def read_data(split: str) -> float:
-    """Reads a split, so that what is timed next leaves that out. Gives the seconds it took."""
+    """Read a split, so that what is timed next leaves that out. Returns the seconds it took."""
     return timed(lambda: (all_splits()[split].pool(), all_splits()[split].test_examples()))[0]
 
 

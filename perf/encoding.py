@@ -1,9 +1,12 @@
 """Encoding a pool beside `SentenceTransformer.encode` with its defaults."""
 
+from typing import Any
+
 import numpy as np
 from sentence_transformers import SentenceTransformer
 
-from mc2_tasks.core.options import Options, parse_options
+from mc2_tasks.core.hub import DEFAULT_MODELS
+from mc2_tasks.core.spec import SelectionSpec
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.selection.matchers.encoder import Encoder
 from mc2_tasks.selection.models.model import HelperModel
@@ -12,8 +15,8 @@ from perf.common import BENCHMARKS, timed
 ROWS = 768
 
 
-def _encoder(precision: str) -> Encoder:
-    options = parse_options({"device": "cpu", "precision": precision})
+def _encoder(precision: Any) -> Encoder:
+    options = SelectionSpec(device="cpu", precision=precision)
     encoder = Encoder(HelperModel.of("embedding_model", options))
     encoder.encode(["warm up"])
     return encoder
@@ -32,7 +35,7 @@ def _compare(name: str, precision: str, plain: SentenceTransformer) -> str:
 
 
 def run() -> None:
-    plain = SentenceTransformer(Options.embedding_model, device="cpu")
+    plain = SentenceTransformer(DEFAULT_MODELS["embedding_model"], device="cpu")
     plain.encode(["warm up"])
     for name in BENCHMARKS:
         print(_compare(name, "float32", plain))

@@ -13,8 +13,9 @@ from unittest import mock
 
 from mc2_tasks import Selector
 from mc2_tasks.core.folders import cache_dir
-from mc2_tasks.core.options import Options, parse_options
-from mc2_tasks.data.files.examples import read_examples
+from mc2_tasks.core.options import parse_options
+from mc2_tasks.core.spec import FileSpec
+from mc2_tasks.data.files.examples import layout_of, read_examples
 from mc2_tasks.tasks.catalogue import Catalogue, load_plans
 from perf.common import (
     BENCHMARKS,
@@ -41,7 +42,7 @@ STAGES = {
 
 @contextlib.contextmanager
 def _clocked(target: str, spent: dict[str, float]) -> Iterator[None]:
-    """Adds the seconds of every call of this method to `spent`."""
+    """Add the seconds of every call of this method to `spent`."""
     original = pkgutil.resolve_name(target)
 
     def method(*arguments: Any) -> Any:
@@ -70,7 +71,7 @@ def _profiled(work: Callable[[], object]) -> str:
 
 def _prompts(split: str, *, prebuilt: bool, items: int | None = None) -> list[str]:
     (plan,) = load_plans(Catalogue(parse_options({"prebuilt": prebuilt})), [f"mc2_{split}"])
-    return [one.prompt for one in plan.prompts(plan.items[:items])]
+    return [prompted.prompt for prompted in plan.prompts(plan.items[:items])]
 
 
 def _prebuilt(split: str) -> str:
@@ -91,8 +92,8 @@ def _computed(split: str, items: int | None = None) -> str:
 
 
 def _own_rows() -> str:
-    rows = read_examples(os.environ["ROWS"], Options())
-    inputs, pool = [one.input for one in rows[:OWN_ITEMS]], rows[OWN_ITEMS:][:OWN_ROWS]
+    rows = read_examples(os.environ["ROWS"], layout_of(FileSpec(), "auto"))
+    inputs, pool = [row.input for row in rows[:OWN_ITEMS]], rows[OWN_ITEMS:][:OWN_ROWS]
     profile = _profiled(lambda: Selector(pool).select_many(inputs))
     return f"{len(inputs)} inputs, from {len(pool)} rows: {profile}"
 
@@ -104,7 +105,7 @@ def run_prebuilt() -> None:
 
 
 def run_computed() -> None:
-    """What it computes is then kept, so that later parts need not encode these pools again."""
+    """Time selection that is not prebuilt. Its vectors are kept for the later parts."""
     usual = cache_dir()
     with cold_cache():  # the splits have no text in common, so it is cold for each
         for split in BENCHMARKS:
@@ -120,7 +121,7 @@ def run_own_rows() -> None:
 
 
 def run_threads() -> None:
-    """A small split, while another program keeps one core busy."""
+    """Time a small split, while another program keeps one core busy."""
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as neighbour:
         try:
             for settings in THREAD_SETTINGS:

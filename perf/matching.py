@@ -8,9 +8,10 @@ from langchain_core.vectorstores import InMemoryVectorStore
 from sentence_transformers import SentenceTransformer
 
 from mc2_tasks.core.budget import Budget
-from mc2_tasks.core.options import parse_options
+from mc2_tasks.core.hub import DEFAULT_MODELS
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.query import Query
+from mc2_tasks.core.spec import SelectionSpec
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.selection.chunkers.perplexity import PerplexityChunker
 from mc2_tasks.selection.job import Job
@@ -22,7 +23,7 @@ from tests.reference.plain import PlainMatcher
 
 PLAIN_STRIDE = 8  # the plain version runs every eighth item, in order of length
 LANGCHAIN_QUERIES = 3
-OPTIONS = parse_options({"device": "cpu"})
+OPTIONS = SelectionSpec(device="cpu")
 
 
 class SameEncoder(Embeddings):
@@ -56,7 +57,7 @@ def _compare(name: str, model: SentenceTransformer) -> str:
     matcher._encoder.encode(["warm up"])
     plain = PlainMatcher(pool, model, vectors)
 
-    job = Job(pool, lambda _: trees, matcher, OPTIONS, Budget(), None, lambda _: ())
+    job = Job(pool, lambda _: trees, matcher, OPTIONS, Budget(), lambda _: ())
     with cold_cache():
         ours, choices = timed(lambda: list(mc2.complete(job, queries)))
     by_length = sorted(range(len(queries)), key=lambda item: len(queries[item].primitives))
@@ -78,7 +79,7 @@ def _compare(name: str, model: SentenceTransformer) -> str:
 
 
 def run() -> None:
-    model = SentenceTransformer(OPTIONS.embedding_model, device="cpu")
+    model = SentenceTransformer(DEFAULT_MODELS["embedding_model"], device="cpu")
     model.encode(["warm up"])
     for name in BENCHMARKS:
         print(_compare(name, model))

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Sequence
 
 from mc2_tasks import Example, Selector
-from mc2_tasks.core.options import Options
 from mc2_tasks.core.tree import Nested
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.tasks.catalogue import Catalogue, load_plans
@@ -23,7 +22,7 @@ GROWTH_QUERIES = 20
 
 def _build_prompts(label: str, split: str, suffix: str) -> str:
     loading = read_data(split)
-    (plan,) = load_plans(Catalogue(Options(prebuilt=False)), [f"mc2_{split}{suffix}"])
+    (plan,) = load_plans(Catalogue({"prebuilt": False}), [f"mc2_{split}{suffix}"])
     seconds, prompts = timed(lambda: plan.prompts(plan.items))
     helpers = {
         "mc2_tasks.selection.matchers.encoder",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mc2_tasks.cli import main
 from mc2_tasks.core.examples import shown_fields
-from mc2_tasks.core.options import parse_options
+from mc2_tasks.core.spec import ItemSpec
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.data.fresh.puzzles import LEVELS, Level
 from mc2_tasks.tasks.fresh_data import FreshData
@@ -28,13 +28,13 @@ def run() -> None:
     examples = all_splits()["cfq_mcd1"].pool().examples
     with tempfile.TemporaryDirectory() as folder:
         for rows in (5000, 20_000, len(examples)):
-            lines = (json.dumps(shown_fields(one)) + "\n" for one in examples[:rows])
+            lines = (json.dumps(shown_fields(example)) + "\n" for example in examples[:rows])
             (file := Path(folder, "rows.jsonl")).write_text("".join(lines))
             in_new_process(_split, file, rows)
 
 
 def _seconds_to_draw(level: Level, seed: int) -> float:
-    return timed(lambda: FreshData(level, parse_options({"fresh_seed": seed})).items)[0]
+    return timed(lambda: FreshData(level, ItemSpec(fresh_seed=seed)).items)[0]
 
 
 def run_fresh() -> None:

@@ -8,23 +8,23 @@ import argparse
 import sys
 from typing import Any
 
-from mc2_tasks.core.options import parse_options
+from mc2_tasks.core.options import spec_of
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.selection import prebuilt
 from mc2_tasks.selection.job import Choice
-from mc2_tasks.selection.strategy import Strategy, find_method
-from mc2_tasks.tasks.plan import Plan
+from mc2_tasks.selection.strategy import Strategy
+from mc2_tasks.tasks.demonstrations import Chosen
 from mc2_tasks.tasks.source import split_source
 
 
 def compute(split: str, method: str) -> dict[str, Any]:
-    """A file's contents, by the engine that every task uses."""
-    options = parse_options({"prebuilt": False, "device": "cpu"})
-    plan = Plan(split, split_source(split, options), Strategy(find_method(method), options))
-    inputs = [item.example.input for item in plan.items]
-    selections = zip(inputs, plan.engine.select(inputs), strict=True)
-    choices = {text: Choice(one.picks, one.tree) for text, one in selections}
-    return prebuilt.contents(plan.engine.decided_by(), choices)
+    """Compute a file's contents, by the engine that every task uses."""
+    spec = spec_of({"prebuilt": False, "device": "cpu"}, split=split, method=method)
+    chosen = Chosen(split_source(spec), spec, Strategy(spec.selection))
+    inputs = [item.example.input for item in chosen.source.data.items]
+    selections = zip(inputs, chosen.engine.select(inputs), strict=True)
+    choices = {text: Choice(selection.picks, selection.tree) for text, selection in selections}
+    return prebuilt.contents(chosen.engine.decided_by(), choices)
 
 
 def main() -> int:

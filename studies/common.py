@@ -12,7 +12,7 @@ from mc2_tasks.tasks.catalogue import tasks
 
 
 def evaluate(model: str, task: str, items: int, **options: object) -> list[dict[str, Any]]:
-    """The samples of one run of `mc2 compare` on a task's test items, in float32 on the CPU."""
+    """Run `mc2 compare` once on a task's test items, in float32 on the CPU, for its samples."""
     split, method = tasks()[task]
     flags = {"methods": method, "k": "none", "seeds": 1234, "part": "test", "limit": items}
     flags |= {"model": "dummy" if model == "dummy" else "hf", "device": "cpu", **options}

@@ -31,8 +31,11 @@ def _fine_tune() -> None:
         AutoModelForCausalLM.from_pretrained(MODEL),
     )
     texts = [
-        (one.prompt, f"{BEFORE_TARGET}{one.item.example.target}{AFTER_TARGET}{LABELS.input}:")
-        for one in plan.prompts(plan.items[:ITEMS])
+        (
+            prompted.prompt,
+            f"{BEFORE_TARGET}{prompted.item.example.target}{AFTER_TARGET}{LABELS.input}:",
+        )
+        for prompted in plan.prompts(plan.items[:ITEMS])
     ]
     examples = [[tokenizer.encode(part) for part in pair] for pair in texts]
     optimizer = torch.optim.AdamW(model.parameters(), LEARNING_RATE, fused=True)

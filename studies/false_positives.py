@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mc2_tasks.core.examples import effective_items
-from mc2_tasks.core.signature import Signature
+from mc2_tasks.core.options import spec_of
 from mc2_tasks.report.analysis.board import arrange
 from mc2_tasks.report.analysis.gate import check_drops
 from mc2_tasks.report.analysis.ranking import rank_models
@@ -47,11 +47,10 @@ def made_up_run(
     log = Log(
         Path(), items, np.zeros(0, np.int32), {metric.name: rows}, [], [], [], None, 0, None, None
     )
-    signature = Signature(
-        {"version": "2", "split": split, "items": f"{len(rows)}@{split}"}, {"method": "m"}
-    )
+    signed = {"version": "2", "split": split, "items": f"{len(rows)}@{split}", "method": "m"}
+    spec = replace(spec_of({}, name=model, split=split, method="m"), signed=signed)
     mean, sizes = {metric: float(rows.mean())}, (len(counts), effective_items(counts.tolist()))
-    return Run(Path(model), 0, model, {}, {}, {}, signature, mean, {}, *sizes, log=log)
+    return Run(Path(model), 0, spec, {}, mean, {}, *sizes, log=log)
 
 
 def loaded(runs: Sequence[Run]) -> Loaded:
@@ -60,7 +59,7 @@ def loaded(runs: Sequence[Run]) -> Loaded:
 
 def ranks(runs: Sequence[Run]) -> dict[str, int | None]:
     (ranking,) = rank_models(arrange(loaded(runs)), None)
-    return {one.model: one.rank for one in ranking.standings}
+    return {standing.model: standing.rank for standing in ranking.standings}
 
 
 def gate_fails(now: Sequence[Run], before: Sequence[Run]) -> bool:

@@ -11,10 +11,10 @@ import numpy as np
 
 from mc2_tasks import Example
 from mc2_tasks.core.budget import Budget
-from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.query import Query, make_query
-from mc2_tasks.data.files.examples import read_examples
+from mc2_tasks.core.spec import FileSpec, SelectionSpec
+from mc2_tasks.data.files.examples import layout_of, read_examples
 from mc2_tasks.selection.job import Job
 from mc2_tasks.selection.methods.features import FeatureIndex
 from mc2_tasks.selection.methods.forecast import Forecast, covering_both
@@ -28,12 +28,12 @@ def oracle(
     *,
     examples: Sequence[Example],
 ) -> Iterator[list[int]]:
-    """The golds join the index, which then has their structures, but are never chosen."""
-    pool = Pool([*examples, *read_examples(os.environ["GOLDS"], Options())])
-    places = {(one.input, one.target): place for place, one in enumerate(examples)}
-    original = [places.get((one.input, one.target), -1) for one in pool.examples]
+    """Choose as `forecast` would if it knew each gold. Golds are indexed, but never chosen."""
+    pool = Pool([*examples, *read_examples(os.environ["GOLDS"], layout_of(FileSpec(), "auto"))])
+    places = {(example.input, example.target): place for place, example in enumerate(examples)}
+    original = [places.get((example.input, example.target), -1) for example in pool.examples]
     job = Job(
-        pool, lambda _: (), lambda _: (), Options(), Budget(fixed=budgets[0]), None, lambda _: ()
+        pool, lambda _: (), lambda _: (), SelectionSpec(), Budget(fixed=budgets[0]), lambda _: ()
     )
     for text in queries:
         query = Query(text, make_query(text, pool.rule).primitives, np.array(original) >= 0)

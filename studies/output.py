@@ -26,7 +26,7 @@ def table(study: Study, store: Store) -> str:
 
 
 def _cells(study: Study, row: Mapping[str, Run], store: Store) -> dict[str, str]:
-    made = {name: one for name, run in row.items() if (one := store.read(run, study.metric))}
+    made = {name: found for name, run in row.items() if (found := store.read(run, study.metric))}
     cells = {}
     for name, scores in made.items():
         cells[name] = format(np.mean(scores), ".3f" if study.metric == BITS else ".0%")
@@ -42,8 +42,8 @@ def plot_sizes(store: Store, path: Path) -> None:
         shown: dict[str, float] = {}
         for place, name in enumerate(SETTINGS):
             runs = {size: settings(size, split)[name] for size in SIZES}
-            made = {size: one for size, run in runs.items() if (one := store.read(run, BITS))}
-            ends = np.array([interval_of(np.array(one)) for one in made.values()]).reshape(-1, 2)
+            made = {size: found for size, run in runs.items() if (found := store.read(run, BITS))}
+            ends = np.array([interval_of(np.array(text)) for text in made.values()]).reshape(-1, 2)
             apart = 1.02 ** (place - len(SETTINGS) // 2)  # so that the bars do not hide each other
             sizes = [SIZES[size] * apart for size in made]
             axes.errorbar(sizes, ends.mean(1), np.ptp(ends, 1) / 2, marker="o", label=name)

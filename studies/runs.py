@@ -55,7 +55,7 @@ class Store:
         return list(json.loads(path.read_text("utf-8"))[metric]) if path.exists() else None
 
     def make(self, run: Run) -> None:
-        """Does nothing if the run is finished, or if another process is making it."""
+        """Make a run, unless it is finished or another process is making it."""
         if self._path(run).exists():
             return
         logs = self.logs / run.name
@@ -76,10 +76,13 @@ class Store:
     def _keep_scores(self, run: Run, logs: Path) -> None:
         (results,), (log,) = logs.glob("*/results_*.json"), logs.glob("*/samples_*.jsonl")
         config = json.loads(results.read_text("utf-8"))["configs"][run.task]
-        samples = sorted((one for _, one in read_json_lines(log)), key=lambda one: one["doc_id"])
+        samples = sorted((record for _, record in read_json_lines(log)), key=lambda r: r["doc_id"])
         kept = {
             "command": shlex.join(run.command(Path("results"))),
             "signature": config["metadata"]["mc2_signature"],
-            **{name: [round(one[name], 6) for one in samples] for name in samples[0]["metrics"]},
+            **{
+                name: [round(sample[name], 6) for sample in samples]
+                for name in samples[0]["metrics"]
+            },
         }
         write_whole(self._path(run), json.dumps(kept) + "\n")

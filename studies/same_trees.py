@@ -2,7 +2,7 @@
 
 import argparse
 
-from mc2_tasks.core.options import parse_options
+from mc2_tasks.core.spec import SelectionSpec
 from mc2_tasks.core.tree import leaves
 from mc2_tasks.selection.chunkers.perplexity import PerplexityChunker
 from mc2_tasks.selection.models.model import HelperModel
@@ -15,7 +15,7 @@ if __name__ == "__main__":
     parser.add_argument("--split", default="scan_mcd1")
     parser.add_argument("--items", type=int, default=30)
     args = parser.parse_args()
-    model = HelperModel.of("ppl_model", parse_options({"ppl_model": args.model, "device": "cpu"}))
+    model = HelperModel.of("ppl_model", SelectionSpec(ppl_model=args.model, device="cpu"))
     trees = PerplexityChunker(model)(queries_of(args.split)[: args.items])
     plain = PlainChunker(model.source)
     same = sum(plain.tree(leaves(tree)) == tree for tree in trees)

@@ -22,7 +22,7 @@ Ask = Callable[[Iterable[Prompt]], dict[Prompt, Any]]
 
 
 def _remembering(ask: Ask) -> Ask:
-    """The variants share most of their prompts."""
+    """Cache a model's answers, since the variants share most of their prompts."""
     known: dict[Prompt, Any] = {}
 
     def ask_once(prompts: Iterable[Prompt]) -> dict[Prompt, Any]:
@@ -39,8 +39,8 @@ def _load(path: Path) -> Writer:
 
 
 def _with_slot(parser: SlotFiller, **changes: Any) -> SlotFiller:
-    """Changes the slot where the models are mixed."""
-    slots = [replace(one, **changes) if one.allowed else one for one in parser.layout.slots]
+    """Change the slot where the models are mixed."""
+    slots = [replace(slot, **changes) if slot.allowed else slot for slot in parser.layout.slots]
     return replace(parser, layout=replace(parser.layout, slots=slots))
 
 
@@ -72,18 +72,18 @@ def main(folder: Path, *, errors: bool) -> None:
     for name, variant, mixes in variants(record, parser):
         wrong = [
             [
-                (one, sql)
-                for one, sql in zip(dev, sqls, strict=True)
-                if not is_correct(record.recipe.benchmark, sql, one.target)
+                (example, sql)
+                for example, sql in zip(dev, sqls, strict=True)
+                if not is_correct(record.recipe.benchmark, sql, example.target)
             ]
-            for sqls in variant.parse([one.input for one in dev], mixes)
+            for sqls in variant.parse([example.input for example in dev], mixes)
         ]
         missed, mix = min(zip(wrong, mixes, strict=True), key=lambda x: (len(x[0]), -x[1].gamma))
         gamma = mix.gamma if variant.untuned else ""
         print(f"| {name} | {100 - 100 * len(missed) / len(dev):.1f} | {gamma} |", flush=True)
         if errors and variant is parser and mix.logarithm:
-            for one, sql in missed:
-                print(f"    {one.input}\n      gold: {one.target}\n      ours: {sql}")
+            for example, sql in missed:
+                print(f"    {example.input}\n      gold: {example.target}\n      ours: {sql}")
 
 
 if __name__ == "__main__":

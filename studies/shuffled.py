@@ -21,12 +21,16 @@ from mc2_tasks.tasks.catalogue import Catalogue, load_plans
 
 
 def shuffled(item: Item) -> Item:
-    """The outputs move round one random cycle, so that no demonstration keeps its own."""
+    """Move the outputs round one random cycle, so that no demonstration keeps its own."""
     shown = item.demonstrations or ()
     cycle = random.Random(item.id).sample(shown, len(shown))
     takes_from = dict(zip(cycle, [*cycle[1:], cycle[0]], strict=True))
     return replace(
-        item, demonstrations=tuple(Example(one.input, takes_from[one].target) for one in shown)
+        item,
+        demonstrations=tuple(
+            Example(demonstration.input, takes_from[demonstration].target)
+            for demonstration in shown
+        ),
     )
 
 

@@ -35,7 +35,7 @@ class Study:
 
 
 def settings(size: str, split: str) -> dict[str, Run]:
-    """The paper's four settings and `cover`, in likelihood mode."""
+    """List the paper's four settings and `cover`, in likelihood mode."""
     return {
         name: Run(size, f"mc2_{split}{suffix}", _LIKELIHOOD) for name, suffix in SETTINGS.items()
     }

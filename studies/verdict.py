@@ -34,7 +34,7 @@ def _run(model: str, task: str, mode: str, items: int) -> dict[str, Any]:
 
 
 def _items_needed(ours: list[float], theirs: list[float]) -> int | None:
-    """The fewest with which a resample of these items is significant four times in five."""
+    """Find the fewest items with which a resample of these is significant four times in five."""
     both, chance = np.array([ours, theirs]), np.random.default_rng(0)
     for size in SIZES:
         draws = (both[:, chance.integers(len(ours), size=size)] for _ in range(RESAMPLES))

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from mc2_tasks.core.errors import warn_once
-from tests.support import ROOT, SHARED, write_rows
+from tests.support import DATA, ROOT, needed, write_rows
 
 # litellm would otherwise fetch a price list when it is imported.
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
@@ -42,12 +42,10 @@ def quick_garbage_collection():
 
 @pytest.fixture
 def shared(monkeypatch):
-    """The real data, and other people's outputs to compare with."""
-    if not (SHARED / "data").is_dir():
-        reason = "needs the benchmarks in ../shared/data and the references in ../shared/reference"
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
-    monkeypatch.setenv("MC2_DATA_DIR", str(SHARED / "data"))
-    return SHARED
+    """The benchmarks, where `mc2 download` puts them."""
+    needed(DATA / "cogs", "`mc2 download`")
+    monkeypatch.setenv("MC2_DATA_DIR", str(DATA))
+    return DATA
 
 
 @pytest.fixture
@@ -89,13 +87,13 @@ def documented(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def all_data(shared, tmp_path, monkeypatch):
+def all_data(real_data, tmp_path, monkeypatch):
     """The real data, and in place of CFQ MCD2 and MCD3 a few rows of MCD1, repeated."""
     data = tmp_path / "all"
     (data / "cfq").mkdir(parents=True)
     for name in ("scan", "cogs", "cfq/mcd1", "slog", "geoquery", "geoquery880", "ecommercequery"):
-        (data / name).symlink_to(shared / "data" / name)
-    for file in (shared / "data/cfq/mcd1").iterdir():
+        (data / name).symlink_to(real_data / name)
+    for file in (real_data / "cfq/mcd1").iterdir():
         table = pyarrow.parquet.read_table(file)
         few = table.take([row % 30 for row in range(table.num_rows)])
         for split in ("mcd2", "mcd3"):

@@ -2,15 +2,19 @@
 
 import contextlib
 import json
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import pytest
+
 from mc2_tasks.core.examples import Example, in_standard_order
+from mc2_tasks.core.folders import data_dir
 from mc2_tasks.data.benchmarks import scan
 
 ROOT = Path(__file__).parent.parent
-SHARED = ROOT.parent / "shared"
+DATA = data_dir().resolve()  # read now, since each test gets an empty folder in its place
 SMALL_LM = "distilbert/distilgpt2"
 SMALL_CHAT_LM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TOKEN_MODEL = "FacebookAI/roberta-base"
@@ -87,3 +91,15 @@ def serving(respond):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def needed(path, what):
+    """Skip a test for lack of a file, except under CI=true, where that fails it."""
+    if not path.exists():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}: {path}")
+    return path
+
+
+def reference(name):
+    """Other people's outputs to compare with, in `reference` beside the data folder."""
+    return needed(DATA.parent / "reference" / name, "a published output (see CONTRIBUTING.md)")

@@ -15,7 +15,6 @@ from mc2_tasks import Example, Selector, is_correct
 from mc2_tasks.cli import main
 from mc2_tasks.core.examples import AnnotatedExample, Item
 from mc2_tasks.core.folders import task_configs_dir
-from mc2_tasks.core.options import Options
 from mc2_tasks.data import benchmarks
 from mc2_tasks.data.benchmarks.benchmark import Benchmark, InMemory, Parts
 from mc2_tasks.scoring.syntax import Syntax
@@ -52,7 +51,7 @@ TOY_BENCHMARK = Benchmark(
 def shortest_targets(job, queries):
     for query in queries:
         free = Draft(job.pool, query).candidates(None).tolist()
-        free.sort(key=lambda at: (job.pool.examples[at].target, (at + job.seed) % 3))
+        free.sort(key=lambda at: (job.pool.examples[at].target, (at + job.spec.seed) % 3))
         yield Choice([Pick(at) for at in free[: job.budget.total(query)]])
 
 
@@ -166,7 +165,7 @@ def test_the_example_in_a_docstring_runs(exported):
 
 
 def test_an_item_keeps_its_own_demonstrations():
-    (plan,) = load_plans(Catalogue(Options()), ["mc2_scan_length_random"])
+    (plan,) = load_plans(Catalogue({}), ["mc2_fresh_1"])
     query = Example("jump twice", "(JUMP) * 2")
     items = [Item(word, query, (Example(word, word.upper()),)) for word in ("walk", "run")]
     assert [one.shown for one in plan.prompts(items)] == [list(i.demonstrations) for i in items]

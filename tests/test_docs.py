@@ -20,7 +20,7 @@ SHOWN = [
 
 
 @pytest.mark.parametrize(("command", "output"), SHOWN, ids=[command[:40] for command, _ in SHOWN])
-def test_a_command_prints_what_is_shown(command, output, shared, tmp_path, monkeypatch, capsys):
+def test_a_command_prints_what_is_shown(command, output, real_data, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main(shlex.split(command)) == 0
     pattern = ".*".join(map(re.escape, output.split("[...]\n")))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from mc2_tasks.core.signature import Signature
+from mc2_tasks.results.signatures import read_spec
 from studies.output import plot_sizes, table
 from studies.runs import ITEMS, Run, Store
 from studies.tables import BITS, STUDIES, Study
@@ -31,7 +31,7 @@ def test_every_kept_run_is_of_its_study_and_pairs_with_its_row():
     for path in PUBLISHED.scores.glob("*/*.json"):
         kept, run = json.loads(path.read_text("utf-8")), runs[f"{path.parent.name}/{path.stem}"]
         assert shlex.split(kept["command"]) == run.command(Path("results"))
-        tested = Signature.from_json(kept["signature"]).tested
+        tested = read_spec(kept["signature"]).signed
         assert tested["items"].startswith(f"{ITEMS}@")
         if "relabel" not in tested:
             assert items.setdefault(tested["split"], tested["items"]) == tested["items"]

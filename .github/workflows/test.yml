@@ -25,7 +25,10 @@ jobs:
           cache-dependency-path: constraints.txt
       - uses: actions/cache@v5
         with:
-          path: ~/.cache/huggingface
-          key: test-models-${{ hashFiles('tests/support.py') }}
-      # With CI=true, tests that need ../shared fail where they would skip. A runner has none.
+          path: |
+            ~/.cache/huggingface
+            ~/.cache/mc2-tasks/data
+          key: test-files-${{ hashFiles('tests/support.py', 'mc2_tasks/data/benchmarks/*.py') }}
+      - run: make .venv-test/installed && .venv-test/bin/mc2 download
+      # With CI=true, the few tests that need others' published outputs fail where they would skip.
       - run: CI=false make test

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from mc2_tasks.cli.output import printable, until_the_pipe_closes
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.cli.output import until_the_pipe_closes
+from mc2_tasks.core.errors import UserError, printable
 
 EXIT_USER_ERROR = 2
 EXIT_CLOSED_PIPE = 141  # as a shell reports SIGPIPE

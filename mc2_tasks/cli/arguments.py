@@ -5,7 +5,9 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.options import DEFAULT_SEED, OPTIONS, Options, parse_options
+from mc2_tasks.core.options import OPTIONS, Options, parse_options
+from mc2_tasks.core.spec import DEFAULT_SEED
+from mc2_tasks.results.replay import prepared
 from mc2_tasks.tasks.catalogue import Catalogue, load_plans
 from mc2_tasks.tasks.plan import Plan
 
@@ -15,7 +17,7 @@ Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 def add_command(
     commands: Commands, name: str, run: Callable[[argparse.Namespace], int | None]
 ) -> argparse.ArgumentParser:
-    """A command whose help is the docstring of `run`."""
+    """Add a command whose help is the docstring of `run`."""
     about = run.__doc__ or ""
     parser = commands.add_parser(name, help=about.partition("\n")[0], description=about)
     parser.set_defaults(run=run)
@@ -23,7 +25,7 @@ def add_command(
 
 
 def at_least(least: int) -> Callable[[str], int]:
-    """An argument type: a whole number that is not below `least`."""
+    """Make a parser for an argument that is a whole number of at least `least`."""
 
     def whole_number(text: str) -> int:
         if int(text) < least:
@@ -34,25 +36,24 @@ def at_least(least: int) -> Callable[[str], int]:
 
 
 def names(text: str) -> list[str]:
-    """An argument type: names with commas between them."""
+    """Parse an argument that lists names with commas between them."""
     return [name.strip() for name in text.split(",")]
 
 
 def add_options(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
-    """A flag for each of these options, spelt with underscores or hyphens."""
+    """Add a flag for each of these options, spelt with underscores or hyphens."""
     group = parser.add_argument_group(
         "task options (give them to lm_eval as --metadata mc2_NAME=VALUE)"
     )
     for name in names:
-        about, values = OPTIONS[name].about, OPTIONS[name].values
-        bare: dict[str, Any] = (
-            {"nargs": "?", "const": "true"} if isinstance(values.default, bool) else {}
-        )
+        option = OPTIONS[name]
+        is_switch = isinstance(option.default, bool)
+        bare: dict[str, Any] = {"nargs": "?", "const": "true"} if is_switch else {}
         group.add_argument(
             *dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"]),
             default=argparse.SUPPRESS,
             metavar="X",
-            help=about if values.is_text else f"{about}: {values.described}",
+            help=option.about if option.is_text else f"{option.about}: {option.valid_values}",
             **bare,
         )
 
@@ -70,27 +71,26 @@ def add_task_flags(parser: argparse.ArgumentParser, but: Container[str] = ("sele
 
 
 def options_given(args: argparse.Namespace) -> Options:
-    """The options among the parsed arguments, checked."""
+    """Check and return the options among the parsed arguments, checked."""
     return parse_options({k: v for k, v in vars(args).items() if k in OPTIONS}, prefix="--")
 
 
 def plans_named(
     names: Sequence[str], args: argparse.Namespace, options: Options | None = None
 ) -> list[Plan]:
-    """The plans of these tasks and groups. lm-eval is imported only for the user's own YAML."""
+    """Load the plans of these tasks and groups. lm-eval is imported only for a user's YAML."""
     options = options or options_given(args)
-    catalogue = Catalogue(options)
+    seed = DEFAULT_SEED if args.seed is None else args.seed
     if args.include_path:
         from mc2_tasks.harness.task.loader import YamlCatalogue
 
-        catalogue = YamlCatalogue(args.include_path, options)
-    return load_plans(
-        catalogue, names, args.num_fewshot, DEFAULT_SEED if args.seed is None else args.seed
-    )
+        return load_plans(YamlCatalogue(args.include_path, options), names, args.num_fewshot, seed)
+    plans = load_plans(Catalogue(options), names, args.num_fewshot, seed)
+    return [prepared(plan, options) for plan in plans]
 
 
 def one_plan(args: argparse.Namespace, options: Options | None = None) -> Plan:
-    """The plan of `args.task`, which must not be a group."""
+    """Load the plan of `args.task`, which must not be a group."""
     plans = plans_named([args.task], args, options)
     if len(plans) > 1:
         names = ", ".join(plan.name for plan in plans)

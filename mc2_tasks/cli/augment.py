@@ -6,11 +6,11 @@ from argparse import BooleanOptionalAction, Namespace
 from pathlib import Path
 
 from mc2_tasks.cli.arguments import Commands, add_command, add_options, at_least, options_given
-from mc2_tasks.cli.output import printable
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.errors import UserError, printable
 from mc2_tasks.core.examples import filled_fields, in_standard_order
 from mc2_tasks.core.files import write_whole
-from mc2_tasks.core.options import DEFAULT_SEED
+from mc2_tasks.core.options import spec_of
+from mc2_tasks.core.spec import DEFAULT_SEED
 from mc2_tasks.data.benchmarks import custom
 from mc2_tasks.data.files.examples import paths_of
 from mc2_tasks.tasks.catalogue import split_of
@@ -45,15 +45,16 @@ def run(args: Namespace) -> None:
     """Write a task's training set with the rows that SUBS or GECA adds, as JSON lines."""
     from mc2_tasks.data.augment.augment import MAX_NEW_EXAMPLES, augment, without_test_inputs
 
-    options, name = options_given(args), split_of(args.task)
-    files = filter(None, (options.train, options.dev, options.test))
-    sources = [path for file in files for path in paths_of(file)]
-    sources += Path(options.data).expanduser().glob("*.jsonl") if options.data else []
+    spec = spec_of(options_given(args), split=split_of(args.task))
+    files = spec.files
+    named = filter(None, (files.train, files.dev, files.test))
+    sources = [path for file in named for path in paths_of(file)]
+    sources += Path(files.data).expanduser().glob("*.jsonl") if files.data else []
     if args.output.resolve() in map(Path.resolve, sources):
         raise UserError(f"-o {args.output} would overwrite the file that is read.")
-    if name == custom.NAME and args.drop_test_inputs and not (options.test or options.data):
+    if spec.test.split == custom.NAME and args.drop_test_inputs and not (files.test or files.data):
         raise UserError("--drop-test-inputs needs --test FILE.")
-    split = find_split(name, options, needs_test=False)
+    split = find_split(spec, needs_test=False)
     cap = args.max_rows or MAX_NEW_EXAMPLES
     made = augment(split, args.kind, cap, args.seed)
     unseen = without_test_inputs(made.new, split)
@@ -62,7 +63,9 @@ def run(args: Namespace) -> None:
 
     rows = (*made.train, *in_standard_order(new))
     records = map(filled_fields, rows)
-    write_whole(args.output, "".join(json.dumps(one, ensure_ascii=False) + "\n" for one in records))
+    write_whole(
+        args.output, "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+    )
 
     for fault in made.faults:
         print(f"mc2: {printable(fault)}", file=sys.stderr)

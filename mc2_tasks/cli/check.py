@@ -5,7 +5,9 @@ from argparse import Namespace
 
 from mc2_tasks.cli.arguments import Commands, add_command, add_task_flags, names, plans_named
 from mc2_tasks.cli.model_flags import add_model_arguments, model_flags, options_with_metadata
-from mc2_tasks.cli.output import WIDTH, printable
+from mc2_tasks.cli.output import WIDTH
+from mc2_tasks.core.errors import printable
+from mc2_tasks.core.options import spec_of
 
 _INDENT = " " * 22
 
@@ -30,7 +32,7 @@ def run(args: Namespace) -> int:
     options = options_with_metadata(args)
     plans, problems = plans_named(args.tasks, args, options), 0
     prober = Prober(model_flags(args))
-    for finding in check(prober, options, plans, args.limit):
+    for finding in check(prober, spec_of(options), plans, args.limit):
         problems += finding.status is Status.PROBLEM
         _print(f"{finding.status.value:9}{finding.check:13}", finding.text)
         _print(_INDENT, finding.remedy)

@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from mc2_tasks.cli.arguments import Commands, add_command, add_options, options_given
-from mc2_tasks.cli.output import printable
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.errors import UserError, printable
 from mc2_tasks.core.folders import data_dir
+from mc2_tasks.core.options import spec_of
 from mc2_tasks.data.benchmarks import all_splits, fresh
 from mc2_tasks.data.benchmarks.benchmark import Split
 from mc2_tasks.selection.matchers.vector import encoder_model
@@ -28,10 +28,10 @@ def run(args: Namespace) -> None:
 
     What is already here is checked. One failure does not stop the rest.
     """
-    options, failures = options_given(args), []
+    spec, failures = spec_of(options_given(args)).selection, []
     jobs = [(split.name, split.fetch) for split in _splits(args.names)]
-    models = [HelperModel.of("ppl_model", options), encoder_model(options)] if args.models else []
-    models += [HelperModel.of("token_model", options)] if args.setbsr else []
+    models = [HelperModel.of("ppl_model", spec), encoder_model(spec)] if args.models else []
+    models += [HelperModel.of("token_model", spec)] if args.setbsr else []
     for name, fetch in [*jobs, *((model.source, model.download) for model in models)]:
         try:
             fetch()
@@ -47,6 +47,7 @@ def run(args: Namespace) -> None:
 def _splits(names: list[str]) -> list[Split]:
     known = all_splits()
     named = dict.fromkeys(split_of(task) for name in names for task in groups().get(name, [name]))
-    if unknown := [name for name in named if name not in (*known, *fresh.SPLITS)]:
+    unknown = [name for name in named if name not in (*known, *fresh.SPLITS)]
+    if unknown:
         raise UserError(f"{unknown[0]} is not a split. Use {', '.join(known)}.")
     return [known[name] for name in named or known if name in known]

@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
 from mc2_tasks.cli.arguments import Commands, add_command, add_task_flags, one_plan
-from mc2_tasks.cli.output import printable
+from mc2_tasks.core.errors import printable
 from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace
 from mc2_tasks.core.tree import Node, number_nodes
 from mc2_tasks.tasks.coverage import uncovered
@@ -34,7 +34,7 @@ def run(args: Namespace) -> None:
 
 
 def draw(text: str, prompted: PromptedItem, rule: PrimitiveRule) -> Iterator[str]:
-    """The lines of the drawing."""
+    """Draw an input's tree, line by line, with the demonstrations chosen for each node."""
     primitives, selection = rule(text), prompted.selection
     chosen = list(zip(selection.picks, selection.examples, strict=True))[prompted.dropped :]
     lacking = uncovered(text, prompted.shown, rule)

@@ -21,12 +21,12 @@ def run(_args: Namespace) -> None:
     splits = (
         (
             f"mc2_{name}",
-            one.benchmark.title,
-            _data(one.parts),
+            split.benchmark.title,
+            _data(split.parts),
             "yes" if prebuilt.files(name) else "no",
-            *map(str, one.parts.sizes or "--"),
+            *map(str, split.parts.sizes or "--"),
         )
-        for name, one in all_splits().items()
+        for name, split in all_splits().items()
     )
     levels = (
         (f"mc2_{name}", fresh.FRESH.title, "generated", "-", "-", str(fresh.ITEMS))
@@ -37,8 +37,13 @@ def run(_args: Namespace) -> None:
     print_table(header, [*splits, *levels, own], labels=4)
     print()
     methods = (
-        (name, "none" if name == "mc2" else f"_{name}", "yes" if one.takes_k else "no", one.about)
-        for name, one in METHODS.items()
+        (
+            name,
+            "none" if name == "mc2" else f"_{name}",
+            "yes" if method.takes_k else "no",
+            method.about,
+        )
+        for name, method in METHODS.items()
     )
     print_table(("method", "suffix", "takes k", "demonstrations"), methods, labels=4)
     print()

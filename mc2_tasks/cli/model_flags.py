@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 from mc2_tasks.cli.arguments import at_least, options_given
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.options import Options, options_from_metadata
+from mc2_tasks.core.options import Options, as_metadata, options_from_metadata
 
 if TYPE_CHECKING:
     from mc2_tasks.harness.run.runner import ModelFlags
 
 
 def true_or_false(text: str) -> bool:
-    """An argument type."""
+    """Parse an argument that is `true` or `false`, in any case."""
     return bool(("false", "true").index(text.lower()))
 
 
@@ -51,14 +51,14 @@ def model_flags(args: Namespace) -> "ModelFlags":
         args.system_instruction,
         int(args.batch_size) if args.batch_size.isdigit() else args.batch_size,
         args.model_device,
-        options_with_metadata(args).same_model,
+        options_with_metadata(args).get("same_model", False),
     )
 
 
 def options_with_metadata(args: Namespace) -> Options:
-    """The options, whether given as flags or as lm-eval's `--metadata`."""
+    """Collect the options, whether given as flags or as lm-eval's `--metadata`."""
     if not args.metadata:
         return options_given(args)
     from mc2_tasks.harness.run.runner import parse_arguments
 
-    return options_from_metadata(parse_arguments(args.metadata) | options_given(args).as_metadata())
+    return options_from_metadata(parse_arguments(args.metadata) | as_metadata(options_given(args)))

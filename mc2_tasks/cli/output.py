@@ -2,22 +2,19 @@
 
 import contextlib
 import os
-import re
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from tabulate import SEPARATING_LINE, tabulate
+
+from mc2_tasks.core.errors import printable
+
 if TYPE_CHECKING:
     from mc2_tasks.report.render.table import Table
 
 WIDTH = 100  # of a screen
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """Spell out the characters that a terminal would obey."""
-    return _CONTROL.sub(lambda char: ascii(char[0])[1:-1], text)
 
 
 def print_notes(notes: Iterable[str]) -> None:
@@ -27,16 +24,13 @@ def print_notes(notes: Iterable[str]) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> None:
-    """The first `labels` columns go left and the rest right. No cell is cut or wrapped."""
+    """Print a table whose first `labels` columns align left and the rest right. No cell is cut."""
     lines = [[printable(cell).replace("\n", " ") for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    for line in lines:
-        cells = (
-            cell.ljust(width) if column < labels else cell.rjust(width)
-            for column, (cell, width) in enumerate(zip(line, widths, strict=True))
-        )
-        print("  ".join(cells).rstrip())
+    sides = ["left" if column < labels else "right" for column in range(len(header))]
+    # As a row, the header gets no padding of its own. The outer rules are then cut off.
+    cells = [lines[0], SEPARATING_LINE, *lines[1:]]
+    table = tabulate(cells, colalign=sides, disable_numparse=True, preserve_whitespace=True)
+    print("\n".join(table.split("\n")[1:-1]))
 
 
 def print_report_table(table: "Table") -> None:
@@ -64,6 +58,6 @@ def until_the_pipe_closes() -> Iterator[None]:
 
 
 def print_scores(task: str, scores: Mapping[str, float], **counts: int) -> None:
-    """A table of one row: the task, any counts, and its scores."""
+    """Print a table of one row: the task, any counts, and its scores."""
     figures = [*map(str, counts.values()), *(f"{score:.4f}" for score in scores.values())]
     print_table(("task", *counts, *scores), [(task, *figures)])

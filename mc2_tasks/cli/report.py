@@ -1,10 +1,8 @@
 """`mc2 report`."""
 
 import math
-import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,37 +11,32 @@ from mc2_tasks.cli.output import (
     WIDTH,
     print_notes,
     print_report_table,
-    printable,
     until_the_pipe_closes,
 )
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.errors import UserError, printable
 from mc2_tasks.core.files import write_whole
-from mc2_tasks.core.ownership import write_ours
 
 if TYPE_CHECKING:
     from mc2_tasks.report.analysis.board import Board
-    from mc2_tasks.report.analysis.findings import Findings
-    from mc2_tasks.report.render.table import Table
     from mc2_tasks.results.loading import Loaded, Wanted
 
 EXIT_GATE_FAILED = 1
 EXIT_UNDECIDED = 3
 FORMATS = ("markdown", "latex", "csv", "json", "html")
 NARROWING = ("model", "method", "split")
-DEFAULT_BASELINES = ["random", "global", "mc2"]
 CURVES = ("k", "tokens", "step", "size", "level")
 MORE = "--all adds every metric, the paired tests and the breakdowns."
 
 
 def fraction(text: str) -> float:
-    """An argument type: a number from 0 to 1."""
+    """Parse an argument that is a number from 0 to 1."""
     if not 0 <= float(text) <= 1:
         raise ArgumentTypeError(f"{text} is not a fraction from 0 to 1 (80% is 0.8)")
     return float(text)
 
 
 def bound(text: str) -> float:
-    """An argument type: a number that a score can be compared with."""
+    """Parse an argument that is a finite number, which a score can be compared with."""
     if not math.isfinite(float(text)):
         raise ArgumentTypeError(f"{text} is not a finite number")
     return float(text)
@@ -73,7 +66,7 @@ def add_commands(commands: Commands) -> None:
         "--against",
         type=names,
         metavar="METHOD,...",
-        help=f"methods to compare with (default: {','.join(DEFAULT_BASELINES)})",
+        help="methods to compare with (default: random,global,mc2)",
     )
     parser.add_argument(
         "--metric",
@@ -118,93 +111,36 @@ def run(args: Namespace) -> int:
     Exits with 1 if the gate fails, and with 3 if a file is broken or the gate meets a cell that is
     missing or not comparable.
     """
-    from mc2_tasks.report.analysis.board import arrange
-    from mc2_tasks.report.analysis.findings import compute_findings
-    from mc2_tasks.report.render.detail_tables import comparisons
+    from mc2_tasks.report.publishing import Report
     from mc2_tasks.report.render.table import fitted
-    from mc2_tasks.report.render.tables import all_tables, main_tables
     from mc2_tasks.results.loading import load_runs
 
     if args.min_drop is not None and not args.baseline:
         raise UserError("--min-drop needs --baseline.")
     loaded = load_runs(args.folders, apart_from=[args.baseline] if args.baseline else [])
     wanted = {name: getattr(args, f"{name}s") or () for name in NARROWING}
-    for name, values in wanted.items():
-        _require_present(f"{name}s", values, (getattr(run, name) for run in loaded.runs))
-    board = arrange(loaded.narrowed(wanted))
-    if not board.cells:
-        raise UserError("no run fits --models, --methods and --splits together.")
-    _require_present("against", args.against, (row.method for row in board.rows))
-    metrics = (metric.name for one in board.cells.values() for metric in one.scores)
-    _require_present("metric", args.metric and [args.metric], metrics)
-    findings = compute_findings(board, args.against or DEFAULT_BASELINES, args.metric, args.margin)
-    made = (all_tables if args.all else main_tables)(findings, args.metric)
-    if args.against and not args.all:
-        paired = (comparisons(findings, metric) for metric in findings.headlines(args.metric))
-        made += [table for table in paired if table.rows]
-
-    written = _write_files(board, findings, [fitted(table, WIDTH) for table in made], args)
-    with until_the_pipe_closes():
-        for table in made:
-            print_report_table(table)
-        for note in (*findings.notes, *written, *([] if args.all else [MORE])):
-            print()
-            print_notes([note])
-    return _gate(board, loaded, wanted, args)
-
-
-def _require_present(flag: str, wanted: Sequence[str] | None, present: Iterable[str]) -> None:
-    found = sorted(set(present))
-    if absent := [name for name in wanted or () if name not in found]:
-        raise UserError(f"--{flag} {absent[0]}: the runs have only {', '.join(found)}.")
-
-
-def _write_files(
-    board: "Board", findings: "Findings", tables: Sequence["Table"], args: Namespace
-) -> list[str]:
-    """Returns a note if it chose a place itself."""
-    from mc2_tasks.report.analysis.curves import find_curve, require_points
-    from mc2_tasks.report.render import formats
-
-    for name in args.curve:
-        require_points(
-            [find_curve(board, name, one) for one in findings.headlines(args.metric)], name
-        )
-    for path, render in (
-        (args.markdown, formats.as_markdown),
-        (args.latex, formats.as_latex),
-        (args.csv, formats.as_csv),
-        (args.json, formats.as_json),
-    ):
-        if path:
-            write_whole(path, printable(render(findings, tables)))
-    if args.html:
-        from mc2_tasks.report.render.page import as_html
-
-        page = as_html(board, findings, args.metric, args.curve, args.items)
-        write_whole(args.html, printable(page))
+    report = Report.of(loaded, wanted, args.metric, args.margin, args.against or (), args.curve)
+    tables, notes = report.tables(every=args.all), list(report.findings.notes)
+    for name in FORMATS:
+        path = getattr(args, name)
+        if path and name == "html":
+            write_whole(path, report.page(args.items))
+        elif path:
+            report.write(path, name, [fitted(table, WIDTH) for table in tables])
     if args.plots:
-        _write_plots(args.plots, board, findings, args)
+        report.write_plots(args.plots)
     elif args.curve and not args.html:
         first = args.folders[0]
-        _write_plots(
-            folder := (first if first.is_dir() else first.parent) / "plots", board, findings, args
-        )
-        return [f"The plots are in {folder}."]
-    return []
-
-
-def _write_plots(folder: Path, board: "Board", findings: "Findings", args: Namespace) -> None:
-    from mc2_tasks.report.render.plots import plots
-
-    write_ours(
-        folder,
-        {
-            re.sub(r"\W+", "_", title.lower()) + f".{kind}": content
-            for kind in ("svg", "pdf")
-            for title, content in plots(board, findings, args.metric, args.curve, kind).items()
-        },
-    )
+        folder = (first if first.is_dir() else first.parent) / "plots"
+        report.write_plots(folder)
+        notes.append(f"The plots are in {folder}.")
+    with until_the_pipe_closes():
+        for table in tables:
+            print_report_table(table)
+        for note in notes if args.all else [*notes, MORE]:
+            print()
+            print_notes([note])
+    return _gate(report.board, loaded, wanted, args)
 
 
 def _gate(board: "Board", loaded: "Loaded", wanted: "Wanted", args: Namespace) -> int:

@@ -14,9 +14,8 @@ from mc2_tasks.cli.arguments import (
     one_plan,
     options_given,
 )
-from mc2_tasks.cli.output import print_scores, printable
-from mc2_tasks.core.errors import UserError, excerpt
-from mc2_tasks.core.options import parse_options
+from mc2_tasks.cli.output import print_scores
+from mc2_tasks.core.errors import UserError, excerpt, printable
 from mc2_tasks.data.relabelling import MADE_UP_WORD
 from mc2_tasks.results.export import Export, require_same
 from mc2_tasks.results.reply_file import Line, Replies, export_of, match_replies, read_lines
@@ -60,12 +59,11 @@ def run(args: Namespace) -> int:
     lines = read_lines(args.files, args.task)
     export = _export(args, lines)
     options = export.options_with(options_given(args))
-    if not options.thinking_end and (end := unopened_end([line.reply.text for line in lines])):
-        options = parse_options({**options.given, "thinking_end": end})
+    if not options.get("thinking_end"):
+        options["thinking_end"] = unopened_end([line.reply.text for line in lines])
     plan = one_plan(_with_export(args, export), options)
-    if len(plan.items) < (export.items or 0) and "test_size" not in options.given:
-        options = parse_options({**options.given, "test_size": export.items})
-        plan = one_plan(_with_export(args, export), options)
+    if len(plan.items) < (export.items or 0) and "test_size" not in options:
+        plan = one_plan(_with_export(args, export), options | {"test_size": export.items})
     items = plan.items[: args.limit or export.items]
     if export.items and len(items) > export.items:
         require_same("--limit", export.items, args.limit)
@@ -90,33 +88,36 @@ def _export(args: Namespace, lines: Sequence[Line]) -> Export:
     export = export_of(lines)
     file = Path(getattr(args, "selections", "")).expanduser() / f"{args.task}.jsonl"
     if "selections" in args and file.is_file():  # the plan names a missing file
-        prompted, signature = read_selections(file)
-        export = Export.of_signature(signature, is_chat=bool(prompted[0].messages)).joined(export)
+        stored = read_selections(file)
+        export = Export.of_spec(stored.spec, is_chat=bool(stored.lines[0].messages)).joined(export)
     return replace(export, is_chat=export.is_chat or args.apply_chat_template)
 
 
 def _with_export(args: Namespace, export: Export) -> Namespace:
-    """The arguments, with the export's shots and seed."""
+    """Copy the arguments, with the shots and seed that the export had."""
     # Under `k`, any number of shots above 0 gives the same prompts.
     shots = export.shots if "k" not in export.options or args.num_fewshot is None else None
     known = {"num_fewshot": shots, "seed": export.seed}
     known = {name: value for name, value in known.items() if value is not None}
     for name, value in known.items():
-        if (given := getattr(args, name)) is not None:
+        given = getattr(args, name)
+        if given is not None:
             require_same(f"--{name}", value, given)
     return Namespace(**vars(args) | known)
 
 
 def _require_known_words(plan: Plan, grades: Sequence[Grade]) -> None:
     """Right replies to a relabelled export would all score 0 under another relabelling."""
-    if not ((benchmark := plan.source.data.benchmark) and benchmark.renamable):
+    benchmark = plan.source.data.benchmark
+    if not (benchmark and benchmark.renamable):
         return
     shown = [visible_part(grade.answer.reply)[0] for grade in grades if grade.answer.reply]
-    if (strange := sum(bool(MADE_UP_WORD.search(text)) for text in shown)) > len(shown) / 2:
+    strange = sum(bool(MADE_UP_WORD.search(text)) for text in shown)
+    if strange > len(shown) / 2:
         raise UserError(
             f"{strange} of {len(shown)} replies have words that do not fit --relabel "
-            f"{plan.options.relabel} with --relabel_seed {plan.options.relabel_seed}. Give those "
-            f"that the export had, or {_USE_THE_EXPORT}."
+            f"{plan.spec.test.relabel} with --relabel_seed {plan.spec.test.relabel_seed}. Give "
+            f"those that the export had, or {_USE_THE_EXPORT}."
         )
 
 

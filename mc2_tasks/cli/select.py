@@ -55,7 +55,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def request_field(text: str) -> tuple[str, Any]:
-    """An argument type: a name and a value, which is read as JSON if it is JSON."""
+    """Parse `NAME=VALUE`. The value is read as JSON if it is JSON."""
     name, equals, value = (part.strip() for part in text.partition("="))
     if not (name and equals) or name in ("model", "messages"):
         raise ArgumentTypeError("use NAME=VALUE, for any field but model and messages")
@@ -73,7 +73,7 @@ def run(args: Namespace) -> None:
         changes.setdefault("max_completion_tokens", args.max_gen_toks)
     if args.request and not args.openai_batch:
         raise UserError("--request is for --openai-batch.")
-    if args.openai_batch and any(plan.options.mode == "likelihood" for plan in plans):
+    if args.openai_batch and any(plan.spec.test.mode == "likelihood" for plan in plans):
         raise UserError("a batch gives replies, not likelihoods: leave --mode likelihood out.")
     args.output.mkdir(parents=True, exist_ok=True)  # fail before the long part
     chat = args.apply_chat_template or bool(args.openai_batch)
@@ -82,15 +82,16 @@ def run(args: Namespace) -> None:
     for plan in plans:
         items = plan.items[: args.limit]
         prompted = plan.prompts(items, chat=chat)
-        signature = plan.exported_signature(items, chat=chat)
-        write_selections(args.output / f"{plan.name}.jsonl", prompted, signature)
-        if (benchmark := plan.source.data.benchmark) and benchmark.caution:
+        spec = plan.signed_for_export(items, chat=chat)
+        write_selections(args.output / f"{plan.name}.jsonl", prompted, spec)
+        benchmark = plan.source.data.benchmark
+        if benchmark and benchmark.caution:
             warn_once(benchmark.caution)
         if model := args.openai_batch:
-            batch += openai_batch.requests(plan, prompted, signature, model, changes)
+            batch += openai_batch.requests(plan, prompted, spec, model, changes)
         rows.append([*_coverage(plan, prompted), *_token_counts(plan, prompted, chat=chat)])
         if is_relabelled:
-            rows[-1].append(f"{fmean(bool(one.is_taught) for one in prompted):.3f}")
+            rows[-1].append(f"{fmean(bool(prompt.is_taught) for prompt in prompted):.3f}")
     if batch:
         openai_batch.write_requests(args.output / BATCH_FILE, batch)
     print_table((*HEADER, "taught") if is_relabelled else HEADER, rows)
@@ -104,11 +105,11 @@ def _coverage(plan: Plan, prompted: Sequence[PromptedItem]) -> list[str]:
 
 
 def _token_counts(plan: Plan, prompted: Sequence[PromptedItem], *, chat: bool) -> list[str]:
-    """The median and the longest prompt, and the context that also has room for the answer."""
+    """Count the median and longest prompts' tokens, and the context that the run needs."""
     try:
-        counts = [plan.limit.counter.count(one.messages or one.prompt) for one in prompted]
+        counts = [plan.limit.counter.count(prompt.messages or prompt.prompt) for prompt in prompted]
     except UserError as error:
-        if "tokenizer" in plan.options.given:
+        if plan.spec.prompt.tokenizer:
             raise
         warn_once(f"tokens are not counted, since {error}")  # the files are still good
         return ["-"] * 3

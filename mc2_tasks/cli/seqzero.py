@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mc2_tasks.cli.arguments import Commands, add_command, at_least
 from mc2_tasks.cli.output import print_scores, print_table
-from mc2_tasks.core.options import DEFAULT_SEED
+from mc2_tasks.core.spec import DEFAULT_SEED
 from mc2_tasks.experiments.seqzero.formats import BENCHMARKS
 from mc2_tasks.tasks.catalogue import split_of
 
@@ -74,10 +74,12 @@ def run_train(args: Namespace) -> None:
 
     The same command resumes a run that was stopped.
     """
-    from mc2_tasks.experiments.seqzero.folder import Recipe
+    from mc2_tasks.experiments.seqzero.folder import TrainingSpec
     from mc2_tasks.experiments.seqzero.training import train
 
-    recipe = Recipe(**{field.name: getattr(args, field.name) for field in fields(Recipe)})
+    recipe = TrainingSpec(
+        **{field.name: getattr(args, field.name) for field in fields(TrainingSpec)}
+    )
     record = train(recipe, args.output)
     rows = ((gamma, f"{score:.4f}") for gamma, score in record.development.items())
     print_table(("gamma", "exact match on dev"), rows)

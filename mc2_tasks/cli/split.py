@@ -1,25 +1,25 @@
 """`mc2 split`."""
 
-import functools
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mc2_tasks.cli.arguments import Commands, add_command, add_options, names, options_given
-from mc2_tasks.cli.output import print_notes, print_table, printable
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.cli.output import print_notes, print_table
+from mc2_tasks.core.errors import UserError, printable
 from mc2_tasks.core.functions import load_function
-from mc2_tasks.core.options import Options
+from mc2_tasks.core.options import spec_of
 from mc2_tasks.core.primitives import twin_key
+from mc2_tasks.core.spec import RunSpec
 from mc2_tasks.data.benchmarks import custom
-from mc2_tasks.data.files.examples import example_of, read_rows
+from mc2_tasks.data.files.examples import example_of, layout_of, read_rows
 from mc2_tasks.data.splitting.file import Written, split_file, unread_note
 from mc2_tasks.data.splitting.measures import Measures, measure
 from mc2_tasks.data.splitting.splits import KINDS, MAX_ROWS, NO_STRUCTURE, Recipe
 from mc2_tasks.data.targets.readings import READINGS
 from mc2_tasks.data.targets.structure import AUTO, analyse
-from mc2_tasks.tasks.data import testability
 
 Reading = str | Callable[[str], Any]
 
@@ -81,22 +81,21 @@ def run(args: Namespace) -> None:
 
     With --train and --test, only measure a split that exists.
     """
-    options = options_given(args)
+    spec = spec_of(options_given(args))
+    train, test = spec.files.train, spec.files.test
     reading = load_function(args.reading) if ":" in args.reading else args.reading
-    if options.train and options.test and not (args.files or args.output):
-        return _measure(options.train, options.test, options, reading)
-    if options.train or options.test or not args.output or len(args.files) not in (1, 2):
+    if train and test and not (args.files or args.output):
+        return _measure(train, test, spec, reading)
+    if train or test or not args.output or len(args.files) not in (1, 2):
         raise UserError(
             "give FILE -o DIR to split a table, INPUTS TARGETS -o DIR to split two text files, or "
             "--train A --test B to measure a split that exists."
         )
-    if unknown := [kind for kind in args.by if kind not in KINDS]:
+    unknown = [kind for kind in args.by if kind not in KINDS]
+    if unknown:
         raise UserError(f"--by {unknown[0]} is not a kind of split. Use {','.join(KINDS)}.")
     recipe = Recipe(args.test_share, args.dev_share, args.seed, args.divergence)
-    check = functools.partial(testability, options)
-    written = split_file(
-        "+".join(args.files), args.output, args.by, recipe, options, check, reading
-    )
+    written = split_file("+".join(args.files), args.output, args.by, recipe, spec, reading)
     print_splits(written)
     _print_commonest({kind: split.measures for kind, split in written.splits.items()})
     hardest = args.output / max(written.splits, key=KINDS.index)
@@ -110,18 +109,18 @@ def print_splits(written: Written) -> None:
     lines = (
         [
             kind,
-            *(str(len(part)) for part in (one.train, one.dev, one.test)),
-            *_figures(one.measures),
+            *(str(len(part)) for part in (split.train, split.dev, split.test)),
+            *_figures(split.measures),
         ]
-        for kind, one in written.splits.items()
+        for kind, split in written.splits.items()
     )
     _print(written.reading, lines, written.notes)
 
 
-def _measure(train_file: str, test_file: str, options: Options, reading: Reading) -> None:
+def _measure(train_file: str, test_file: str, spec: RunSpec, reading: Reading) -> None:
+    layout = replace(layout_of(spec.files, spec.test.scorer), max_rows=MAX_ROWS)
     train, test = (
-        list(map(example_of, read_rows(file, options, max_rows=MAX_ROWS)))
-        for file in (train_file, test_file)
+        list(map(example_of, read_rows(file, layout))) for file in (train_file, test_file)
     )
     analysis = analyse(train + test, reading)
     if not analysis.has_structure:

@@ -26,7 +26,7 @@ class Budget:
         return not self.per_primitive
 
     def total(self, query: Query) -> int:
-        """The number of demonstrations for this query."""
+        """Count the number of demonstrations for this query."""
         return self.fixed or self.per_primitive * len(query.primitives)
 
     def places(self, query: Query) -> Iterable[int | None]:
@@ -36,5 +36,5 @@ class Budget:
         return sorted([*range(len(query.primitives))] * self.per_primitive)
 
     def describe(self) -> dict[str, str]:
-        """The budget's fields in a signature."""
+        """Give the budget's fields in a signature."""
         return {"shots": str(self.per_primitive), **({"k": str(self.fixed)} if self.fixed else {})}

@@ -31,14 +31,15 @@ class Cache:
         self._path = cache_dir() / f"{kind}-{digest(*depends_on)[:24]}.sqlite"
 
     def fetch(self, keys: Iterable[str], compute: Compute) -> dict[str, bytes]:
-        """The value of every key.
+        """Give every key's value, computing and storing those that the cache lacks.
 
         `compute` gets the missing keys, if there are any, and yields their values in batches. Each
         batch is stored as it comes, so a run that is killed resumes where it was.
         """
         wanted = list(dict.fromkeys(keys))
         values = self.read(wanted)
-        if missing := [key for key in wanted if key not in values]:
+        missing = [key for key in wanted if key not in values]
+        if missing:
             for batch in compute(missing):
                 self.write(batch)
                 values.update(batch)
@@ -63,7 +64,7 @@ class Cache:
         return len(self._select("key", list(map(_id, keys))))
 
     def read(self, keys: Sequence[str]) -> dict[str, bytes]:
-        """The values that are there and whole."""
+        """Give the stored values of these keys, skipping any that is missing or damaged."""
         by_id, values = {_id(key): key for key in keys}, {}
         for entry_id, sealed in self._select("key, sealed", list(by_id)):
             if isinstance(sealed, bytes) and sealed[:32] == _checksum(entry_id, sealed[32:]):
@@ -106,7 +107,7 @@ class Cache:
 
     @contextlib.contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
-        """A transaction. If it fails, that is logged and not raised."""
+        """Open a transaction. A failure is only logged, since a run can do without its cache."""
         try:
             with contextlib.closing(self._connect()) as database, database:
                 yield database

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import re
 import textwrap
 
 logger = logging.getLogger("mc2_tasks")
@@ -23,5 +24,16 @@ def excerpt(text: str) -> str:
 
 
 def one_line(error: BaseException) -> str:
-    """A library's error, short enough to quote inside one of ours."""
+    """Shorten a library's error to one line, so that it can be quoted inside one of ours."""
     return textwrap.shorten(str(error), 300, placeholder="...") or type(error).__name__
+
+
+def require_format(found: object, known: int) -> None:
+    """Refuse a stored file that a later release wrote."""
+    if found not in range(1, known + 1):
+        raise UserError(f"it has format {found}, but this release reads {known}: upgrade mc2-tasks")
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda c: ascii(c[0])[1:-1], text)

@@ -55,7 +55,7 @@ def make_items(examples: Iterable[Example]) -> list[Item]:
 
 
 def first_id(item_id: str) -> str:
-    """The id that an item shares with its repeats."""
+    """Give the id that an item shares with its repeats."""
     return item_id.partition("-")[0]
 
 
@@ -65,12 +65,12 @@ def effective_items(repeats: Collection[float]) -> float:
 
 
 def filled_fields(example: Example) -> dict[str, str]:
-    """The fields that are not empty, with any that a subclass adds."""
+    """Give an example's fields that are not empty, including any that a subclass adds."""
     return {name: value for name, value in vars(example).items() if value}
 
 
 def shown_fields(example: Example) -> dict[str, str]:
-    """The fields that a prompt shows: input, target and any context."""
+    """Give the fields that a prompt shows: input, target and any context."""
     fields = {"input": example.input, "target": example.target}
     return fields | {"context": context} if (context := context_of(example)) else fields
 
@@ -80,22 +80,22 @@ def context_of(example: Example) -> str:
 
 
 def content(example: Example) -> list[str]:
-    """The texts of `filled_fields`, by which examples are sorted and fingerprinted."""
+    """List the texts of `filled_fields`, by which examples are sorted and fingerprinted."""
     return [str(value) for value in vars(example).values() if value]
 
 
 def fingerprint(examples: Sequence[Example]) -> str:
-    """The number of examples and their digest, as in a signature: `300@a942053f8e05761e`."""
+    """Count and digest examples, as a signature shows them: `300@a942053f8e05761e`."""
     return f"{len(examples)}@{digest([content(example) for example in examples])[:16]}"
 
 
 def in_standard_order(examples: Iterable[AnyExample]) -> list[AnyExample]:
     """Sort the examples by the hash of their input, after collapsing its whitespace."""
-    return sorted(map(tidied, examples), key=lambda one: (order_key(one.input), content(one)))
+    return sorted(map(tidied, examples), key=lambda e: (order_key(e.input), content(e)))
 
 
 def order_key(text: str) -> bytes:
-    """What the standard order sorts inputs by."""
+    """Give the key by which the standard order sorts an input."""
     return hashlib.sha256(text.encode()).digest()
 
 

@@ -21,7 +21,7 @@ _VALUE_START = re.compile(r"[^\s\ufeff]")  # files that were joined may each bri
 
 
 def read_bytes(path: Path) -> bytes:
-    """A user's file, unzipped if its name ends in `.gz`."""
+    """Read a user's file, unzipped if its name ends in `.gz`."""
     try:
         size = path.stat().st_size
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
@@ -87,7 +87,7 @@ def read_json_values(path: Path, **hooks: Any) -> Iterator[tuple[int, Any]]:
 def json_values(
     text: str, path: Path, decoder: json.JSONDecoder, first_line: int = 1
 ) -> Iterator[tuple[int, Any]]:
-    """The same for a part of a file's text."""
+    """Parse the JSON values in a part of a file's text."""
     line, counted, end = first_line, 0, 0
     while start := _VALUE_START.search(text, end):
         line, counted = line + text.count("\n", counted, start.start()), start.start()
@@ -103,7 +103,7 @@ def json_values(
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A scratch file that becomes `path` only if the block succeeds."""
+    """Yield a scratch file that becomes `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
         scratch = Path(folder) / path.name

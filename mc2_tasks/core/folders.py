@@ -7,7 +7,7 @@ from platformdirs import user_cache_path
 
 
 def data_dir() -> Path:
-    """Downloaded benchmarks."""
+    """Give the folder that holds downloaded benchmarks."""
     return _folder("MC2_DATA_DIR", "data")
 
 
@@ -17,7 +17,7 @@ def cache_dir() -> Path:
 
 
 def task_configs_dir() -> Path:
-    """The YAML files: inside the package in a wheel, beside it in a checkout."""
+    """Find the task YAML files: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).resolve().parents[1]
     shipped = package / "task_configs"
     return shipped if shipped.is_dir() else package.parent / "task_configs"

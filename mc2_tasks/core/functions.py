@@ -11,7 +11,7 @@ from mc2_tasks.core.hashing import digest
 
 
 def load_function(reference: str) -> Callable[..., Any]:
-    """Runs the file, as lm-eval does for a `!function`. An error in it keeps its traceback."""
+    """Load `file.py:function` by running the file, as lm-eval does. Errors keep their traceback."""
     file, _, name = reference.rpartition(":")
     path = Path(file).expanduser().resolve()
     spec = importlib.util.spec_from_file_location(f"{digest(str(path))[:8]}.{path.stem}", path)
@@ -19,7 +19,8 @@ def load_function(reference: str) -> Callable[..., Any]:
         raise UserError(f"{reference}: there is no Python file {file}. Use file.py:function.")
     sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    if not callable(function := getattr(module, name, None)):
+    function = getattr(module, name, None)
+    if not callable(function):
         raise UserError(f"{file} has no function {name!r}.")
     found: Callable[..., Any] = function
     return found

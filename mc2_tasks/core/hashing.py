@@ -9,7 +9,7 @@ SLOW_DIGEST = "scrypt-"
 
 
 def digest(*parts: object) -> str:
-    """The SHA-256 of JSON values."""
+    """Compute the SHA-256 of JSON values."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
@@ -26,7 +26,7 @@ def file_digest(path: Path) -> str:
 
 
 def folder_digest(folder: Path) -> str:
-    """A digest of the names and contents of a folder's files, except hidden ones."""
+    """Digest the names and contents of a folder's files, except hidden ones."""
     names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     visible = [name for name in names if not any(part.startswith(".") for part in name.parts)]
     return digest([(name.as_posix(), file_digest(folder / name)) for name in visible])

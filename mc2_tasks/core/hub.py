@@ -1,5 +1,12 @@
-"""The commits of the Hugging Face models that this package uses unasked."""
+"""The Hugging Face models that this package uses unasked, and their commits."""
 
+DEFAULT_MODELS = {
+    "ppl_model": "openai-community/gpt2",
+    "parser_model": "benepar_en3_large",
+    "embedding_model": "sentence-transformers/all-mpnet-base-v2",
+    "token_model": "microsoft/deberta-large-mnli",
+}
+DEFAULT_TOKENIZER = "openai-community/gpt2"
 # The defaults and the paper's chunker are pinned, so a push to the Hub cannot change any prompt.
 PINNED_REVISIONS = {
     "openai-community/gpt2": "607a30d783dfa663caf39e06633721c8d4cfcd7e",

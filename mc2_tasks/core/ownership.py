@@ -9,10 +9,9 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.errors import UserError, require_format
 from mc2_tasks.core.files import write_whole
 from mc2_tasks.core.hashing import file_digest
-from mc2_tasks.core.signature import require_format
 
 MANIFEST = ".mc2-files.json"
 MANIFEST_FORMAT = 1

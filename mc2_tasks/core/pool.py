@@ -61,7 +61,7 @@ class Pool:
         self.copies = {
             position: others
             for position, same in enumerate(alike.values())
-            if len(same) > 1 and (others := [one for one in same if one != same[0]])
+            if len(same) > 1 and (others := [copy for copy in same if copy != same[0]])
         }
         self.inputs = tuple(example.input for example in self.examples)
         self.rule = rule
@@ -70,7 +70,7 @@ class Pool:
         return len(self.examples)
 
     def primitives_of(self, text: str) -> tuple[str, ...]:
-        """The text's primitives, case-folded as they are compared."""
+        """Find the text's primitives, case-folded as they are compared."""
         return tuple(map(fold, self.rule(text)))
 
     @functools.cached_property
@@ -84,11 +84,11 @@ class Pool:
         return fingerprint(self.examples)
 
     def covering(self, primitive: str) -> Positions:
-        """The examples that have this primitive."""
+        """Find the examples that have this primitive."""
         return self._by_primitive.get(fold(primitive), np.empty(0, np.intp))
 
     def allowed(self, where: Where) -> Mask:
-        """The positions whose example, or a copy of it, passes."""
+        """Mark the positions whose example, or a copy of it, passes a test."""
         passes = functools.partial(is_allowed, where)
         mask = np.fromiter(map(passes, self.examples), bool, len(self))
         for position, copies in self.copies.items():
@@ -103,7 +103,7 @@ class Pool:
         return next((example for example in alike if is_allowed(where, example)), alike[0])
 
     def with_input(self, text: str) -> range:
-        """The examples whose input is exactly this text."""
+        """Find the examples whose input is exactly this text."""
         key = order_key(text)
         return range(
             bisect.bisect_left(self.inputs, key, key=order_key),

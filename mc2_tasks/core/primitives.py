@@ -18,12 +18,12 @@ _OTHER_SCRIPT = regex.compile(r"(?:[^\P{L}\p{Latin}\p{Common}]\p{M}*){2}")
 
 
 def find_primitives(text: str) -> list[str]:
-    """The words of `text`, less articles and punctuation."""
+    """List the words of `text`, less articles and punctuation."""
     return [word for word in find_words(text) if fold(word) not in ARTICLES]
 
 
 def find_characters(text: str) -> list[str]:
-    """The characters of `text`, each with its accents, less spaces and punctuation."""
+    """List the characters of `text`, each with its accents, less spaces and punctuation."""
     characters: list[str] = []
     for char in unicodedata.normalize("NFC", text):
         kind = unicodedata.category(char)[0]
@@ -67,13 +67,13 @@ def is_in_another_script(texts: Sequence[str]) -> bool:
 
 
 def find_words(text: str) -> list[str]:
-    """The words of `text` in their own case, less the punctuation round them."""
+    """List the words of `text` in their own case, less the punctuation round them."""
     return [word for token in text.split() if (word := split_punctuation(token)[1])]
 
 
 @functools.lru_cache(maxsize=1 << 16)
 def split_punctuation(token: str) -> tuple[str, str, str]:
-    """A token's leading punctuation, its word and its trailing punctuation."""
+    """Split a token into its leading punctuation, its word and its trailing punctuation."""
     marks = "".join({char for char in token if unicodedata.category(char).startswith("P")})
     head = token.rstrip(marks)
     word = head if head.casefold() in POSSESSIVES else head.lstrip(marks)
@@ -82,7 +82,7 @@ def split_punctuation(token: str) -> tuple[str, str, str]:
 
 @functools.lru_cache(maxsize=1 << 16)
 def fold(primitive: str) -> str:
-    """The form in which primitives are compared."""
+    """Convert a primitive to the form in which primitives are compared."""
     return unicodedata.normalize("NFC", primitive.casefold())
 
 

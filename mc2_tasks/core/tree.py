@@ -18,7 +18,7 @@ def tidy(nested: Nested) -> Tree:
 
 
 def leaves(tree: Tree) -> list[str]:
-    """The primitives, from left to right."""
+    """List a tree's primitives, from left to right."""
     return [tree] if isinstance(tree, str) else [leaf for child in tree for leaf in leaves(child)]
 
 
@@ -31,12 +31,12 @@ class Node:
     children: tuple["Node", ...] = ()
 
     def component(self, primitives: Sequence[str]) -> str:
-        """The text of this node's primitives."""
+        """Join this node's primitives into a text."""
         return " ".join(primitives[self.start : self.end])
 
 
 def number_nodes(tree: Tree, start: int = 0) -> Node:
-    """The same tree, with each node's place among the primitives."""
+    """Copy a tree, giving each node its start and end among the primitives."""
     if isinstance(tree, str):
         return Node(start, start + 1)
     children, end = [], start

@@ -23,7 +23,7 @@ class DataFile:
     check: Callable[[Path], None]  # raises ValueError, with the reason, for any other file
 
     def fetch(self) -> Path:
-        """The file's path, after a download if it is not there yet."""
+        """Give a file's path, after downloading the file if it is not there yet."""
         path = data_dir() / self.name
         present = path.exists()
         try:
@@ -70,10 +70,11 @@ class HubFile(DataFile):
 
 
 def has_sha256(expected: str) -> Callable[[Path], None]:
-    """A `check` for a file whose bytes are fixed."""
+    """Make a `check` for a file whose bytes are fixed."""
 
     def check(path: Path) -> None:
-        if (found := file_digest(path)) != expected:
+        found = file_digest(path)
+        if found != expected:
             raise ValueError(f"its SHA-256 is {found}, not {expected}")
 
     return check

@@ -38,18 +38,20 @@ class Vocabulary:
         self.made_up_numbers = {word: number for number, word in enumerate(self.made_up)}
 
         # Longest first, so that `rhode island` is kept whole. The other matches are input tokens.
-        literals = sorted(_copied_literals(renamable, examples), key=lambda one: (-len(one), one))
+        literals = sorted(
+            _copied_literals(renamable, examples), key=lambda text: (-len(text), text)
+        )
         kept = "|".join(map(re.escape, literals)) or "(?!)"
         self.input_token = re.compile(rf"(?P<literal>(?:{kept})(?!\w))|\S+")
 
     def key(self, symbol: str) -> str:
-        """The spelling under which a symbol is numbered."""
+        """Give the spelling under which a symbol is numbered."""
         symbol = symbol.replace("\\", "")
         return fold(symbol) if self.renamable.ignores_case else symbol
 
     def symbols_in(self, targets: Iterable[str]) -> set[str]:
-        """The keys of the renamable symbols in these targets."""
-        found = {one for target in targets for one in self.renamable.symbols.findall(target)}
+        """Collect the keys of the renamable symbols in these targets."""
+        found = {symbol for target in targets for symbol in self.renamable.symbols.findall(target)}
         return set(map(self.key, found))
 
 
@@ -63,7 +65,7 @@ class Renaming:
     renames_inputs: bool
 
     def __call__(self, example: AnyExample) -> AnyExample:
-        """The example as this item's prompt shows it."""
+        """Rename an example's words, as this item's prompt shows them."""
         text = example.input
         if self.renames_inputs:
             text = self.vocabulary.input_token.sub(self._rename_token, text)
@@ -79,13 +81,17 @@ class Renaming:
     def is_taught(self, gold: str, demonstrations: Sequence[Example]) -> bool:
         """Whether the demonstrations show every renamed symbol of the gold."""
         symbols_in = self.vocabulary.symbols_in
-        return symbols_in([gold]) <= symbols_in(one.target for one in demonstrations)
+        return symbols_in([gold]) <= symbols_in(
+            demonstration.target for demonstration in demonstrations
+        )
 
     def _swap(self, word: str) -> str:
         vocabulary = self.vocabulary
-        if (number := vocabulary.symbol_numbers.get(vocabulary.key(word))) is not None:
+        number = vocabulary.symbol_numbers.get(vocabulary.key(word))
+        if number is not None:
             return _in_case_of(word, self._made_up(number))
-        if (place := vocabulary.made_up_numbers.get(word.lower())) is not None:
+        place = vocabulary.made_up_numbers.get(word.lower())
+        if place is not None:
             size = len(vocabulary.made_up)
             number = (place - self.offset) * pow(self.stride, -1, size) % size
             if number < len(vocabulary.symbols):
@@ -117,7 +123,7 @@ class Relabelling:
         if split.benchmark.renamable is None:
             raise UserError(
                 f"{split.name} cannot be relabelled: it does not declare which of its symbols "
-                f"carry meaning. These do: {titles_where(lambda one: one.renamable)}."
+                f"carry meaning. These do: {titles_where(lambda b: b.renamable)}."
             )
         self._split, self._renamable = split, split.benchmark.renamable
         self._kind, self._seed = kind, seed
@@ -127,10 +133,12 @@ class Relabelling:
         return {"relabel": self._kind, "relabel_seed": str(self._seed)}
 
     def of(self, item: Item) -> Renaming:
-        """The item's renaming, which depends only on the seed and the item's id."""
+        """Make the item's renaming, which depends only on the seed and the item's id."""
         size = len(self._vocabulary.made_up)
         draw, offset = divmod(int(digest(self._seed, item.id), 16), size)
-        stride = next(one for one in itertools.count(draw % size) if math.gcd(one, size) == 1)
+        stride = next(
+            number for number in itertools.count(draw % size) if math.gcd(number, size) == 1
+        )
         return Renaming(self._vocabulary, offset, stride, self._kind == "both")
 
     @functools.cached_property

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mc2_tasks.core.examples import Example
+from mc2_tasks.core.spec import PromptSpec
 from mc2_tasks.scoring.extraction import Labels
 
 Messages = list[dict[str, str]]  # each with a `role` and a `content`
@@ -18,9 +19,12 @@ STOP = f"\n{LABELS.input}:"  # where a base model starts to make up another exam
 # The end of the turn stops a chat model, and the stop above may well come up in its thinking. Some
 # servers refuse an empty list of stops, so this one is given, which no reply holds.
 CHAT_STOP = "<|endoftext|>"
+INSTRUCTION = "Convert each input to its output. Reply with the output only."
 STEPS_INSTRUCTION = (
     "Convert each input to its output. Work through its parts, then give the final answer."
 )
+# lm-eval's names for the room that a reply has, in the order in which it prefers them.
+ROOM_NAMES = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
 STEPS_ROOM_FACTOR = 4
 CHAT_EXTRA_TOKENS = 512  # room for some prose round the answer
 
@@ -37,35 +41,43 @@ class PromptFormat:
         return f"{self.instruction}\n\n" if self.instruction else ""
 
     def text(self, demonstrations: Sequence[Example], query: Example) -> str:
-        """The prompt as a base model gets it. lm-eval joins the same parts in the same way."""
+        """Make the prompt that a base model gets. lm-eval joins the same parts in the same way."""
         shown = (
-            question(one) + BEFORE_TARGET + one.target + AFTER_TARGET for one in demonstrations
+            question(demonstration) + BEFORE_TARGET + demonstration.target + AFTER_TARGET
+            for demonstration in demonstrations
         )
         return "".join([self.heading, *shown, question(query)])
 
     def messages(self, demonstrations: Sequence[Example], query: Example) -> Messages:
-        """The prompt as a chat model gets it, again as lm-eval would join it."""
+        """Make the messages that a chat model gets, as lm-eval would join them."""
         turns = [("system", self.heading)] if self.heading else []
-        for one in demonstrations:
-            turns += [("user", question(one)), ("assistant", one.target)]
+        for demonstration in demonstrations:
+            turns += [("user", question(demonstration)), ("assistant", demonstration.target)]
         turns.append(("user", question(query)))
         return [{"role": role, "content": content} for role, content in turns]
 
 
+def prompt_format(spec: PromptSpec, usual: str = INSTRUCTION) -> PromptFormat:
+    """Make the standard format, with the user's instruction or else the one that the task needs."""
+    if spec.instruction not in (None, INSTRUCTION):
+        return PromptFormat(spec.instruction or "")
+    return PromptFormat(STEPS_INSTRUCTION if spec.prompt == "steps" else usual)
+
+
 def stops(*, chat: bool) -> list[str]:
-    """The texts at which generation ends."""
+    """List the texts at which generation ends."""
     return [CHAT_STOP if chat else STOP]
 
 
 def question(example: Example) -> str:
-    """An example without its target: the user's turn in a chat."""
+    """Format an example without its target, which is the user's turn in a chat."""
     context = getattr(example, "context", "")
     context_line = f"Context: {context}\n" if context else ""
     return f"{LABELS.input}: {example.input}\n{context_line}{LABELS.output}:"
 
 
 def worked(steps: Sequence[Example]) -> Example:
-    """The last of `steps`, with a target that goes through the others and then declares its own."""
+    """Make one example of `steps`, whose target works through them and then declares the last."""
     *parts, whole = steps
     lines = [*(f"{part.input}: {part.target}" for part in parts), f"Final answer: {whole.target}"]
     return Example(whole.input, "\n".join(lines))

@@ -8,6 +8,8 @@ from typing import Any
 
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.examples import Example
+from mc2_tasks.core.hub import DEFAULT_TOKENIZER
+from mc2_tasks.core.spec import PromptSpec
 from mc2_tasks.prompts.format import unpack
 from mc2_tasks.prompts.tokens import TokenCounter
 
@@ -18,25 +20,26 @@ Render = Callable[[Sequence[Example], Example], Any]  # (demonstrations, query) 
 class PromptLimit:
     """The most tokens that a prompt may have, if there is a limit, and what counts them."""
 
-    tokens: int | None
-    tokenizer: str
-    encode: Callable[[Any], Sized | int] | None = (
-        None  # in its place: a text's tokens or their count
-    )
+    spec: PromptSpec
+    encode: Callable[[Any], Sized | int] | None = None  # a user's own count, in a tokenizer's place
 
     @functools.cached_property
     def counter(self) -> TokenCounter:
-        return TokenCounter(self.tokenizer)
+        return TokenCounter(self.spec.tokenizer or DEFAULT_TOKENIZER)
 
     def describe(self) -> dict[str, str]:
-        """The limit's fields in a signature."""
-        if self.tokens is None:
+        """Give the limit's fields in a signature."""
+        if self.spec.max_prompt_tokens is None:
             return {}
-        return {"max_prompt_tokens": str(self.tokens), "tokenizer": self.counter.identity}
+        return {
+            "max_prompt_tokens": str(self.spec.max_prompt_tokens),
+            "tokenizer": self.counter.identity,
+        }
 
     def excess(self, demonstrations: Sequence[Example], query: Example, render: Render) -> int:
         """How many demonstrations must go. The first ones do, being farthest from the query."""
-        if (limit := self.tokens) is None:
+        limit = self.spec.max_prompt_tokens
+        if limit is None:
             return 0
 
         def length(dropped: int) -> int:

@@ -39,9 +39,9 @@ def reply_in(line: Mapping[str, Any]) -> Reply | None:
             return _failed(error)
         case {"response": {"body": {"output": list(output)} as body}}:
             messages = [
-                one for one in output if isinstance(one, dict) and one.get("type") == "message"
+                part for part in output if isinstance(part, dict) and part.get("type") == "message"
             ]
-            parts = [part for one in messages for part in one.get("content") or ()]
+            parts = [part for message in messages for part in message.get("content") or ()]
             is_refused = any(isinstance(part, dict) and "refusal" in part for part in parts)
             reason = (
                 "refusal" if is_refused else (body.get("incomplete_details") or {}).get("reason")

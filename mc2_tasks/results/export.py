@@ -7,17 +7,19 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.errors import UserError, require_format
 from mc2_tasks.core.hashing import SLOW_DIGEST, digest
-from mc2_tasks.core.options import OPTIONS, Options, options_with_role, parse_options
-from mc2_tasks.core.roles import Role
-from mc2_tasks.core.signature import Signature, require_format
+from mc2_tasks.core.options import OPTIONS, Options, parse_options, unusual_options
+from mc2_tasks.core.signature import halves
+from mc2_tasks.core.spec import RunSpec
 from mc2_tasks.data.benchmarks.fresh import seed_name
+from mc2_tasks.results.signatures import spelt_options
+from mc2_tasks.tasks.versions import versions_of
 
 TAG_FORMAT = 2  # of the middle part of a batch's ids. Format 1 is the bare digest
 _LONGEST_VALUE = 32  # of a request's field; a longer one is given by its digest
-# The options that a signature or tag can spell out. The others are paths or free text.
-_SPELT_OUT = [name for name, one in OPTIONS.items() if not one.values.is_text and name != "mode"]
+# What changes the scoring, and so has its default in an export that does not name it.
+_OF_THE_SCORING = ("part", "relabel", "relabel_seed", "fresh_seed", "prompt")
 
 
 @dataclass(frozen=True)
@@ -33,21 +35,18 @@ class Export:
     request: Mapping[str, str] = field(default_factory=dict)  # what the user changed in a batch
 
     @classmethod
-    def of_signature(cls, signature: Signature, *, is_chat: bool) -> "Export":
-        fields = {**signature.tested, **signature.how}
+    def of_spec(cls, spec: RunSpec, *, is_chat: bool) -> "Export":
+        """Describe the export that has this signed spec."""
+        signed, options = spec.signed, spelt_options(spec.signed)
+        options.pop("mode", None)
+        options |= {"fresh_seed": signed["fresh_seed"]} if "fresh_seed" in signed else {}
         # Older exports have `text` for any data whose owner named no scorer.
-        has_scorer = fields["split"] == "custom" and (
-            int(fields["version"]) > 3 or fields["scorer"] != "text"
-        )
-        names = [*_SPELT_OUT, "scorer"] if has_scorer else _SPELT_OUT
-        return cls(
-            {name: fields[name] for name in names if name in fields},
-            int(fields["shots"]),
-            int(fields["seed"]) if fields.get("seed", "None") != "None" else None,
-            int(fields["items"].partition("@")[0]),
-            is_chat,
-            frozenset([digest_of(signature)]),
-        )
+        if spec.test.split == "custom" and (
+            int(signed["version"]) > 3 or signed["scorer"] != "text"
+        ):
+            options["scorer"] = signed["scorer"]
+        items, digests = int(signed["items"].partition("@")[0]), frozenset([digest_of(spec)])
+        return cls(options, spec.selection.shots, spec.selection.seed, items, is_chat, digests)
 
     @classmethod
     def of_tag(cls, tag: str) -> "Export":
@@ -65,7 +64,7 @@ class Export:
         return cls(fields, shots, seed, items, True, frozenset([signed]), request)
 
     def joined(self, other: "Export") -> "Export":
-        """What a selection file and the ids of a batch say together."""
+        """Combine what a selection file and the ids of a batch say about one export."""
         known = {name: value for name, value in vars(other).items() if value or value == 0}
         both = {
             "options": {**self.options, **other.options},
@@ -73,35 +72,32 @@ class Export:
         }
         return replace(self, **{**known, **both, "is_chat": self.is_chat or other.is_chat})
 
-    def options_with(self, given: Options) -> Options:
-        """The export's options and those given, which must not contradict them."""
+    def options_with(self, given: Options) -> dict[str, Any]:
+        """Join the export's options to those given, which must not contradict them."""
         spelt = dict(self.options)
         if spelt.get("fresh_seed", "").startswith(SLOW_DIGEST):
-            if spelt.pop("fresh_seed") != seed_name(given.fresh_seed):
+            if spelt["fresh_seed"] != seed_name(given.get("fresh_seed", 0)):
                 raise UserError(
                     "these prompts were exported with a private seed, which no file holds. Give "
                     "the same --fresh_seed as to `mc2 select`."
                 )
-            spelt["fresh_seed"] = str(given.fresh_seed)
+            spelt["fresh_seed"] = given["fresh_seed"]
         exported = parse_options(spelt)
-        # An export that spells its options out has the default of any other that changes scoring.
-        fixed = options_with_role(Role.KIND, Role.STEPS) if self.items else []
-        for name in given.given.keys() & {*self.options, *fixed}:
-            require_same(f"--{name}", getattr(exported, name), getattr(given, name))
-        return parse_options({**exported.given, **given.given})
+        for name in given.keys() & {*spelt, *(_OF_THE_SCORING if self.items else ())}:
+            require_same(f"--{name}", exported.get(name, OPTIONS[name].default), given[name])
+        return {**exported, **given}
 
-    def require_signature(self, signature: Signature) -> None:
+    def require_spec(self, spec: RunSpec) -> None:
         """Refuse to label results with a signature that is not the export's."""
         # An older export has the same prompts. It may have another scorer, or a clear seed.
-        today, scorer = signature.tested["version"], signature.tested.get("scorer")
-        versions = map(str, range(1, int(today) + 1)) if today.isdigit() else [today]
-        scorers = [{"scorer": name} for name in (scorer, "text")] if scorer else [{}]
+        scorer = spec.signed["scorer"]
+        versions = versions_of(replace(spec.test, scorer=scorer)).with_same_prompts()
         seed = {name: value for name, value in self.options.items() if name == "fresh_seed"}
-        ours = (
-            replace(signature, tested={**signature.tested, **seed, **other, "version": version})
-            for version, other in itertools.product(versions, scorers)
+        forms = (
+            replace(spec, signed={**spec.signed, **seed, "scorer": name, "version": version})
+            for version, name in itertools.product(versions, (scorer, "text"))
         )
-        if not self.digests <= set(map(digest_of, ours)):
+        if not self.digests <= set(map(digest_of, forms)):
             raise UserError(
                 "these prompts were exported with other options than these, so their results "
                 "would be mislabelled. Give the options that `mc2 select` was given, and its "
@@ -117,22 +113,19 @@ def require_same(flag: str, exported: object, given: object) -> None:
         )
 
 
-def digest_of(signature: Signature) -> str:
-    """A short digest of what decides the prompts, whatever the run's `--limit`."""
-    tested = {name: value for name, value in signature.tested.items() if name != "mode"}
-    return digest({**tested, "items": None}, {**signature.how, "thinking_end": None})[:6]
+def digest_of(spec: RunSpec) -> str:
+    """Digest what decides the prompts, whatever the run's `--limit`."""
+    tested, how = halves(spec)
+    tested.pop("mode", None)
+    return digest({**tested, "items": None}, {**how, "thinking_end": None})[:6]
 
 
-def make_tag(
-    signature: Signature, options: Options, seed: int | None, request: Mapping[str, Any]
-) -> str:
-    """Such as `2~5d41ab~n=100&shots=1&seed=1234&k=8`. `request` has what the user changed."""
-    export = Export.of_signature(signature, is_chat=True)
-    fields: dict[str, object] = {"n": export.items, "shots": export.shots, "seed": seed}
-    fields |= {
-        name: value for name, value in export.options.items() if name in (*options.given, "scorer")
-    }
+def make_tag(spec: RunSpec, request: Mapping[str, Any]) -> str:
+    """Make a tag like `2~5d41ab~n=100&shots=1&seed=1234&k=8`. `request` has the user's changes."""
+    export, named = Export.of_spec(spec, is_chat=True), [*unusual_options(spec), "scorer"]
+    fields: dict[str, object] = {"n": export.items, "shots": export.shots, "seed": export.seed}
+    fields |= {name: value for name, value in export.options.items() if name in named}
     for name, value in request.items():
         text = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
         fields[f".{name}"] = text if 0 < len(text) <= _LONGEST_VALUE else digest(text)[:8]
-    return f"{TAG_FORMAT}~{digest_of(signature)}~{urlencode(fields)}"
+    return f"{TAG_FORMAT}~{digest_of(spec)}~{urlencode(fields)}"

@@ -9,12 +9,13 @@ from typing import Any
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.files import is_litter, read_json_values
-from mc2_tasks.core.signature import Signature
+from mc2_tasks.core.spec import DecodingSpec, is_chat_api
 from mc2_tasks.results import legacy, settings
 from mc2_tasks.results.logs import read_log
 from mc2_tasks.results.metrics import BITS, KNOWN, RELABELLED_BITS, Metric, metric_named
 from mc2_tasks.results.runs import Run
 from mc2_tasks.results.secrets import Redactor
+from mc2_tasks.results.signatures import read_spec
 from mc2_tasks.scoring.extraction import UNFINISHED
 
 _RESULTS_FILE = re.compile(r"(?!samples_).*_(\d{4}-\d\d-\d\dT[\d.-]+)\.json")
@@ -67,7 +68,7 @@ def _results_files(folder: Path, apart_from: Sequence[Path]) -> list[Path]:
         raise UserError(f"{folder} does not exist.")
     if folder.is_file():
         return [folder]
-    inner = [one.resolve() for one in apart_from if folder.resolve() in one.resolve().parents]
+    inner = [path.resolve() for path in apart_from if folder.resolve() in path.resolve().parents]
     return sorted(
         path
         for path in folder.rglob("*.json")
@@ -111,30 +112,19 @@ def _run(
     redact: Redactor,
 ) -> Run:
     config, figures = results["configs"][task], results["results"][task]
-    signature = legacy.without_seed(Signature.from_json(config["metadata"]["mc2_signature"]))
-    facts = config["metadata"].get("mc2_run") or legacy.facts(signature)
-    is_split, room = (
-        "scorer" in signature.tested,
-        facts["usual_max_gen_toks"][settings.is_chat(results)],
-    )
-    if "relabel" in signature.tested:
-        scores = {RELABELLED_BITS if m == BITS else m: one for m, one in scores.items()}
+    spec = legacy.without_seed(read_spec(config["metadata"]["mc2_signature"]))
+    facts = config["metadata"].get("mc2_run") or legacy.facts(spec)
+    is_split, room = bool(spec.test.scorer), facts["usual_max_gen_toks"][settings.is_chat(results)]
+    if spec.test.relabel != "none":
+        scores = {RELABELLED_BITS if m == BITS else m: score for m, score in scores.items()}
     errors = {metric: figures.get(f"{metric.name}_stderr,{filter_name}") for metric in scores}
-    model, arguments = (
-        settings.model_name(results, redact),
-        settings.model_settings(results, redact),
-    )
-    if label := config["metadata"].get("mc2_label"):
-        model, arguments = str(label), {**arguments, "name": model}
+    model = settings.model_of(results, config["metadata"].get("mc2_label"), redact)
+    decoding = settings.decoding(results, config, room, redact, is_split=is_split)
     return Run(
         source=path,
         date=float(results["date"]),
-        model=model,
-        arguments=arguments,
-        flags=settings.run_settings(results)
-        | settings.decoding(results, config, room, redact, is_split=is_split),
-        variant=settings.variant(results, config, is_split=is_split),
-        signature=signature,
+        spec=replace(spec, model=model, decoding=DecodingSpec(decoding)),
+        variant=settings.variant(results, config, spec),
         scores=scores,
         standard_errors={
             m: e for m, e in errors.items() if isinstance(e, float) and math.isfinite(e)
@@ -152,7 +142,7 @@ def _run(
 def _scores(
     figures: Mapping[str, Any], higher_is_better: Mapping[str, bool]
 ) -> dict[str, dict[Metric, float]]:
-    """A task's scores by filter. lm-eval's keys are `metric,filter`."""
+    """Read a task's scores by filter. lm-eval's keys are `metric,filter`."""
     by_filter: dict[str, dict[Metric, float]] = {}
     for key, value in figures.items():
         name, comma, filter_name = key.partition(",")
@@ -173,12 +163,13 @@ def _with_log(run: Run, task: str, filter_name: str, config: Mapping[str, Any]) 
     if rescored := legacy.rescored(run, path, filter_name, config):
         return rescored
     names = [metric.name for metric in run.scores]
-    log = read_log(path, filter_name, names, is_split="scorer" in run.signature.tested)
+    log = read_log(path, filter_name, names, is_split=bool(run.spec.test.scorer))
     if len(log.items) != run.items:
         raise UserError(f"{path} has {len(log.items)} samples, but its run had {run.items} items.")
     agreeing = {}
     for metric, score in run.scores.items():
-        if (values := log.scores.get(metric.name)) is None:
+        values = log.scores.get(metric.name)
+        if values is None:
             continue
         if metric.name in KNOWN:
             run.require_agreement(metric, path, values.tolist())
@@ -192,4 +183,6 @@ def _with_flaws(run: Run) -> Run:
     """Count the unfinished replies in the log, which has those of every process."""
     if run.log is None or (share := run.log.share(*UNFINISHED)) is None:
         return run
-    return replace(run, unfinished=max(share, run.log.empty_share if run.is_chat_api else 0))
+    return replace(
+        run, unfinished=max(share, run.log.empty_share * is_chat_api(run.spec.model.backend))
+    )

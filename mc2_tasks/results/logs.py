@@ -76,7 +76,7 @@ class Log:
     canonical: Sequence[str] = ()  # the canonical form of each wrong answer, and else ""
 
     def share(self, *wanted: str) -> float | None:
-        """The share of all replies whose answer was found, or not found, by one of these rules."""
+        """Give the share of replies that were read by one of these rules."""
         counts = Counter(itertools.chain.from_iterable(self.rules))
         return sum(counts[rule] for rule in wanted) / counts.total() if counts else None
 
@@ -131,7 +131,7 @@ def read_log(
             raise
         except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
             raise UserError(f"{path}, line {line}: not a sample of lm-eval ({error!r}).") from None
-    samples.sort(key=lambda one: one.order)
+    samples.sort(key=lambda sample: sample.order)
     if not samples:
         raise UserError(f"{path} has no samples.")
     of_all: Any = _Sample._make(zip(*samples, strict=True))  # each field is now a column
@@ -156,13 +156,15 @@ def read_log(
 
 
 def prompt_of(record: Record) -> str:
-    """A record's prompt as text, even if it was a list of messages."""
+    """Give a record's prompt as text, even if it was a list of messages."""
     prompt = unpack(record["arguments"]["gen_args_0"]["arg_0"])
-    return prompt if isinstance(prompt, str) else "\n\n".join(one["content"] for one in prompt)
+    return (
+        prompt if isinstance(prompt, str) else "\n\n".join(message["content"] for message in prompt)
+    )
 
 
 def shorten(text: str, limit: int) -> str:
-    """The text with its middle left out, if it is longer than `limit`."""
+    """Cut the middle out of a text that is longer than `limit`."""
     if len(text) <= limit:
         return text
     half = limit // 2
@@ -216,7 +218,7 @@ def _item(record: Record, is_split: bool) -> LoggedItem:
 
 @functools.lru_cache(maxsize=256)
 def _distinct(items: tuple[LoggedItem, ...], *, by_text: bool) -> _Repeats:
-    """The distinct items' keys, where each first occurs, and how often. Repeats are adjacent."""
+    """Find each distinct item's key, first place and number of repeats, which are adjacent."""
     counts = Counter((item.input, item.target) if by_text else item.key for item in items)
     repeats = np.array(list(counts.values()))
     return tuple(counts), repeats.cumsum() - repeats, repeats
@@ -224,5 +226,5 @@ def _distinct(items: tuple[LoggedItem, ...], *, by_text: bool) -> _Repeats:
 
 @functools.lru_cache(maxsize=1 << 17, typed=True)
 def _shared(value: Any) -> Any:
-    """The first of equal values, so that the others can be freed."""
+    """Return the first value seen that equals this one, so that the others can be freed."""
     return value

@@ -22,11 +22,11 @@ class Metric:
         return title if self.higher_is_better else f"{title}, lower is better"
 
     def within_range(self, bounds: tuple[float, float]) -> tuple[float, float]:
-        """An interval, less any part of it that a share cannot reach."""
+        """Clip an interval to the range that a share can reach."""
         return (max(bounds[0], 0), min(bounds[1], 1)) if self.is_share else bounds
 
     def show(self, value: float | None, sign: str = "") -> str:
-        """A value as tables give it. With `sign="+"`, a difference."""
+        """Format a value as tables give it. With `sign="+"`, format a difference."""
         if value is None:
             return "-"
         return f"{100 * value:{sign}.1f}" if self.is_share else f"{value:{sign}.3f}"

@@ -8,7 +8,7 @@ from typing import Any
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.ownership import write_ours
-from mc2_tasks.core.signature import Signature
+from mc2_tasks.core.spec import RunSpec
 from mc2_tasks.results.export import make_tag
 from mc2_tasks.tasks.plan import Plan
 from mc2_tasks.tasks.prompted import PromptedItem
@@ -23,11 +23,11 @@ REASONING_MODEL = re.compile(r"(?:ft:)?(?:o\d|gpt-[5-9])")
 def requests(
     plan: Plan,
     prompted: Sequence[PromptedItem],
-    signature: Signature,
+    spec: RunSpec,
     model: str,
     changes: Mapping[str, Any],
 ) -> Iterator[dict[str, Any]]:
-    """A request for each item. `changes` sets fields of its body, and None there removes one.
+    """Make a request for each item. `changes` sets fields of its body, and None removes one.
 
     A reasoning model refuses temperature 0, and its hidden thinking needs room.
     """
@@ -38,10 +38,10 @@ def requests(
     }
     fields = {name: value for name, value in {**usual, **changes}.items() if value is not None}
     changed = {name: value for name, value in changes.items() if value != usual.get(name)}
-    tag = make_tag(signature, plan.options, plan.seed, changed)
-    for one in prompted:
-        body = {"model": model, "messages": one.messages, **fields}
-        custom_id = f"{plan.name}:{tag}:{one.item.id}"
+    tag = make_tag(spec, changed)
+    for prompt in prompted:
+        body = {"model": model, "messages": prompt.messages, **fields}
+        custom_id = f"{plan.name}:{tag}:{prompt.item.id}"
         yield {"custom_id": custom_id, "method": "POST", "url": ENDPOINT, "body": body}
 
 

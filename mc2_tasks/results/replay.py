@@ -1,80 +1,129 @@
-"""Selections read from a file in place of being made, so that no helper model is needed."""
+"""Demonstrations read from a file in place of being chosen, so that no helper model is needed."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Collection, Container, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.examples import Example, Item
-from mc2_tasks.core.options import Options
-from mc2_tasks.core.pool import Pool, Where
-from mc2_tasks.prompts.limit import PromptLimit
-from mc2_tasks.results.selection_file import read_selections
+from mc2_tasks.core.options import Options, options_of
+from mc2_tasks.core.roles import AFTER_SELECTION, OF_THE_TEST, role_of
+from mc2_tasks.core.spec import RunSpec
+from mc2_tasks.results.selection_file import SelectionFile, read_selections
 from mc2_tasks.selection.engine import Selection
+from mc2_tasks.selection.strategy import Plugins
+from mc2_tasks.tasks.demonstrations import Demonstrations, allowed_for, demonstrations_for
+from mc2_tasks.tasks.plan import Plan
+from mc2_tasks.tasks.source import Source
+from mc2_tasks.tasks.versions import versions_of
 
 
-class Replay:
-    """One task's file in a folder from `mc2 select`."""
+def prepared(plan: Plan, given: Options, excused: Collection[str] = ()) -> Plan:
+    """Check a plan, after pointing it at the file that the option `selections` names, if any.
 
-    def __init__(self, folder: str, task: str) -> None:
-        self._path = Path(folder).expanduser() / f"{task}.jsonl"
-        self._remedy = f"Make it with: mc2 select {task} -o {folder}"
-        if not self._path.is_file():
-            raise UserError(f"{self._path} does not exist. {self._remedy}")
-        lines, self.signature = read_selections(self._path)
-        self._by_id = {one.item.id: one.selection for one in lines}
-        self._by_text = {one.item.example: one.selection for one in lines}
+    Selection options that are not among those `given` are the file's, and so is the token limit.
+    """
+    folder = plan.spec.selection.selections
+    if folder is not None:
+        path = Path(folder).expanduser() / f"{plan.name}.jsonl"
+        remedy = f"Make it with: mc2 select {plan.name} -o {folder}"
+        if not path.is_file():
+            raise UserError(f"{path} does not exist. {remedy}")
+        file = read_selections(path)
+        provider = functools.partial(Replayed, file, given, remedy)
+        plan = replace(plan, spec=_with_limit_of(file, plan.spec, given), provider=provider)
+    plan.check(excused)
+    return plan
 
-    def limit(self, options: Options) -> PromptLimit:
-        """The run's own limit on prompts if it gives one, and otherwise the file's."""
-        how = self.signature.how
-        if "max_prompt_tokens" in options.given or "max_prompt_tokens" not in how:
-            return PromptLimit(options.max_prompt_tokens, options.tokenizer)
-        tokenizer = options.given.get("tokenizer", how["tokenizer"].rpartition("@")[0])
-        if tokenizer == "folder":
-            raise UserError(
-                f"{self._path} was made with a tokenizer in a folder: give mc2_tokenizer."
-            )
-        return PromptLimit(int(how["max_prompt_tokens"]), tokenizer)
 
-    def require(self, expected: Mapping[str, str | None]) -> None:
-        """Refuse a file whose signature has other values for these fields."""
-        stored = {**self.signature.tested, **self.signature.how}
-        for name, value in expected.items():
-            if stored.get(name) != value:
+def _with_limit_of(file: SelectionFile, spec: RunSpec, given: Options) -> RunSpec:
+    limit = file.spec.prompt.max_prompt_tokens
+    if "max_prompt_tokens" in given or limit is None:
+        return spec
+    tokenizer = spec.prompt.tokenizer or file.spec.signed["tokenizer"].rpartition("@")[0]
+    if tokenizer == "folder":
+        raise UserError(f"{file.path} was made with a tokenizer in a folder: give mc2_tokenizer.")
+    return spec.with_values(max_prompt_tokens=limit, tokenizer=tokenizer)
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """The demonstrations in one task's file from `mc2 select`."""
+
+    file: SelectionFile
+    given: Options
+    remedy: str
+    source: Source
+    spec: RunSpec
+    plugins: Plugins
+
+    @functools.cached_property
+    def _live(self) -> Demonstrations:
+        """What this run would do without the file, which the file must agree with."""
+        return demonstrations_for(self.source, self.spec, self.plugins)
+
+    @property
+    def budget(self) -> Budget:
+        return self._live.budget
+
+    def options_read(self) -> Collection[str]:
+        return options_of("selection")
+
+    def describe(self, only: Container[str] | None = None) -> dict[str, str]:
+        # One file serves all values of what takes effect after selection.
+        signed, others = self.file.spec.signed, (*OF_THE_TEST, *AFTER_SELECTION)
+        return {name: value for name, value in signed.items() if role_of(name) not in others}
+
+    def select(self, task: str, items: Sequence[Item]) -> list[Selection]:
+        self._require_agreement()
+        stored = self._stored(items)
+        if self.source.brings_demonstrations or self.budget.is_zero_shot:
+            return self._live.select(task, items)
+        pool, selections = self.source.data.pool, []
+        places = {(e.input, e.target): place for place, e in enumerate(pool.examples)}
+        for item, selection in zip(items, stored, strict=True):
+            where = allowed_for(item, self.source, self.spec)
+            try:
+                shown = [pool.at(places[e.input, e.target], where) for e in selection.examples]
+            except KeyError as error:
                 raise self._refusal(
-                    f"was made with {name}={stored.get(name, 'default')}, "
+                    f"and this run's data differ in {excerpt(str(error))}"
+                ) from None
+            selections.append(Selection(shown, selection.tree))
+        return selections
+
+    def _require_agreement(self) -> None:
+        stored, always = self.file.spec, ("method", "pool", "seed", "parameters", "shots", "k")
+        expected = {
+            **{name: self.source.tested.get(name) for name in ("split", "part")},
+            **self.source.describe(self.budget),
+            **self._live.describe({*always, *self.given}),
+        }
+        version = stored.signed["version"]
+        if not stored.test.scorer or version not in versions_of(stored.test).with_same_prompts():
+            expected["version"] = self.source.tested["version"]
+        for name, value in expected.items():
+            if stored.signed.get(name) != value:
+                raise self._refusal(
+                    f"was made with {name}={stored.signed.get(name, 'default')}, "
                     f"but this run has {name}={value or 'default'}"
                 )
 
-    def require_items(self, items: Sequence[Item]) -> None:
-        """Refuse a file that lacks one of these test items."""
-        if lacking := [item for item in items if self._find(item) is None]:
+    def _stored(self, items: Sequence[Item]) -> list[Selection]:
+        """Find each item by its id. Or by its text: in a user's task, ids follow the prompt."""
+        by_id = {line.item.id: line.selection for line in self.file.lines}
+        by_text = {line.item.example: line.selection for line in self.file.lines}
+        texts = (Example(item.example.input, item.example.target) for item in items)
+        found = [by_id.get(i.id) or by_text.get(text) for i, text in zip(items, texts, strict=True)]
+        if None in found:
             raise self._refusal(
-                f"lacks {len(lacking)} of this run's {len(items)} items, such as "
-                f"{excerpt(lacking[0].example.input)}: it was made from other data or with a "
-                "lower limit"
+                f"lacks {found.count(None)} of this run's {len(items)} items, such as "
+                f"{excerpt(items[found.index(None)].example.input)}: it was made from other data "
+                "or with a lower limit"
             )
-
-    def select(
-        self, items: Sequence[Item], pool: Pool, wheres: Sequence[Where | None]
-    ) -> list[Selection]:
-        """The stored demonstrations of each item, as the pool has them."""
-        self.require_items(items)
-        places = {(one.input, one.target): place for place, one in enumerate(pool.examples)}
-        try:
-            return [
-                Selection(
-                    [pool.at(places[e.input, e.target], where) for e in one.examples], one.tree
-                )
-                for one, where in zip(filter(None, map(self._find, items)), wheres, strict=True)
-            ]
-        except KeyError as error:
-            raise self._refusal(f"and this run's data differ in {excerpt(str(error))}") from None
-
-    def _find(self, item: Item) -> Selection | None:
-        """By id, or else by text: the ids of a user's task change with its prompt's wording."""
-        text = Example(item.example.input, item.example.target)
-        return self._by_id.get(item.id) or self._by_text.get(text)
+        return list(filter(None, found))
 
     def _refusal(self, reason: str) -> UserError:
-        return UserError(f"{self._path} {reason}. {self._remedy}")
+        return UserError(f"{self.file.path} {reason}. {self.remedy}")

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.files import read_json_values
-from mc2_tasks.core.signature import Signature
 from mc2_tasks.results.batch_output import Ending, Reply, reply_in
 from mc2_tasks.results.export import Export
+from mc2_tasks.results.signatures import read_spec
 from mc2_tasks.scoring.thinking import text_of
 
 _HAS_TEXT = (Ending.ANSWERED, Ending.CUT)
@@ -40,13 +40,13 @@ class Replies:
 
 
 def read_lines(paths: Sequence[Path], task: str) -> list[Line]:
-    """The replies in all these files. A batch's lines for other tasks are skipped."""
+    """Read the replies in all these files. A batch's lines for other tasks are skipped."""
     distinct = {path.resolve(): path for path in paths}.values()
     return [line for path in distinct for line in _lines(path, task)]
 
 
 def export_of(lines: Sequence[Line]) -> Export:
-    """What the lines themselves say about their prompts."""
+    """Gather what the lines of replies themselves say about their prompts."""
     tags = sorted({line.tag for line in lines if line.tag})
     if len(tags) > 1:
         raise UserError(
@@ -59,7 +59,7 @@ def export_of(lines: Sequence[Line]) -> Export:
 
 
 def match_replies(lines: Sequence[Line], ids: Sequence[str]) -> Replies:
-    """The reply for each of `ids`. A request that failed and was sent again is no repeat."""
+    """Find the reply for each of `ids`. A request that failed and was sent again is no repeat."""
     by_id, known = defaultdict(list), set(ids)
     for line in lines:
         by_id[line.id].append(line.reply)
@@ -68,7 +68,7 @@ def match_replies(lines: Sequence[Line], ids: Sequence[str]) -> Replies:
             "the file has no id of this task's items. Use the task, and the data options, that "
             "`mc2 select` was given."
         )
-    replies = Replies([], unknown=[one for one in by_id if one not in known])
+    replies = Replies([], unknown=[item_id for item_id in by_id if item_id not in known])
     by_ending = {
         Ending.CUT: replies.cut,
         Ending.FILTERED: replies.filtered,
@@ -99,7 +99,8 @@ def _lines(path: Path, task: str) -> Iterator[Line]:
                 case {"custom_id": str(), "body": _} | {"custom_id": str(), "params": _}:
                     raise UserError(f"{path} is a batch's request file. Give its output file.")
                 case {"custom_id": str(custom_id)}:
-                    if (reply := reply_in(record)) is None:
+                    reply = reply_in(record)
+                    if reply is None:
                         raise UserError(
                             f"{path}, line {number}: {excerpt(custom_id)} has no chat completion "
                             "or response of OpenAI's, no message of Anthropic's, and no error."
@@ -121,6 +122,6 @@ def _lines(path: Path, task: str) -> Iterator[Line]:
 def _export_in(record: dict[str, Any]) -> Export | None:
     match record:
         case {"signature": {"format": str(number), "tested": str(), "how": str()}}:
-            signature = Signature.from_json({**record["signature"], "format": float(number)})
-            return Export.of_signature(signature, is_chat="messages" in record)
+            spec = read_spec({**record["signature"], "format": float(number)})
+            return Export.of_spec(spec, is_chat="messages" in record)
     return None

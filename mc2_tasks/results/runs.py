@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.signature import Signature
+from mc2_tasks.core.spec import RunSpec, is_chat_api
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.data.benchmarks.benchmark import Benchmark
 from mc2_tasks.results.logs import Log
@@ -20,11 +20,8 @@ class Run:
 
     source: Path
     date: float
-    model: str
-    arguments: Mapping[str, str]  # the model's
-    flags: Mapping[str, str]  # lm-eval's
+    spec: RunSpec
     variant: Mapping[str, str]  # see `settings.variant`
-    signature: Signature
     scores: Mapping[Metric, float]  # the headline comes first
     standard_errors: Mapping[Metric, float]
     distinct_items: int  # of `items`, which counts every row
@@ -39,11 +36,15 @@ class Run:
     prompt_tokens: float | None = None  # the mean, which only `mc2 compare` records
 
     @property
+    def model(self) -> str:
+        return self.spec.model.name
+
+    @property
     def items(self) -> int:
-        return int(self.signature.tested["items"].partition("@")[0])
+        return int(self.spec.signed["items"].partition("@")[0])
 
     def metric(self, name: str | None) -> Metric | None:
-        """The metric of this name if the run has it. Given None, its headline."""
+        """Find the metric of this name if the run has it. Given None, its headline."""
         return next((metric for metric in self.scores if name in (None, metric.name)), None)
 
     @property
@@ -57,35 +58,28 @@ class Run:
 
     @property
     def may_hide_thinking(self) -> bool:
-        return (
-            self.is_chat_api
-            or self.flags.get("backend") == "mc2-score"
-            or "think_end_token" in self.arguments
-        )
-
-    @property
-    def is_chat_api(self) -> bool:
-        """Then lm-eval sees neither why a reply ended nor any thinking in a field of its own."""
-        return any(word in self.flags.get("backend", "") for word in ("chat", "litellm"))
+        model = self.spec.model
+        is_opaque = is_chat_api(model.backend) or model.backend == "mc2-score"
+        return is_opaque or "think_end_token" in model.arguments
 
     @property
     def method(self) -> str:
-        return self.signature.how["method"]
+        return self.spec.selection.method
 
     @property
     def split(self) -> str:
-        return self.data or self.signature.tested["split"]
+        return self.data or self.spec.test.split
 
     @property
     def benchmark(self) -> Benchmark | None:
         """None for a user's own data or task."""
-        split = all_splits().get(self.split) if "scorer" in self.signature.tested else None
+        split = all_splits().get(self.split) if self.spec.test.scorer else None
         return split.benchmark if split else None
 
     @property
     def is_confidential(self) -> bool:
         """Whether its items must stay off the web: SLOG's, or those of a private seed."""
-        is_private = self.signature.tested.get("fresh_seed", "0") != "0"
+        is_private = self.spec.signed.get("fresh_seed", "0") != "0"
         return is_private or bool(self.benchmark and self.benchmark.caution)
 
     @property
@@ -99,7 +93,7 @@ class Run:
 
     def _pool_named(self, field: str) -> str | None:
         """Name a pool, with the rules under which it gave other prompts than it would without."""
-        how = self.signature.how
+        how = self.spec.signed
         rules = [name for name in ("twins", "unspaced") if name in how]
         return "+".join([how[field], *rules]) if field in how else None
 

@@ -18,7 +18,9 @@ def save_run(
     """Save one task's run under `folder`/`model`. Both are as `simple_evaluate` returns them."""
     (task,), stamp = results["configs"], f"{datetime.now():%Y-%m-%dT%H-%M-%S.%f}"
     folder /= re.sub(r"[^\w-]+", "__", model)[:100]
-    lines = (json.dumps({**one, "arguments": _numbered(one["arguments"])}) for one in samples)
+    lines = (
+        json.dumps({**sample, "arguments": _numbered(sample["arguments"])}) for sample in samples
+    )
     log, summary = (
         "".join(f"{line}\n" for line in lines),
         json.dumps(results, indent=2, default=str),
@@ -33,7 +35,7 @@ def save_run(
 
 
 def _copies(folder: Path, task: str, log: str, results: Mapping[str, Any]) -> Iterator[Path]:
-    """The files of earlier runs that differ from this one only in their date, as on resuming."""
+    """Find earlier runs' files that differ from this one only in their date, as on resuming."""
     for path in folder.glob(f"samples_{glob.escape(task)}_*.jsonl"):
         summary = folder / f"results_{path.stem.rpartition('_')[2]}.json"
         if path.stat().st_size == len(log) and path.read_bytes() == log.encode():
@@ -44,7 +46,9 @@ def _copies(folder: Path, task: str, log: str, results: Mapping[str, Any]) -> It
 
 def _lasting(results: Mapping[str, Any]) -> dict[str, Any]:
     """All but the date and the description of the machine, which has its clock speed."""
-    return {name: one for name, one in results.items() if name not in ("date", "pretty_env_info")}
+    return {
+        name: value for name, value in results.items() if name not in ("date", "pretty_env_info")
+    }
 
 
 def _numbered(requests: Iterable[Iterable[Any]]) -> dict[str, Any]:

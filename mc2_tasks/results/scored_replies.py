@@ -7,6 +7,7 @@ from typing import Any
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Item, filled_fields
+from mc2_tasks.core.signature import signature_of
 from mc2_tasks.results.export import Export
 from mc2_tasks.results.reply_file import Replies
 from mc2_tasks.results.saving import save_run
@@ -26,19 +27,19 @@ def write_results(
     if plan.source.data.benchmark is None:
         raise UserError(f"-o is for tasks on this package's splits, which {plan.name} is not.")
     chat, cut = export.is_chat, set(replies.cut)
-    signature = plan.exported_signature(items, chat=chat)
-    export.require_signature(signature)
+    spec = plan.signed_for_export(items, chat=chat)
+    export.require_spec(spec)
     grades = list(map(plan.score, items, replies.by_item))
     answered = zip(plan.prompts(items, chat=chat), replies.by_item, grades, strict=True)
     samples = [
-        {"doc_id": number, **_sample(plan, one, reply or "", grade, one.item.id in cut)}
-        for number, (one, reply, grade) in enumerate(answered)
+        {"doc_id": number, **_sample(plan, prompted, reply or "", grade, prompted.item.id in cut)}
+        for number, (prompted, reply, grade) in enumerate(answered)
     ]
     scores = plan.source.grader.average(grades)
-    metadata = {"version": int(signature.tested["version"]), "mc2_signature": signature.to_json()}
+    metadata = {"version": int(spec.signed["version"]), "mc2_signature": signature_of(spec)}
     metadata |= {
         "mc2_run": plan.facts(items) | {"failed": len(replies.failed) + len(replies.missing)},
-        "mc2_label": plan.options.label,
+        "mc2_label": spec.model.label,
     }
     results = {
         "results": {plan.name: {f"{name},{FILTER}": score for name, score in scores.items()}},
@@ -56,19 +57,19 @@ def write_results(
 
 
 def _sample(
-    plan: Plan, one: PromptedItem, reply: str, grade: Grade, is_cut: bool
+    plan: Plan, prompted: PromptedItem, reply: str, grade: Grade, is_cut: bool
 ) -> dict[str, Any]:
-    answer, shown = grade.answer, one.as_shown(one.item.example)
+    answer, shown = grade.answer, prompted.as_shown(prompted.item.example)
     note = answer.note() | (
         {"rule": Rule.TOO_LONG}
         if is_cut and not (answer.well_formed and answer.found.rule is Rule.START)
         else {}
     )
-    notes = one.notes() | plan.novelty(one.item) | {"answers": [note]}
+    notes = prompted.notes() | plan.novelty(prompted.item) | {"answers": [note]}
     return {
-        "doc": {"id": one.item.id, **filled_fields(shown), "mc2": notes},
+        "doc": {"id": prompted.item.id, **filled_fields(shown), "mc2": notes},
         "target": shown.target,
-        "arguments": [[one.messages or one.prompt]],
+        "arguments": [[prompted.messages or prompted.prompt]],
         "resps": [[reply]],
         "filtered_resps": [answer],
         "filter": FILTER,

@@ -32,7 +32,7 @@ class Redactor:
         self._numbers: dict[str, int] = {}
 
     def __call__(self, value: Any, hide: bool = False) -> Any:
-        """The value without secrets, at any depth."""
+        """Copy a value without its secrets, at any depth."""
         if isinstance(value, Mapping):
             return {
                 name: self(inner, hide or bool(_MAY_HOLD_SECRETS.search(str(name))))

@@ -4,52 +4,75 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.errors import UserError, require_format
 from mc2_tasks.core.examples import Example, Item, shown_fields
 from mc2_tasks.core.files import read_json_values
 from mc2_tasks.core.ownership import write_ours
-from mc2_tasks.core.signature import Signature, require_format
+from mc2_tasks.core.signature import signature_of
+from mc2_tasks.core.spec import RunSpec
 from mc2_tasks.core.tree import tidy
+from mc2_tasks.results.signatures import read_spec
 from mc2_tasks.selection.engine import Selection
 from mc2_tasks.tasks.prompted import PromptedItem
 
 SELECTIONS_FORMAT = 1
 
 
-def write_selections(path: Path, prompted: Sequence[PromptedItem], signature: Signature) -> None:
-    """Writes the whole file, or leaves `path` as it was."""
-    shared = {"signature": signature.to_json()}
-    text = "".join(json.dumps(_record(one) | shared) + "\n" for one in prompted)
+class SelectionFile(NamedTuple):
+    """A file's lines, and the run that its signature describes."""
+
+    path: Path
+    lines: list[PromptedItem]
+    spec: RunSpec
+
+
+def write_selections(path: Path, prompted: Sequence[PromptedItem], spec: RunSpec) -> None:
+    """Write the whole file, or leave `path` as it was."""
+    shared = {"signature": signature_of(spec)}
+    text = "".join(json.dumps(_record(prompt) | shared) + "\n" for prompt in prompted)
     write_ours(path.parent, {path.name: text.encode()})
 
 
-def _record(one: PromptedItem) -> dict[str, Any]:
+def _record(prompted: PromptedItem) -> dict[str, Any]:
     def examples(show: Callable[[Example], Example]) -> dict[str, Any]:
-        chosen = [shown_fields(show(example)) for example in one.selection.examples]
-        fields = {**shown_fields(show(one.item.example)), "demonstrations": chosen[one.dropped :]}
-        return fields | ({"dropped": chosen[: one.dropped]} if one.dropped else {})
+        chosen = [shown_fields(show(example)) for example in prompted.selection.examples]
+        fields = {
+            **shown_fields(show(prompted.item.example)),
+            "demonstrations": chosen[prompted.dropped :],
+        }
+        return fields | ({"dropped": chosen[: prompted.dropped]} if prompted.dropped else {})
 
     return {
         "format": SELECTIONS_FORMAT,
-        "id": one.item.id,
-        **examples(one.as_shown),
-        **({"check": vars(one.item.example).get("case")} if one.item.demonstrations else {}),
-        "tree": one.selection.tree,
-        "prompt": one.prompt,
-        **({"messages": one.messages} if one.messages else {}),
-        **({"taught": one.is_taught, "plain": examples(lambda e: e)} if one.renaming else {}),
+        "id": prompted.item.id,
+        **examples(prompted.as_shown),
+        **(
+            {"check": vars(prompted.item.example).get("case")}
+            if prompted.item.demonstrations
+            else {}
+        ),
+        "tree": prompted.selection.tree,
+        "prompt": prompted.prompt,
+        **({"messages": prompted.messages} if prompted.messages else {}),
+        **(
+            {"taught": prompted.is_taught, "plain": examples(lambda e: e)}
+            if prompted.renaming
+            else {}
+        ),
     }
 
 
-def read_selections(path: Path) -> tuple[list[PromptedItem], Signature]:
-    """A file's lines, and the signature that they share."""
-    items, signatures = [], []
+def read_selections(path: Path) -> SelectionFile:
+    """Read a file from `mc2 select`, whose lines must all have one signature."""
+    items: list[PromptedItem] = []
+    signatures, spec = [], RunSpec()
     for line, record in read_json_values(path):
         try:
             require_format(record["format"], SELECTIONS_FORMAT)
-            signatures.append(Signature.from_json(record["signature"]))
+            signatures.append(record["signature"])
+            spec = spec if items else read_spec(signatures[0])
             record |= record.get("plain", {})
             dropped = record.get("dropped", [])
             chosen = [_example(fields) for fields in (*dropped, *record["demonstrations"])]
@@ -65,7 +88,7 @@ def read_selections(path: Path) -> tuple[list[PromptedItem], Signature]:
             raise UserError(f"{path}, line {line}: its signature differs from the first line's.")
     if not items:
         raise UserError(f"{path} is empty.")
-    return items, signatures[0]
+    return SelectionFile(path, items, spec)
 
 
 def _example(fields: dict[str, Any]) -> Example:

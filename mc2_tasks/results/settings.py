@@ -6,10 +6,9 @@ from datetime import date
 from typing import Any
 
 from mc2_tasks.core.hashing import digest
-from mc2_tasks.core.identity import ARGUMENT_ROLES, OWN_ROLES, role_of
-from mc2_tasks.core.options import DEFAULT_SEED
-from mc2_tasks.core.roles import Role
-from mc2_tasks.prompts.format import stops
+from mc2_tasks.core.roles import ARGUMENT_ROLES, OWN_ROLES, Role, role_of
+from mc2_tasks.core.spec import DEFAULT_SEED, ModelSpec, RunSpec
+from mc2_tasks.prompts.format import ROOM_NAMES, stops
 from mc2_tasks.results.secrets import Redactor
 
 Results = Mapping[str, Any]
@@ -21,31 +20,37 @@ _YAML_KEYS = ("description", "target_delimiter", "fewshot_delimiter", "gen_prefi
 
 
 def model_name(results: Results, redact: Redactor) -> str:
-    """The model's name in its arguments. lm-eval's own may be a random one."""
+    """Read the model's name from its arguments. lm-eval's own may be a random one."""
     arguments = _model_arguments(results)
     naming = (key for key, role in ARGUMENT_ROLES.items() if role is Role.NAME)
     names = [str(redact(arguments[key])) for key in naming if key in arguments]
     return " + ".join(names) or str(results["config"]["model"])
 
 
-def model_settings(results: Results, redact: Redactor) -> dict[str, str]:
-    """Those of `--model_args` that can change a reply."""
+def model_of(results: Results, label: object, redact: Redactor) -> ModelSpec:
+    """Describe the model by those of `--model_args` that can change a reply."""
     arguments = {
         f"model_{name}" if name in OWN_ROLES else name: value
         for name, value in _model_arguments(results).items()
         if ARGUMENT_ROLES.get(name) not in (Role.NAME, Role.RUNTIME) and not name.startswith("mc2_")
     }
-    return {name: str(value) for name, value in redact(arguments).items()}
+    name, backend = model_name(results, redact), str(results["config"]["model"])
+    shown = {key: str(value) for key, value in redact(arguments).items()}
+    return (
+        ModelSpec(str(label), backend, shown | {"name": name})
+        if label
+        else ModelSpec(name, backend, shown)
+    )
 
 
 def is_chat(results: Results) -> bool:
-    """API backends have no template to record, but log an empty one when chat is on."""
+    """Tell whether a run used chat messages. API backends then log an empty template."""
     return results.get("chat_template") is not None
 
 
-def run_settings(results: Results) -> dict[str, str]:
-    """The backend, and how lm-eval's flags made it lay out the prompt."""
-    settings = {"backend": str(results["config"]["model"])}
+def _layout(results: Results) -> dict[str, str]:
+    """Say how lm-eval's flags made the backend lay out the prompt."""
+    settings = {}
     if is_chat(results):
         settings["chat"] = "multi-turn" if results.get("fewshot_as_multiturn") else "single-turn"
         if results["chat_template"]:
@@ -58,14 +63,14 @@ def run_settings(results: Results) -> dict[str, str]:
 def decoding(
     results: Results, config: Results, usual_room: int | None, redact: Redactor, *, is_split: bool
 ) -> dict[str, str]:
-    """What `--gen_kwargs` set, what a sibling's YAML changed, and the seed of a sampled run."""
+    """Collect what `--gen_kwargs` or a sibling's YAML set, and the seed of a sampled run."""
     given, sent = results["config"]["gen_kwargs"] or {}, config.get("generation_kwargs") or {}
     usual = {"do_sample": False, "temperature": 0, "until": stops(chat=is_chat(results))}
     usual["max_gen_toks"] = usual_room or sent.get("max_gen_toks")
-    if given.keys() & {"max_new_tokens", "max_tokens", "max_completion_tokens"}:
+    if given.keys() & set(ROOM_NAMES[1:]):
         usual["max_gen_toks"] = sent.get("max_gen_toks")  # the task copied it from that alias
     in_yaml = {name: value for name, value in sent.items() if value != usual.get(name)}
-    settings = {}
+    settings = _layout(results)
     for name, value in redact({**in_yaml, **given} if is_split else given).items():
         is_taken = name in OWN_ROLES or role_of(name) is not Role.MODEL
         settings[f"sampling_{name}" if is_taken else name] = str(value)
@@ -79,18 +84,17 @@ def decoding(
     return settings
 
 
-def variant(results: Results, config: Results, *, is_split: bool) -> dict[str, str]:
-    """What can change a reply, but is too long to name and differs from task to task.
+def variant(results: Results, config: Results, spec: RunSpec) -> dict[str, str]:
+    """Digest what can change a reply, but is too long to name and differs from task to task.
 
     `commit` is the Hub commit that the model's name led to, `day` the date that its chat template
     inserted, and `yaml` a digest of how a user's own task prompts and decodes. They name a row
     only where they tell two runs of one task apart.
     """
     fields = {"commit": str(results["config"].get("model_sha") or "")[:7]}
-    is_signed = "day:" in config["metadata"]["mc2_signature"]["how"]
-    if "strftime_now" in (results.get("chat_template") or "") and not is_signed:
+    if "strftime_now" in (results.get("chat_template") or "") and "day" not in spec.signed:
         fields["day"] = date.fromtimestamp(results["date"]).isoformat()
-    if not is_split:
+    if not spec.test.scorer:
         keys = {key: config.get(key) for key in (*_YAML_KEYS, "generation_kwargs")}
         fields["yaml"] = digest(Redactor()(keys))[:6]
     return {name: value for name, value in fields.items() if value}

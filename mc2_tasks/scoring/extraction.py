@@ -51,7 +51,7 @@ class Labels:
     output: str
 
     def input_line(self) -> re.Pattern[str]:
-        """Matches the label where it starts a line, with any Markdown round it."""
+        """Make a pattern for the input's label at a line's start, with any Markdown round it."""
         return re.compile(rf"^[ \t>#]{{0,8}}[*_]{{0,3}}{self.input}[*_]{{0,3}}:", re.MULTILINE)
 
 
@@ -66,19 +66,21 @@ class Found:
 
 
 def find_answer(text: str, syntax: Syntax, labels: Labels) -> Found:
-    """Steps 2 and 3 of the procedure in docs/scoring.md."""
+    """Find the answer in a reply's visible text: steps 2 and 3 in docs/scoring.md."""
     text = _own_part(text.replace("\r\n", "\n").strip(), syntax, labels)
     found = _search(text, syntax, labels)
     return found if found.span else Found("", Rule.NO_ANSWER)
 
 
 def _own_part(text: str, syntax: Syntax, labels: Labels) -> str:
-    """The text less an echo of the query, and less any examples that it goes on to make up."""
+    """Strip an echo of the query from a reply, and any examples that it goes on to make up."""
     head, *examples = labels.input_line().split(text, maxsplit=2)
     if not examples or _opens_with_answer(head.strip(), syntax, labels):
         return head.strip()
     # Several `Input:` lines and then a final answer: the model was going through demonstrations.
-    if examples[1:] and any(one.is_final for one in declarations(examples[1], labels.output)):
+    if examples[1:] and any(
+        declaration.is_final for declaration in declarations(examples[1], labels.output)
+    ):
         return examples[1]
     echo, _, rest = examples[0].partition("\n")
     _, label, same_line = echo.partition(f" {labels.output}:")
@@ -107,7 +109,8 @@ def _search(text: str, syntax: Syntax, labels: Labels) -> Found:
     for declared in declarations(text, labels.output):
         # A label that is not final is judged by how its text starts, so not all of that is read.
         part = tidy(_plain(declared if declared.is_final else _start_of(declared), syntax))
-        if (span := _leading(part, syntax.spans)) or declared.is_final:
+        span = _leading(part, syntax.spans)
+        if span or declared.is_final:
             return Found(span or next(iter(_all_spans(part, syntax.spans)), ""), Rule.DECLARED)
     if span := _leading(text, syntax.spans):
         return Found(span, Rule.START)
@@ -167,7 +170,7 @@ def _first_paragraphs(text: str, syntax: Syntax) -> str:
 
 
 def _plain(declared: Declaration, syntax: Syntax) -> str:
-    """The declared text with LaTeX undone, unless it is code."""
+    """Undo LaTeX in a declared answer, unless it is code."""
     is_code = FENCE.match(declared.text) or (syntax.is_literal and not declared.is_boxed)
     return declared.text if is_code else undo_latex(declared.text).strip()
 
@@ -177,7 +180,7 @@ def _start_of(declared: Declaration) -> Declaration:
 
 
 def _leading(text: str, spans: Spans) -> str:
-    """The answer that the text starts with, in a fence or not."""
+    """Find the answer that the text starts with, in a fence or not."""
     block = next(fenced_blocks(text), None)
     if block and _LEAD_IN.fullmatch(text, 0, block.start()):
         return _in_block(block["code"], spans)

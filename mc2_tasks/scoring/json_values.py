@@ -28,7 +28,8 @@ def _refuse(_constant: str) -> NoReturn:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(fields := dict(pairs)) < len(pairs):  # readers disagree on which value counts
+    fields = dict(pairs)
+    if len(fields) < len(pairs):  # readers disagree on which value counts
         raise MalformedError
     return fields
 
@@ -57,11 +58,11 @@ def _written(value: Any, depth_left: int) -> Iterator[str]:
         raise MalformedError
     else:
         yield "{" if isinstance(value, dict) else "["
-        for place, one in enumerate(sorted(value) if isinstance(value, dict) else value):
+        for place, member in enumerate(sorted(value) if isinstance(value, dict) else value):
             yield from [","] if place else []
-            yield from _written(one, depth_left - 1)
+            yield from _written(member, depth_left - 1)
             if isinstance(value, dict):
-                yield from (":", *_written(value[one], depth_left - 1))
+                yield from (":", *_written(value[member], depth_left - 1))
         yield "}" if isinstance(value, dict) else "]"
 
 

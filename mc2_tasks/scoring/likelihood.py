@@ -8,6 +8,6 @@ HIGHER_IS_BETTER = {BITS_PER_BYTE: False, GREEDY_MATCH: True}
 
 
 def score_likelihood(gold: str, log_probability: float, is_greedy: bool) -> dict[str, float]:
-    """An item's metrics. The probability includes the text that starts and ends an answer."""
+    """Compute an item's metrics. The probability includes an answer's start and end."""
     bits = -log_probability / math.log(2)
     return {BITS_PER_BYTE: bits / max(1, len(gold.encode())), GREEDY_MATCH: float(is_greedy)}

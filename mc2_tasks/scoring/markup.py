@@ -35,7 +35,7 @@ _LATEX_NAMES = {
 
 
 def fenced_blocks(text: str) -> Iterator[re.Match[str]]:
-    """The code fences that are not empty. One that is never closed must start a line."""
+    """Find the code fences that are not empty. One that is never closed must start a line."""
     return filter(_is_code, FENCE.finditer(text))
 
 

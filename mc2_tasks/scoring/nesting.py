@@ -30,7 +30,7 @@ class Nesting:
     remark: re.Pattern[str]  # at an opening: brackets that may be prose, like (this) or [1]
 
     def spans(self, text: str) -> Iterator[re.Match[str]]:
-        """A remark counts only if the text has nothing else, or if it is the whole first line."""
+        """Find candidate answers. A remark counts only if it is alone, or the whole first line."""
         found = list(self._groups(text))
         answers = [
             span

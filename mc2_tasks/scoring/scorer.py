@@ -34,7 +34,7 @@ class Answer(str):
     thinking: Thinking
 
     def note(self) -> dict[str, str]:
-        """What a sample log records of how it was found."""
+        """Say, for a sample log, how the answer was found."""
         return {"span": self.found.span, "rule": self.found.rule.value}
 
 
@@ -71,16 +71,10 @@ class Scorer:
         answer.reply, answer.thinking = swap(reply or ""), thinking
         return answer
 
-    def accepts(self, gold: str) -> bool:
-        """Whether replies can be scored against this gold."""
-        return bool(
-            self.syntax.parse(gold.strip())
-            or (self.syntax.fallback and self._fallback.accepts(gold))
-        )
-
     def score(self, answer: Answer, gold: str) -> dict[str, float]:
-        """The value of each of `METRICS`. The gold is parsed as it is, and never searched."""
-        if not (expected := self.syntax.parse(gold := gold.strip())):
+        """Compute each of `METRICS`. The gold is parsed as it is, and never searched."""
+        expected = self.syntax.parse(gold := gold.strip())
+        if not expected:
             if self.syntax.fallback:
                 fallback = self._fallback
                 return fallback.score(fallback.read(answer.reply, answer.thinking), gold)

@@ -41,7 +41,7 @@ class Sequences:
         return [self._synonyms.get(token, token) for token in _TOKEN.findall(answer)]
 
     def expand(self, answer: str) -> list[str]:
-        """The symbols, with every repetition written out."""
+        """List the symbols, with every repetition written out."""
         symbols: list[str] = []
         open_groups: list[int] = []
         unit: int | None = None  # where the symbols that a multiplier would repeat start

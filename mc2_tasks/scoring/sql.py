@@ -32,11 +32,18 @@ def _canonical(span: str) -> list[str]:
     tokens, statements = parse(span)
     # sqlglot takes all that follows REPLACE for one string. SQLite reads the longer form alike.
     firsts = [b for a, b in itertools.pairwise(tokens) if a.token_type == TokenType.SEMICOLON]
-    starts = [one.start for one in (tokens[0], *firsts) if one.token_type == TokenType.REPLACE]
+    starts = [
+        token.start for token in (tokens[0], *firsts) if token.token_type == TokenType.REPLACE
+    ]
     if starts:
         span = "INSERT OR ".join(span[a:b] for a, b in itertools.pairwise([0, *starts, None]))
         tokens, statements = parse(span)
-    values = {start for one in statements if one for start in double_quoted_values(one, span)}
+    values = {
+        start
+        for statement in statements
+        if statement
+        for start in double_quoted_values(statement, span)
+    }
     canonical = []
     for token in tokens:
         kind, written = token.token_type, span[token.start : token.end + 1]
@@ -85,7 +92,9 @@ def double_quoted_values(statement: Any, span: str) -> Iterator[int]:
         is_compared = isinstance(parent, exp.Predicate) and place != "this"
         return is_compared or place in ("true", "false", "default")  # the results of a CASE
 
-    columns = [(one, not one.table and is_value(one)) for one in statement.find_all(exp.Column)]
+    columns = [
+        (column, not column.table and is_value(column)) for column in statement.find_all(exp.Column)
+    ]
     named = {column.name.casefold() for column, is_a_value in columns if not is_a_value}
     for column, is_a_value in columns:
         start = column.this.meta.get("start")
@@ -95,7 +104,7 @@ def double_quoted_values(statement: Any, span: str) -> Iterator[int]:
 
 
 def _plain_tokens(span: str) -> list[str]:
-    """The tokens of any text, SQL or not. Only keywords and functions lose their case."""
+    """Split any text into tokens, SQL or not. Only keywords and functions lose their case."""
     from sqlparse import tokens as kinds
     from sqlparse.lexer import Lexer
 

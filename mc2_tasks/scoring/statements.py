@@ -88,7 +88,7 @@ class Statements:
 
 
 def _unwrapped(text: str, start: int, end: int) -> str:
-    """The statement without a final full stop or closing mark. A lone `13"` keeps its quote."""
+    """Strip a statement's final full stop or closing mark. A lone `13"` keeps its quote."""
     statement, mark = text[start:end], _OPENING_MARK.search(text, max(0, start - 3), start)
     if mark and mark[0] != "`" and not statement.endswith(";"):
         statement = statement.rsplit(PAIRS[mark[0]], 1)[0]

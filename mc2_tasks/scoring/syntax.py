@@ -28,7 +28,7 @@ class Syntax:
     fallback: "Syntax | None" = None  # for the items whose gold this syntax cannot parse
     is_literal: bool = False  # then quotes, dots and backslashes are the answer's, and no markup
     separators: Sequence[str] = ()  # canonical tokens between clauses whose order is free
-    version: int = 2  # of its tasks. Raise it with any change to their prompts or scoring
+    version: int = 2  # the task version at which this scoring last changed
 
     def parse(self, text: str) -> tuple[str, ...]:
         """Give the canonical tokens of all of `text`, or none if it is not an answer."""
@@ -36,3 +36,7 @@ class Syntax:
             return tuple(self.canonical(text)) if 0 < len(text) <= MAX_ANSWER_CHARACTERS else ()
         except MalformedError:
             return ()
+
+    def accepts(self, gold: str) -> bool:
+        """Tell whether replies can be scored against this gold."""
+        return bool(self.parse(gold.strip()) or (self.fallback and self.fallback.accepts(gold)))

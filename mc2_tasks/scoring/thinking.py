@@ -49,7 +49,7 @@ NOTHING_KNOWN = Thinking()
 
 
 def visible_part(reply: str, thinking: Thinking = NOTHING_KNOWN) -> tuple[str, bool]:
-    """What the model meant to show, and whether the reply ends inside thinking."""
+    """Remove thinking from a reply. Also tells whether the reply ends inside thinking."""
     is_open = thinking.is_open
     if thinking.end and thinking.end in reply:
         reply, is_open = reply.rpartition(thinking.end)[2], False
@@ -104,7 +104,7 @@ def _ends_with(marks: re.Pattern[str], ending: str) -> bool:
 def has_thinking(reply: str) -> bool:
     """Whether a reply holds a thought. Some models write the marks round nothing."""
     *thoughts, rest = _CLOSES.split(reply)
-    return any(_OPENS.sub("", one).strip() for one in thoughts) or bool(_OPENS.search(rest))
+    return any(_OPENS.sub("", thought).strip() for thought in thoughts) or bool(_OPENS.search(rest))
 
 
 def is_end_of_turn(token: str) -> bool:
@@ -113,7 +113,7 @@ def is_end_of_turn(token: str) -> bool:
 
 
 def text_of(content: object) -> str:
-    """An API's content as text. Mistral's is a list of chunks, of which some are thinking."""
+    """Convert an API's content to text. Mistral's is a list of chunks, some of them thinking."""
     match content:
         case str():
             return content

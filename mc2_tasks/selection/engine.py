@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.cache import Cache
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example
@@ -22,7 +21,7 @@ from mc2_tasks.selection.job import Choice, Job, Pick, reachable
 from mc2_tasks.selection.matchers.vector import VectorMatcher
 from mc2_tasks.selection.methods.mc2 import in_input_order
 from mc2_tasks.selection.packing import CHOICES_VERSION, pack, unpack
-from mc2_tasks.selection.strategy import Strategy
+from mc2_tasks.selection.strategy import Plugins, Strategy
 
 
 @dataclass(frozen=True)
@@ -41,14 +40,7 @@ class Engine:
     """
 
     def __init__(
-        self,
-        pool: Pool,
-        strategy: Strategy,
-        budget: Budget,
-        seed: int | None,
-        *,
-        keep_models: bool,
-        withholds_twins: bool = False,
+        self, pool: Pool, strategy: Strategy, *, keep_models: bool, withholds_twins: bool
     ) -> None:
         self._withholds_twins = withholds_twins
         self._strategy, self._keep_models = strategy, keep_models
@@ -56,9 +48,7 @@ class Engine:
         self._models = strategy.helper_models()
         self._tokens = strategy.token_matcher(pool)
         self.counts: Counter[str] = Counter()  # of the choices that depend on a helper model
-        self._job = Job(
-            pool, self._chunk, self._matcher, strategy.options, budget, seed, self._tokens
-        )
+        self.use(pool)
 
     @property
     def pool(self) -> Pool:
@@ -67,15 +57,13 @@ class Engine:
     def use(self, pool: Pool) -> None:
         """Select from another pool, with the helper models that are already loaded."""
         self._matcher, self._tokens = self._matcher.on(pool), self._tokens.on(pool)
-        job = self._job
-        self._job = Job(
-            pool, self._chunk, self._matcher, job.options, job.budget, job.seed, self._tokens
-        )
+        spec, budget = self._strategy.spec, self._strategy.budget
+        self._job = Job(pool, self._chunk, self._matcher, spec, budget, self._tokens)
 
     def select(
         self, inputs: Sequence[str], wheres: Sequence[Where | None] = (), most: int = MAX_PRIMITIVES
     ) -> list[Selection]:
-        """The demonstrations for each input. Many at once is far faster than one by one.
+        """Choose each input's demonstrations. Many at once is far faster than one by one.
 
         `wheres` says for each input which examples it may be shown. `most` limits its primitives.
         """
@@ -86,13 +74,14 @@ class Engine:
             selections = self._select_where(queries, wheres)
         else:
             choices = self._choose({query.text: query for query in wanted}) if wanted else {}
-            selections = [self._selection(choices.get(one.text, Choice(()))) for one in queries]
+            selections = [self._selection(choices.get(query.text, Choice(()))) for query in queries]
         self._free_models()
         return selections
 
     def _query(self, text: str, most: int) -> Query:
         query = make_query(text, self.pool.rule, most=most)
-        if not (twins := self.pool.twins_of(query.text) if self._withholds_twins else []):
+        twins = self.pool.twins_of(query.text) if self._withholds_twins else []
+        if not twins:
             return query
         allowed = np.ones(len(self.pool), bool)
         allowed[twins] = False
@@ -104,7 +93,7 @@ class Engine:
 
     def _require_readable_script(self) -> None:
         """Refuse to leave the choice to a default helper model, which knows only English."""
-        unnamed = [m.option for m in self._models if m.option not in self._job.options.given]
+        unnamed = [m.option for m in self._models if not m.is_named]
         if unnamed and self.pool.is_in_another_script:
             raise UserError(
                 f"the inputs are not in the Latin script, but the default {' and '.join(unnamed)} "
@@ -116,7 +105,7 @@ class Engine:
     def _select_where(
         self, queries: Sequence[Query], wheres: Sequence[Where | None]
     ) -> list[Selection]:
-        """These choices are not cached, since a function cannot be part of a key."""
+        """Choose among the allowed examples, with no cache: a function cannot be part of a key."""
         distinct = {id(where): where for where in wheres if where is not None}
         masks = {key: self.pool.allowed(where) for key, where in distinct.items()}
         narrowed = (
@@ -128,7 +117,10 @@ class Engine:
         restricted = {at: query for at, query in enumerate(narrowed) if self._has_choice(query)}
         computed = self._compute(list(restricted.values())) if restricted else ()
         choices = {place: choice for place, (_, choice) in zip(restricted, computed, strict=True)}
-        return [self._selection(choices.get(at, Choice(())), one) for at, one in enumerate(wheres)]
+        return [
+            self._selection(choices.get(at, Choice(())), condition)
+            for at, condition in enumerate(wheres)
+        ]
 
     def describe(self, only: Container[str] | None = None) -> dict[str, str]:
         """Everything that decides the choice, as the signature gives it, or `only` those fields."""
@@ -138,10 +130,10 @@ class Engine:
         fields = {
             **self._strategy.describe(),
             **{model.option: model.identity for model in models},
-            **({"precision": job.options.precision} if self._models else {}),
+            **({"precision": job.spec.precision} if self._models else {}),
             "pool": job.pool.identity,
             **job.budget.describe(),
-            **({"seed": str(job.seed)} if method.seeded else {}),
+            **({"seed": str(job.spec.seed)} if method.seeded else {}),
         }
         return {name: value for name, value in fields.items() if only is None or name in only}
 
@@ -161,7 +153,7 @@ class Engine:
             torch.cuda.empty_cache()
 
     def decided_by(self) -> dict[str, str]:
-        """What a prebuilt choice is found by. The device is left out, so that all get the same."""
+        """Give the key of a prebuilt choice. The device is left out, so that all get the same."""
         return {**self.describe(), "primitives": self._job.pool.rule.__name__}
 
     def _choose(self, queries: dict[str, Query]) -> dict[str, Choice]:
@@ -170,10 +162,11 @@ class Engine:
         is_our_rule = getattr(rule, "__module__", "").startswith("mc2_tasks.")
         # With its index in memory, a method that needs no model is faster than the cache.
         is_quick = self._keep_models and not self._models
-        if is_quick or not (self._strategy.is_built_in and is_our_rule):
+        if is_quick or not (self._strategy.plugins == Plugins() and is_our_rule):
             return dict(self._compute(list(queries.values())))
         shipped = self._prebuilt(queries) if self._models and not self._keep_models else {}
-        if not (others := [text for text in queries if text not in shipped]):
+        others = [text for text in queries if text not in shipped]
+        if not others:
             return shipped
 
         def compute(texts: list[str]) -> Iterator[dict[str, bytes]]:
@@ -188,10 +181,10 @@ class Engine:
 
     def _prebuilt(self, queries: dict[str, Query]) -> dict[str, Choice]:
         method, found = self._strategy.method.name, {}
-        if self._job.options.prebuilt and method == "cm":
+        if self._job.spec.prebuilt and method == "cm":
             complete = prebuilt.find(self.decided_by() | {"method": "mc2"}, queries)
             found = {text: in_input_order(choice) for text, choice in complete.items()}
-        elif self._job.options.prebuilt:
+        elif self._job.spec.prebuilt:
             found = prebuilt.find(self.decided_by(), queries)
         self.counts.update(prebuilt=len(found), computed=len(queries) - len(found))
         return found

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mc2_tasks.core.budget import Budget
-from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool, Positions
 from mc2_tasks.core.query import Query
+from mc2_tasks.core.spec import SelectionSpec
 from mc2_tasks.core.tree import Tree
 from mc2_tasks.selection.similarity import Match, MatchTokens
 
@@ -24,9 +24,8 @@ class Job:
     pool: Pool
     chunk: Chunk
     match: Match
-    options: Options
+    spec: SelectionSpec
     budget: Budget
-    seed: int | None
     match_tokens: MatchTokens
     _indexes: dict[object, Any] = field(default_factory=dict)
 
@@ -68,10 +67,11 @@ class Draft:
         self.free[itself.start : itself.stop] = False
 
     def candidates(self, primitive: str | None) -> Positions:
-        """The free examples that cover `primitive`; failing that, or given None, all free ones."""
+        """Find the free examples that cover `primitive`, or all free ones if none does."""
         if primitive is not None:
             covering = self._pool.covering(primitive)
-            if len(covering := covering[self.free[covering]]):
+            covering = covering[self.free[covering]]
+            if len(covering):
                 return covering
         return np.flatnonzero(self.free)
 
@@ -87,7 +87,7 @@ class Draft:
 
 
 def reachable(job: Job, queries: Sequence[Query]) -> Positions:
-    """The examples that can be chosen by a method that takes covering ones for each primitive."""
+    """Find the examples that a method could choose if it takes covering ones for each primitive."""
     pool, is_reachable = job.pool, np.zeros(len(job.pool), bool)
     for query in queries:
         most_used = job.budget.total(query) + len(pool.with_input(query.text))
@@ -95,7 +95,7 @@ def reachable(job: Job, queries: Sequence[Query]) -> Positions:
             covering = pool.covering(primitive)
             covering = covering if query.allowed is None else covering[query.allowed[covering]]
             # Once a primitive's examples are used up, any other may stand in.
-            if len(covering) < most_used or job.options.coverage != "always":
+            if len(covering) < most_used or job.spec.coverage != "always":
                 return np.arange(len(pool))
             is_reachable[covering] = True
     return np.flatnonzero(is_reachable)

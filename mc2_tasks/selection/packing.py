@@ -14,13 +14,13 @@ CHOICES_VERSION = 1
 
 
 def pack(choice: Choice) -> bytes:
-    """The picks, and the shape of the tree."""
+    """Reduce a choice to plain lists for storing: its picks, and the shape of its tree."""
     shape = choice.tree and _with_leaves(choice.tree, itertools.repeat("_"))
     return json.dumps([list(map(astuple, choice.picks)), shape]).encode()
 
 
 def unpack(packed: bytes | str, query: Query) -> Choice:
-    """The choice again, with the query's primitives as the leaves of its tree."""
+    """Rebuild a stored choice, with the query's primitives as the leaves of its tree."""
     picks, shape = json.loads(packed)
     return Choice(
         [Pick(at, primitive, span and tuple(span), *rest) for at, primitive, span, *rest in picks],

@@ -22,12 +22,12 @@ _INPUT_DIGITS = 12
 
 
 def key(decided_by: Mapping[str, str]) -> str:
-    """The end of the name of the file for these fields of a signature."""
+    """Digest these fields of a signature into the end of their file's name."""
     return digest(CHOICES_VERSION, sorted(decided_by.items()))[:16]
 
 
 def find(decided_by: Mapping[str, str], queries: Mapping[str, Query]) -> dict[str, Choice]:
-    """The shipped choices for as many of these inputs as have one."""
+    """Look up the shipped choices for as many of these inputs as have one."""
     wanted, found = {digest(text)[:_INPUT_DIGITS]: query for text, query in queries.items()}, {}
     for path in FOLDER.glob(f"*.{key(decided_by)}.xz"):
         stored = read(path)
@@ -41,12 +41,12 @@ def find(decided_by: Mapping[str, str], queries: Mapping[str, Query]) -> dict[st
 
 
 def read(path: Path) -> dict[str, Any]:
-    """A file's `decided_by`, and its `columns`: inputs, choices less their positions, positions."""
+    """Read a file's `decided_by` and `columns`: inputs, choices less their positions, positions."""
     return dict(json.loads(lzma.decompress(path.read_bytes())))
 
 
 def contents(decided_by: Mapping[str, str], choices: Mapping[str, Choice]) -> dict[str, Any]:
-    """What `read` is to give. Columns of like values compress far better than rows."""
+    """Arrange choices as `read` returns them. Columns compress far better than rows."""
     rows = []
     for text, choice in choices.items():
         blank = Choice([Pick(0, pick.primitive, pick.span) for pick in choice.picks], choice.tree)
@@ -68,5 +68,5 @@ def write(split: str, stored: Mapping[str, Any]) -> Path:
 
 
 def files(split: str = "*", method: str = "*") -> list[Path]:
-    """The shipped files of a split and a method."""
+    """List the shipped files of a split and a method."""
     return sorted(FOLDER.glob(f"{split}.{method}.*.xz"))

@@ -5,27 +5,25 @@ from collections.abc import Callable, Iterable, Sized
 from os import PathLike
 from typing import Any
 
-from mc2_tasks.core.errors import UserError, excerpt, warn_once
+from mc2_tasks.core.errors import UserError, excerpt, require_format, warn_once
 from mc2_tasks.core.examples import Example, tidied
-from mc2_tasks.core.legacy import with_old_defaults
-from mc2_tasks.core.options import DEFAULT_SEED, Options, options_with_role, parse_options
+from mc2_tasks.core.hub import DEFAULT_TOKENIZER
+from mc2_tasks.core.options import options_of, parse_options, spec_of
 from mc2_tasks.core.pool import Pool, Where, is_allowed
 from mc2_tasks.core.primitives import RULES, PrimitiveRule, collapse_whitespace
 from mc2_tasks.core.query import MAX_PRIMITIVES, make_query
-from mc2_tasks.core.roles import Role
-from mc2_tasks.core.signature import require_format
+from mc2_tasks.core.spec import DEFAULT_SEED
 from mc2_tasks.prompts.format import PromptFormat
 from mc2_tasks.prompts.limit import PromptLimit
 from mc2_tasks.selection.engine import Engine, Selection
-from mc2_tasks.selection.methods import GIVEN
+from mc2_tasks.selection.legacy import with_old_defaults
 from mc2_tasks.selection.methods.plugins import OwnChunker, OwnMatcher, OwnMethod
-from mc2_tasks.selection.strategy import Strategy, find_method
+from mc2_tasks.selection.strategy import Plugins, Strategy
 
 PICKLE_FORMAT = 3  # format 1 is a tuple of the arguments, with no number
 MAX_PRIMITIVES_UNDER_K = 2000  # with a fixed k, the time grows only in step with the input
-# The other two need a benchmark's trees and a file's columns, which a list of examples lacks.
-_OPTIONS = [n for n in options_with_role(Role.SELECTION) if n not in ("augment", "same_context")]
-_OPTIONS += ["device", "max_prompt_tokens", "tokenizer"]
+_OPTIONS = [name for name in options_of("selection") if name not in ("prebuilt", "selections")]
+_OPTIONS += ["primitives", "max_prompt_tokens", "tokenizer"]
 
 
 class Selector:
@@ -66,7 +64,7 @@ class Selector:
         seed: int = DEFAULT_SEED,
         allow_same_input: bool = False,
         max_prompt_tokens: int | None = None,
-        tokenizer: str | PathLike[str] | Callable[[str], Sized | int] = Options.tokenizer,
+        tokenizer: str | PathLike[str] | Callable[[str], Sized | int] = DEFAULT_TOKENIZER,
         **options: str | bool | int | PathLike[str] | None,
     ) -> None:
         parts = {"chunker": chunker, "matcher": matcher, "primitives": primitives}
@@ -74,28 +72,18 @@ class Selector:
         named = {name: part for name, part in keywords.items() if not callable(part)}
         self._method, self._allows_same_input = method, allow_same_input
         self._keywords = dict(keywords, num_fewshot=num_fewshot, seed=seed, **options)
-        strategy = Strategy(
-            find_method(method),
-            parse_options({**named, **options}, _OPTIONS),
-            chunker if callable(chunker) else None,
-            matcher if callable(matcher) else None,
-        )
+        name, plugins = Plugins.of(method, None, chunker, matcher)
+        given = parse_options({**named, **options}, _OPTIONS)
+        spec = spec_of(given, method=name, shots=num_fewshot, seed=seed)
+        strategy = Strategy(spec.selection, plugins)
         strategy.check()
-        if strategy.method is GIVEN:
-            raise UserError(f"the method {GIVEN.name} is only for mc2_fresh.")
-        if strategy.options.k and not strategy.method.takes_k:
-            warn_once(f"{strategy.method.name} chooses for each primitive, and does not use k")
+        if spec.selection.k and not strategy.method.takes_k:
+            warn_once(f"{name} chooses for each primitive, and does not use k")
         self._rule = primitives if callable(primitives) else RULES[primitives]
-        self._budget = strategy.budget(num_fewshot)
+        self._budget = strategy.budget
         self._most = MAX_PRIMITIVES_UNDER_K if self._budget.fixed else MAX_PRIMITIVES
-        self._limit = PromptLimit(
-            strategy.options.max_prompt_tokens,
-            strategy.options.tokenizer,
-            tokenizer if callable(tokenizer) else None,
-        )
-        self._engine = Engine(
-            Pool([]), strategy, self._budget, seed, keep_models=True, withholds_twins=True
-        )
+        self._limit = PromptLimit(spec.prompt, tokenizer if callable(tokenizer) else None)
+        self._engine = Engine(Pool([]), strategy, keep_models=True, withholds_twins=True)
         # Two locks, so that a change of the pool need not wait for a selection.
         self._selecting, self._changing = threading.Lock(), threading.Lock()
         self._examples: dict[tuple[str, str], list[Example]] = {}  # by input and target
@@ -139,11 +127,12 @@ class Selector:
                     )
             for example in checked:
                 key, self._is_stale = (example.input, example.target), True
-                if left := [one for one in self._examples.pop(key, ()) if one != example]:
+                left = [kept for kept in self._examples.pop(key, ()) if kept != example]
+                if left:
                     self._examples[key] = left
 
     def select(self, input: str, *, where: Where | None = None) -> Selection:
-        """The demonstrations for one input: `.examples` in prompt order, and `.tree`.
+        """Choose the demonstrations for one input: `.examples` in prompt order, and `.tree`.
 
         Args:
             input: The text to find demonstrations for.
@@ -153,7 +142,7 @@ class Selector:
         return self.select_many([input], where=where)[0]
 
     def select_many(self, inputs: Iterable[str], *, where: Where | None = None) -> list[Selection]:
-        """The same as `select` on each input, but faster."""
+        """Choose for many inputs as `select` does for one, but faster."""
         if isinstance(inputs, str):
             raise UserError("select_many takes several inputs. For one, use select.")
         if not (where is None or callable(where)):

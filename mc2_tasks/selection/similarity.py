@@ -28,11 +28,11 @@ class Similarity:
     close_call: float = 0.0
 
     def best(self, positions: Positions) -> int:
-        """The most similar of `positions`."""
+        """Find the most similar of `positions`."""
         return int(self.top(positions, 1)[0])
 
     def top(self, positions: Positions, count: int) -> Positions:
-        """The `count` most similar of `positions`, which are in pool order, as is the result."""
+        """Find the `count` most similar of `positions`, keeping their pool order."""
         scores = self.scores[positions]
         cutoff = scores.max() if count == 1 else np.partition(scores, -count)[-count]
         sure = scores > cutoff + self.close_call
@@ -51,7 +51,7 @@ class Similarity:
         return order
 
     def settled(self, positions: Positions) -> Scores:
-        """These examples' scores, free of the rounding noise of batching."""
+        """Score these examples free of the rounding noise of batching."""
         return self.exact(positions) if self.exact else self.scores[positions]
 
 

@@ -1,16 +1,18 @@
 """A method with the chunker, matcher and options that it is to use."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.options import Options
+from mc2_tasks.core.hub import DEFAULT_MODELS
 from mc2_tasks.core.pool import Pool
+from mc2_tasks.core.spec import SelectionSpec
 from mc2_tasks.selection.chunkers import CHUNKERS, Chunker
 from mc2_tasks.selection.matchers import MATCHERS, Matcher
 from mc2_tasks.selection.matchers.tokens import TokenMatcher, layer_of
-from mc2_tasks.selection.methods import GIVEN, METHODS, Method
+from mc2_tasks.selection.methods import METHODS, Method
 from mc2_tasks.selection.methods.plugins import (
     CheckedChunker,
     CheckedMatcher,
@@ -25,59 +27,87 @@ from mc2_tasks.selection.models.model import HelperModel
 
 
 @dataclass(frozen=True)
+class Plugins:
+    """A user's own code, in place of the method, chunker or matcher that a spec names."""
+
+    method: Method | None = None
+    chunker: OwnChunker | None = None
+    matcher: OwnMatcher | None = None
+
+    @classmethod
+    def of(
+        cls,
+        method: str | OwnMethod,
+        parameters: Mapping[str, object] | None = None,
+        chunker: object = None,
+        matcher: object = None,
+    ) -> tuple[str, "Plugins"]:
+        """Take those of the three that are functions. Also returns the method's name."""
+        tools: list[Any] = [tool if callable(tool) else None for tool in (chunker, matcher)]
+        if callable(method):
+            own = own_method(method, parameters or {})
+            return own.name, cls(own, *tools)
+        if parameters:
+            raise UserError(f"{method} takes no parameters: those are for a method of your own.")
+        return method, cls(None, *tools)
+
+
+@dataclass(frozen=True)
 class Strategy:
     """How demonstrations are to be chosen, from whatever pool. Making one loads nothing."""
 
-    method: Method
-    options: Options
-    own_chunker: OwnChunker | None = None
-    own_matcher: OwnMatcher | None = None
+    spec: SelectionSpec
+    plugins: Plugins = field(default_factory=Plugins)
 
     @property
-    def is_built_in(self) -> bool:
-        """Whether no code of the user's takes part."""
-        own_parts = (self.own_chunker, self.own_matcher)
-        return self.method in METHODS.values() and all(part is None for part in own_parts)
+    def method(self) -> Method:
+        method = self.plugins.method or METHODS.get(self.spec.method)
+        if method is None:
+            names = ", ".join(METHODS)
+            raise UserError(f"{self.spec.method!r} is not a method. Use {names} or a function.")
+        return method
+
+    @property
+    def budget(self) -> Budget:
+        """The shots for each primitive, or `k` if the method takes it. Zero-shot stays so."""
+        asked, k = Budget(self.spec.shots), self.spec.k
+        return Budget(fixed=k) if k and self.spec.shots and self.method.takes_k else asked
 
     def chunker(self) -> Chunker:
-        """The user's chunker, or else the one that the options name."""
-        if self.own_chunker is not None:
-            return CheckedChunker(self.own_chunker)
-        return CHUNKERS[self.options.chunker](self.options)
+        """Make the user's chunker, or else the one that the spec names."""
+        if self.plugins.chunker is not None:
+            return CheckedChunker(self.plugins.chunker)
+        return CHUNKERS[self.spec.chunker](self.spec)
 
     def matcher(self, pool: Pool) -> Matcher:
-        """The user's matcher, or else the one that the options name."""
-        if self.own_matcher is not None:
-            return CheckedMatcher(self.own_matcher, pool)
-        return MATCHERS[self.options.matcher](pool, self.options)
+        """Make the user's matcher, or else the one that the spec names."""
+        if self.plugins.matcher is not None:
+            return CheckedMatcher(self.plugins.matcher, pool)
+        return MATCHERS[self.spec.matcher](pool, self.spec)
 
     def token_matcher(self, pool: Pool) -> TokenMatcher:
-        """The matcher of token vectors, for Set-BSR."""
-        return TokenMatcher(pool, self.options)
-
-    def budget(self, shots: int) -> Budget:
-        """`shots` for each primitive, or `k` if the method takes it. Zero-shot stays zero-shot."""
-        asked, k = Budget(shots), self.options.k
-        return Budget(fixed=k) if k and shots and self.method.takes_k else asked
+        """Make the matcher of token vectors, for Set-BSR."""
+        return TokenMatcher(pool, self.spec)
 
     def describe(self) -> dict[str, str]:
-        """The method and its options as a signature gives them. Users' code has a digest."""
-        fields = {name: str(getattr(self.options, name)).lower() for name in self.method.options}
-        for name, own in (("chunker", self.own_chunker), ("matcher", self.own_matcher)):
+        """Give the method and its options as a signature does. Users' code gets a digest."""
+        fields = {name: str(getattr(self.spec, name)).lower() for name in self.method.options}
+        for name, own in (("chunker", self.plugins.chunker), ("matcher", self.plugins.matcher)):
             if name in fields and own is not None:
                 fields[name] = f"{name_of(own)}@{code_digest(own)}"
         if "token_layer" in fields:
-            fields["token_layer"] = str(layer_of(self.options))
+            fields["token_model"] = self.spec.token_model or DEFAULT_MODELS["token_model"]
+            fields["token_layer"] = str(layer_of(self.spec))
         return {"method": self.method.name, **dict(self.method.identity), **fields}
 
     def helper_models(self) -> list[HelperModel]:
-        """The models that selection will need."""
+        """List the models that selection will need."""
         models = {"chunker": self.chunker().model, "matcher": self.matcher(Pool([])).model}
         models["token_model"] = self.token_matcher(Pool([])).model
         return [model for part, model in models.items() if model and part in self.method.options]
 
     def options_read(self) -> set[str]:
-        """The options that make a difference to this strategy."""
+        """Name the options that make a difference to this strategy."""
         models = [model.option for model in self.helper_models()]
         running = ("device", "precision", "prebuilt") if models else ()
         return {*self.method.options, *models, *running, *(["k"] if self.method.takes_k else [])}
@@ -85,22 +115,9 @@ class Strategy:
     def check(self) -> None:
         """Refuse options that do not go together."""
         self.describe()
-        has_binary_trees = self.own_chunker is None and self.options.chunker == "ppl"
-        if "degree" in self.method.options and self.options.degree == "root" and has_binary_trees:
+        has_binary_trees = self.plugins.chunker is None and self.spec.chunker == "ppl"
+        if "degree" in self.method.options and self.spec.degree == "root" and has_binary_trees:
             raise UserError(
                 "degree=root changes nothing on the binary trees of chunker=ppl: "
                 "use chunker=benepar."
             )
-
-
-def find_method(method: str | OwnMethod, parameters: Mapping[str, object] | None = None) -> Method:
-    """A built-in method by its name, or the user's function as a method."""
-    if callable(method):
-        return own_method(method, parameters or {})
-    if parameters:
-        raise UserError(f"{method} takes no parameters: those are for a method of your own.")
-    if method == GIVEN.name:
-        return GIVEN
-    if method not in METHODS:
-        raise UserError(f"{method!r} is not a method. Use {', '.join(METHODS)} or a function.")
-    return METHODS[method]

@@ -4,18 +4,16 @@ import difflib
 from collections.abc import Iterable, Sequence
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.options import DEFAULT_SEED, Options
-from mc2_tasks.core.signature import Signature, task_version
+from mc2_tasks.core.options import Options, spec_of
+from mc2_tasks.core.spec import DEFAULT_SEED, GIVEN
 from mc2_tasks.data.benchmarks import (
     PAPER_SPLITS,
     all_groups,
     all_splits,
-    all_syntaxes,
     custom,
     fresh,
 )
-from mc2_tasks.selection.methods import GIVEN, METHODS
-from mc2_tasks.selection.strategy import Strategy, find_method
+from mc2_tasks.selection.methods import METHODS
 from mc2_tasks.tasks.plan import Plan
 from mc2_tasks.tasks.source import split_source
 
@@ -30,7 +28,7 @@ def tasks() -> dict[str, tuple[str, str]]:
 
 
 def split_groups() -> dict[str, Sequence[str]]:
-    """The splits of each group, under the name that it has with MC²."""
+    """Give the splits of each group, under the name that it has with MC²."""
     stems = {**all_groups(), fresh.NAME: list(fresh.SPLITS)}
     return {"mc2": PAPER_SPLITS, **{f"mc2_{stem}": splits for stem, splits in stems.items()}}
 
@@ -45,20 +43,11 @@ def groups() -> dict[str, list[str]]:
 
 
 def _methods_of(split: str) -> Iterable[str]:
-    return [GIVEN.name] if split in fresh.SPLITS else METHODS
-
-
-def current_version(signature: Signature) -> str:
-    """Today's version of the task that a signature is of. A user's own task keeps its own."""
-    syntax = all_syntaxes().get(signature.tested.get("scorer", ""))
-    if syntax is None:
-        return signature.tested["version"]
-    is_custom, mode = signature.tested["split"] == custom.NAME, signature.tested.get("mode")
-    return task_version(syntax.version, is_custom=is_custom, is_likelihood=mode == "likelihood")
+    return [GIVEN] if split in fresh.SPLITS else METHODS
 
 
 def split_of(task: str) -> str:
-    """The split of a task. Given a split's name, that name."""
+    """Give the split of a task. Given a split's name, that name."""
     return tasks().get(task, (task, ""))[0]
 
 
@@ -72,17 +61,17 @@ class Catalogue:
         return [*tasks(), *groups()]
 
     def plans(self, name: str) -> Iterable[Plan]:
-        """The plan of a task, or those of a group's tasks."""
+        """Make the plan of a task, or those of a group's tasks."""
         for task in groups().get(name, [name]):
             split, method = tasks()[task]
-            strategy = Strategy(find_method(method), self.options)
-            yield Plan(task, split_source(split, self.options), strategy)
+            spec = spec_of(self.options, split=split, method=method)
+            yield Plan(task, spec, split_source(spec))
 
 
 def load_plans(
     catalogue: Catalogue, names: Sequence[str], shots: int | None = None, seed: int = DEFAULT_SEED
 ) -> list[Plan]:
-    """The plans of these tasks and groups, each once. A mistyped name gets the closest ones."""
+    """Load the plans of these tasks and groups, each once. A typo gets the closest names."""
     for name in names:
         if name not in (known := catalogue.names()):
             close = ", ".join(difflib.get_close_matches(name, known, cutoff=0))
@@ -92,5 +81,5 @@ def load_plans(
 
 
 def sibling(name: str, method: str) -> str:
-    """The name of a task or group under a method."""
-    return name if method in ("mc2", GIVEN.name) else f"{name}_{method}"
+    """Give the name of a task or group under a method."""
+    return name if method in ("mc2", GIVEN) else f"{name}_{method}"

@@ -25,7 +25,7 @@ class Achieved:
 
 def measure(items: Sequence[PromptedItem], rule: PrimitiveRule) -> Achieved:
     """How long these prompts are, and how much of their inputs and golds they cover."""
-    cases = [(one.item.example, one.shown) for one in items]
+    cases = [(item.item.example, item.shown) for item in items]
     return Achieved(
         shots=fmean(len(shown) for _, shown in cases),
         prompt_characters=fmean(len(item.prompt) for item in items),
@@ -39,13 +39,13 @@ def measure(items: Sequence[PromptedItem], rule: PrimitiveRule) -> Achieved:
 
 
 def uncovered(text: str, shown: Sequence[Example], rule: PrimitiveRule) -> list[str]:
-    """The primitives of `text` that no demonstration contains."""
+    """List the primitives of `text` that no demonstration contains."""
     covered = {fold(primitive) for example in shown for primitive in rule(example.input)}
     return [primitive for primitive in rule(text) if fold(primitive) not in covered]
 
 
 def gold_share(gold: str, shown: Sequence[Example], n: int) -> float:
-    """The share of the gold's distinct n-grams that the targets hold; 1 if it has none."""
+    """Give the share of the gold's distinct n-grams that the targets hold; 1 if it has none."""
     wanted = _ngrams(gold, n)
     found = wanted & set().union(*(_ngrams(example.target, n) for example in shown))
     return len(found) / len(wanted) if wanted else 1.0

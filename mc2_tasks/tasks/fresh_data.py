@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.examples import Item
-from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import PrimitiveRule, find_primitives
 from mc2_tasks.core.progress import progress_bar
+from mc2_tasks.core.spec import ItemSpec
 from mc2_tasks.data.benchmarks import fresh
 from mc2_tasks.data.fresh.puzzles import Level, Puzzle
 
@@ -19,15 +19,16 @@ class FreshData:
 
     benchmark, origin, is_users = fresh.FRESH, None, False
 
-    def __init__(self, level: Level, options: Options) -> None:
-        self._level, self._options = level, options
+    def __init__(self, level: Level, test: ItemSpec) -> None:
+        self._level, self._test = level, test
         self.rule: PrimitiveRule = find_primitives
         self.pool = Pool([])
         self.unseen_compounds: dict[str, list[str]] = {}
 
     @functools.cached_property
     def items(self) -> Sequence[Item]:
-        count, puzzles = self._options.given.get("test_size") or fresh.ITEMS, []
+        size, puzzles = self._test.test_size, []
+        count = size if isinstance(size, int) else fresh.ITEMS
         with progress_bar("Drawing languages", count, "item") as bar:
             for number in range(count):
                 puzzles.append(self._puzzle(number))
@@ -52,4 +53,4 @@ class FreshData:
         yield f"That no other answer fits: {vars(item.example)['case']}"
 
     def _puzzle(self, number: int) -> Puzzle:
-        return fresh.puzzle(self._level, self._options.fresh_seed, self._options.part, number)
+        return fresh.puzzle(self._level, self._test.fresh_seed, self._test.part, number)

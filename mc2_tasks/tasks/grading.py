@@ -44,7 +44,7 @@ class ScorerGrader:
 
     @staticmethod
     def average(grades: Sequence[Grade]) -> dict[str, float]:
-        return {name: fmean(one.metrics[name] for one in grades) for name in grades[0].metrics}
+        return {name: fmean(grade.metrics[name] for grade in grades) for name in grades[0].metrics}
 
 
 def item_metrics(grades: Sequence[Grade]) -> dict[str, float]:
@@ -53,8 +53,8 @@ def item_metrics(grades: Sequence[Grade]) -> dict[str, float]:
     if len(grades) == 1:
         return means
     # Replies with no answer that parses have no vote. A tie goes to the earlier reply.
-    voters = [one for one in grades if one.metrics["well_formed"]]
-    votes = Counter((one.answer.tokens, one.metrics["exact_match"]) for one in voters)
+    voters = [grade for grade in grades if grade.metrics["well_formed"]]
+    votes = Counter((voter.answer.tokens, voter.metrics["exact_match"]) for voter in voters)
     return means | {MAJORITY: votes.most_common(1)[0][0][1] if votes else 0.0}
 
 

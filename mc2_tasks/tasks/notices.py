@@ -39,11 +39,11 @@ def log_prompts(
     if budget.is_zero_shot or not prompted:
         return
     split, total = source.tested["split"], len(prompted)
-    shots = [len(one.shown) for one in prompted]
+    shots = [len(prompt.shown) for prompt in prompted]
     spread = f" on average, from {min(shots)} to {max(shots)}" if len(set(shots)) > 1 else ""
     if set(shots) != {budget.fixed}:
         warn_once(f"{task}: an item gets {fmean(shots):.3g} demonstrations{spread}")
-    inputs = [one.item.example.input for one in prompted]
+    inputs = [prompt.item.example.input for prompt in prompted]
     pool, has_twins = source.data.pool, source.data.is_users
     if seen := sum(bool(pool.with_input(t) or (has_twins and pool.twins_of(t))) for t in inputs):
         warn_once(
@@ -51,14 +51,15 @@ def log_prompts(
             "(an item is never shown its own input)"
         )
     pairs = () if budget.fixed else zip(inputs, prompted, strict=True)  # k promises no coverage
-    gaps = [uncovered(text, one.shown, source.data.rule) for text, one in pairs]
+    gaps = [uncovered(text, prompt.shown, source.data.rule) for text, prompt in pairs]
     if lacking := sum(map(bool, gaps)):
         some = sorted({primitive for gap in gaps for primitive in gap})[:5]
         warn_once(
             f"{split}: {lacking} of {total} items have a primitive that no "
             f"demonstration covers, such as {', '.join(map(repr, some))}"
         )
-    if losses := [one.dropped for one in prompted if one.dropped]:
+    losses = [prompt.dropped for prompt in prompted if prompt.dropped]
+    if losses:
         warn_once(
             f"{task}: {len(losses)} of {total} items lost demonstrations to "
             f"mc2_max_prompt_tokens, {fmean(losses):.1f} each on average"
@@ -76,7 +77,8 @@ def log_origin(task: str, counts: Counter[str]) -> None:
 
 def log_repeats(task: str, items: Sequence[Item]) -> None:
     """Warn if the test rows hold fewer items than they seem to."""
-    if (distinct := len({first_id(item.id) for item in items})) < len(items):
+    distinct = len({first_id(item.id) for item in items})
+    if distinct < len(items):
         warn_once(
             f"{task}: the {len(items)} test rows are {distinct} distinct items. The score counts "
             "every row, but `mc2 report` takes the rows of an item for one piece of evidence."

@@ -15,7 +15,7 @@ class PromptedItem:
 
     item: Item
     selection: Selection
-    prompt: Any  # text, or what a chat template made of the messages
+    prompt: Any = None  # text, or what a chat template made of the messages
     dropped: int = 0  # how many of the selection's first examples `max_prompt_tokens` left out
     renaming: Renaming | None = None  # only `prompt` and `messages` show the made-up words
     messages: Messages | None = None  # if they were asked for besides the text
@@ -33,12 +33,12 @@ class PromptedItem:
         return self.renaming.is_taught(self.item.example.target, self.shown)
 
     def as_shown(self, example: Example) -> Example:
-        """The item or a demonstration, after any relabelling."""
+        """Apply any relabelling to the item or a demonstration."""
         return self.renaming(example) if self.renaming else example
 
     def notes(self) -> dict[str, Any]:
-        """What a sample log records of the prompt."""
+        """Say what a sample log records of the prompt."""
         gold = "".join(self.item.example.target.split())
-        is_shown = any("".join(one.target.split()) == gold for one in self.shown)
+        is_shown = any("".join(example.target.split()) == gold for example in self.shown)
         taught = {"taught": self.is_taught} if self.renaming else {}
         return {"shots": len(self.shown), "dropped": self.dropped, "gold_shown": is_shown, **taught}

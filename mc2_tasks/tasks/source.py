@@ -8,8 +8,7 @@ from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example, Item
 from mc2_tasks.core.hashing import digest
-from mc2_tasks.core.options import Options
-from mc2_tasks.core.signature import task_version
+from mc2_tasks.core.spec import ItemSpec, PromptSpec, RunSpec
 from mc2_tasks.data.benchmarks import custom, fresh, titles_where
 from mc2_tasks.data.benchmarks.benchmark import Benchmark, Steps
 from mc2_tasks.data.relabelling import ROOM_FACTOR, Relabelling
@@ -17,6 +16,7 @@ from mc2_tasks.prompts import format as formats
 from mc2_tasks.tasks.data import Data, SplitData, find_split
 from mc2_tasks.tasks.fresh_data import FreshData
 from mc2_tasks.tasks.grading import Grader, ScorerGrader, find_scorer
+from mc2_tasks.tasks.versions import versions_of
 
 
 class Layout(Protocol):
@@ -50,7 +50,7 @@ class Source:
         return self.explain is not None
 
     def room(self, *, chat: bool) -> int:
-        """The number of tokens that a model may generate."""
+        """Give the number of tokens that a model may generate."""
         return self.answer_tokens + (self.prose_tokens if chat else 0)
 
     def describe(self, budget: Budget) -> dict[str, str | None]:
@@ -58,96 +58,83 @@ class Source:
         return {"instruction": None, **self.data.describe(budget), **self.wording}
 
 
-def split_source(name: str, options: Options) -> Source:
-    """One of this package's splits, or the user's files, under these options."""
+def split_source(spec: RunSpec) -> Source:
+    """Make the source of one of this package's splits, or of the user's files."""
+    test, name = spec.test, spec.test.split
     if name in fresh.SPLITS:
-        return _fresh_source(name, options)
-    split, is_dev = find_split(name, options), options.part == "dev"
+        return _fresh_source(spec)
+    split = find_split(spec)
     split, benchmark = (
-        split.on_development_set(options.test_size) if is_dev else split,
+        split.on_development_set(test) if test.part == "dev" else split,
         split.benchmark,
     )
     room, relabelling, steps = benchmark.answer_tokens, None, None
     read = ["part", "test_size", "instruction", "augment", "relabel"]
-    if options.relabel != "none":
-        relabelling = Relabelling(split, options.relabel, options.relabel_seed)
+    if test.relabel != "none":
+        relabelling = Relabelling(split, test.relabel, test.relabel_seed)
         room, read = room * ROOM_FACTOR, [*read, "relabel_seed"]
-    if options.prompt == "steps":
-        steps = require_steps("prompt=steps", name, benchmark, options)
+    if spec.prompt.prompt == "steps":
+        steps = require_steps("prompt=steps", benchmark, spec)
         room *= formats.STEPS_ROOM_FACTOR
-    is_reworded = options.instruction != Options.instruction
+    layout = formats.prompt_format(spec.prompt)
     return Source(
-        SplitData(split, options),
-        prompt_format(options),
+        SplitData(split, test, spec.pool),
+        layout,
         ScorerGrader(replace(find_scorer(benchmark.name), has_steps=bool(steps)), relabelling),
-        tested={
-            "version": task_version(
-                benchmark.syntax.version,
-                is_custom=name == custom.NAME,
-                is_likelihood=options.mode == "likelihood",
-            ),
-            "split": name,
-            "scorer": benchmark.name,
-            **({"part": options.part} if is_dev else {}),
-            **(relabelling.describe() if relabelling else {}),
-        },
+        tested=_tested(test, benchmark) | (relabelling.describe() if relabelling else {}),
         answer_tokens=room,
         prose_tokens=formats.CHAT_EXTRA_TOKENS,
         relabelling=relabelling,
         steps=steps,
-        wording={"instruction": digest(options.instruction)[:8] if is_reworded else None},
+        wording=_wording(spec.prompt),
         options_read=[*read, *custom.OPTIONS] if name == custom.NAME else read,
-        heading=prompt_format(options).heading,
+        heading=layout.heading,
     )
 
 
-def _fresh_source(name: str, options: Options) -> Source:
-    if options.prompt == "steps":
-        require_steps("prompt=steps", name, fresh.FRESH, options)
-    level, is_reworded = fresh.SPLITS[name], options.instruction != Options.instruction
-    data = FreshData(level, options)
-    layout = formats.PromptFormat(options.instruction if is_reworded else fresh.INSTRUCTION)
+def _fresh_source(spec: RunSpec) -> Source:
+    if spec.prompt.prompt == "steps":
+        require_steps("prompt=steps", fresh.FRESH, spec)
+    level = fresh.SPLITS[spec.test.split]
+    data, layout = (
+        FreshData(level, spec.test),
+        formats.prompt_format(spec.prompt, fresh.INSTRUCTION),
+    )
     return Source(
         data,
         layout,
         ScorerGrader(find_scorer(fresh.NAME)),
-        tested={
-            "version": task_version(
-                fresh.FRESH.syntax.version,
-                is_custom=False,
-                is_likelihood=options.mode == "likelihood",
-            ),
-            "split": name,
-            "scorer": fresh.NAME,
-            **({"part": options.part} if options.part == "dev" else {}),
-            "fresh_seed": fresh.seed_name(options.fresh_seed),
-        },
+        tested=_tested(spec.test, fresh.FRESH)
+        | {"fresh_seed": fresh.seed_name(spec.test.fresh_seed)},
         answer_tokens=fresh.TOKENS_A_SYMBOL * level.longest + custom.SPARE_TOKENS,
         prose_tokens=formats.CHAT_EXTRA_TOKENS,
-        wording={"instruction": digest(options.instruction)[:8] if is_reworded else None},
+        wording=_wording(spec.prompt),
         options_read=["part", "test_size", "instruction", "fresh_seed"],
         heading=layout.heading,
         explain=data.explain,
     )
 
 
-def prompt_format(options: Options) -> formats.PromptFormat:
-    """The standard format. Worked steps have their own instruction, unless the user gave one."""
-    asks_for_steps = options.prompt == "steps" and options.instruction == Options.instruction
-    return formats.PromptFormat(
-        formats.STEPS_INSTRUCTION if asks_for_steps else options.instruction
-    )
+def _tested(test: ItemSpec, benchmark: Benchmark) -> dict[str, str]:
+    version = versions_of(replace(test, scorer=benchmark.name)).current
+    part = {"part": "dev"} if test.part == "dev" else {}
+    return {"version": str(version), "split": test.split, "scorer": benchmark.name, **part}
 
 
-def require_steps(feature: str, split: str, benchmark: Benchmark | None, options: Options) -> Steps:
-    """The benchmark's way to break an input into parts, for a `feature` that needs one."""
-    if options.augment == "geca":
+def _wording(prompt: PromptSpec) -> dict[str, str | None]:
+    is_reworded = prompt.instruction not in (None, formats.INSTRUCTION)
+    return {"instruction": digest(prompt.instruction)[:8] if is_reworded else None}
+
+
+def require_steps(feature: str, benchmark: Benchmark | None, spec: RunSpec) -> Steps:
+    """Give the benchmark's way to break an input into parts, for a `feature` that needs one."""
+    if spec.pool.augment == "geca":
         raise UserError(f"{feature} cannot go with augment=geca, whose examples may be wrong.")
     if benchmark is None or benchmark.steps is None:
         raise UserError(
-            f"{feature} needs a grammar that gives an input's parts, which {split} lacks. "
-            f"It works on {titles_where(lambda one: one.steps)}."
+            f"{feature} needs a grammar that gives an input's parts, which {spec.test.split} "
+            f"lacks. It works on {titles_where(lambda benchmark: benchmark.steps)}."
         )
-    if options.mode == "likelihood":
+    if spec.test.mode == "likelihood":
         raise UserError(f"{feature} needs the model to write its steps: leave mode out.")
     return benchmark.steps

@@ -198,7 +198,7 @@ def test_list_says_what_is_at_hand_and_reads_none_of_it(capsys, request):
         return " ".join(capsys.readouterr().out.split())
 
     assert "mc2_cogs COGS to download yes 24155 21000" in listed()
-    request.getfixturevalue("shared")
+    request.getfixturevalue("real_data")
     printed = listed()
     assert printed.count("to download") == 2  # CFQ MCD2 and MCD3
     for line in ("mc2_cogs COGS at hand", "mc2_scan_length SCAN generated", "topk _topk yes"):
@@ -206,7 +206,7 @@ def test_list_says_what_is_at_hand_and_reads_none_of_it(capsys, request):
 
 
 @pytest.mark.parametrize("split", [name for name in all_splits() if not name.startswith("cfq")])
-def test_the_listed_sizes_are_the_datas(split, shared):
+def test_the_listed_sizes_are_the_datas(split, real_data):
     """CFQ's are checked whenever it is read."""
     parts = all_splits()[split].parts
     assert parts.sizes == (len(list(parts.train())), len(list(parts.test())))

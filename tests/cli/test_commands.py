@@ -77,7 +77,7 @@ def test_select_prints_what_it_achieves_and_gives_repeats_their_own_ids(tiny, tm
     )
 
 
-def test_select_takes_groups(shared, tmp_path):
+def test_select_takes_groups(real_data, tmp_path):
     main(["select", "mc2_scan_random", "mc2_scan_mcd1_random", "--limit", "2", "-o", str(tmp_path)])
     sizes = {path.stem: len(read_jsonl(path)) for path in tmp_path.glob("*.jsonl")}
     assert sizes == {f"mc2_scan_mcd{number}_random": 2 for number in (1, 2, 3)}

@@ -8,12 +8,12 @@ from tests.support import SMALL_ENCODER, SMALL_LM, serving
 
 
 def test_it_fetches_the_named_splits_and_goes_on_after_a_failure(
-    shared, tmp_path, monkeypatch, capsys
+    real_data, tmp_path, monkeypatch, capsys
 ):
     def respond(request):
         name = request.path.rpartition("/")[2]
         is_served = "mcd2" not in name
-        request.reply((shared / "data/scan" / name).read_bytes(), 200 if is_served else 404)
+        request.reply((real_data / "scan" / name).read_bytes(), 200 if is_served else 404)
 
     monkeypatch.setenv("MC2_DATA_DIR", str(tmp_path))
     fetch = pooch.HTTPDownloader.__call__

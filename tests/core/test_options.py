@@ -9,7 +9,7 @@ from mc2_tasks.core.options import options_from_metadata
     [
         ("test_size", "20", 20),
         ("test_size", 20, 20),
-        ("test_size", "all", None),
+        ("test_size", "all", "all"),
         ("diversity", True, True),
         ("diversity", "False", False),
         ("input_column", 7, "7"),
@@ -19,13 +19,13 @@ from mc2_tasks.core.options import options_from_metadata
     ],
 )
 def test_values_are_coerced_by_field(name, value, expected):
-    assert options_from_metadata({f"mc2_{name}": value, "api_key": "x"}).given == {name: expected}
+    assert options_from_metadata({f"mc2_{name}": value, "api_key": "x"}) == {name: expected}
 
 
 @pytest.mark.parametrize(
     ("name", "value", "message"),
     [
-        ("method", "random", "mc2_method is not an option. The options are: mc2_chunker, "),
+        ("method", "random", "mc2_method is not an option. The options are: .*mc2_chunker, "),
         ("visit", "up", "use bfs or dfs"),
         ("diversity", "maybe", "use false or true"),
         ("test_size", 0, "a number above 0 or all"),

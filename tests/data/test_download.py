@@ -84,9 +84,9 @@ def test_cfq_is_checked_by_columns_and_rows(columns, reason):
         all_splits()["cfq_mcd2"].test_examples()
 
 
-def test_cfq_comes_through_the_hubs_client_from_a_mirror(shared, tmp_path, monkeypatch):
+def test_cfq_comes_through_the_hubs_client_from_a_mirror(real_data, tmp_path, monkeypatch):
     commit, asked = "6627f9390245fe11ef09f349b82f6c89f577aabf", set()
-    body = (shared / "data/cfq/mcd1/test-00000-of-00001.parquet").read_bytes()
+    body = (real_data / "cfq/mcd1/test-00000-of-00001.parquet").read_bytes()
 
     def respond(request):
         asked.add((request.path, request.headers["Authorization"]))

@@ -7,7 +7,7 @@ from transformers import AutoTokenizer
 from mc2_tasks.cli import main
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example, Item, make_items
-from mc2_tasks.core.options import Options
+from mc2_tasks.core.options import spec_of
 from mc2_tasks.core.primitives import find_primitives
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.tasks.source import split_source
@@ -52,9 +52,9 @@ def faults(source, example, item_id, syntax):
 
 
 @pytest.mark.parametrize("split", SYNTAX)
-def test_properties_of_real_golds(split, shared):
+def test_properties_of_real_golds(split, real_data):
     """A spread of each split, or with MC2_EVERY_GOLD=1 all of it, which takes minutes."""
-    source = split_source(split, Options(relabel="both"))
+    source = split_source(spec_of({"relabel": "both"}, split=split))
     examples = [*source.data.pool.examples, *all_splits()[split].test_examples()]
     examples = examples[:: 1 if os.environ.get("MC2_EVERY_GOLD") else 1 + len(examples) // 1000]
     found = {
@@ -72,9 +72,12 @@ def test_properties_of_real_golds(split, shared):
     assert tokens <= source.room(chat=False)
 
 
-def test_literals_stay_and_canonical_forms_hold(shared):
+def test_literals_stay_and_canonical_forms_hold(real_data):
     def relabelled(split, text, gold):
-        source, item = split_source(split, Options(relabel="both")), Item("0", Example(text, gold))
+        source, item = (
+            split_source(spec_of({"relabel": "both"}, split=split)),
+            Item("0", Example(text, gold)),
+        )
         return source, item, source.relabelling.of(item)
 
     _, item, renaming = relabelled(
@@ -98,7 +101,7 @@ def test_literals_stay_and_canonical_forms_hold(shared):
 
 def test_scans_published_names_are_original_symbols_too():
     source, item = (
-        split_source("scan_length", Options(relabel="outputs")),
+        split_source(spec_of({"relabel": "outputs"}, split="scan_length")),
         Item("0", Example("", "JUMP")),
     )
     assert source.grader.score(item, "I_JUMP").metrics["exact_match"] == 0

@@ -251,7 +251,7 @@ def test_a_users_page_and_edited_splits_stay(compare):
         (["geoquery_tmcd1", "geoquery_tmcd2"], {}, None),
     ],
 )
-def test_no_setting_is_chosen_on_test_rows(splits, options, dev_items, shared):
+def test_no_setting_is_chosen_on_test_rows(splits, options, dev_items, real_data):
     grid = Grid(parse_options(options), [1], None, False, SMALL_LM)
     dev, test = (
         list(grid.trials(find_settings(["random"], [1]), list(map(Dataset, splits)), part))

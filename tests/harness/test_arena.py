@@ -30,7 +30,7 @@ def test_k_is_for_the_methods_that_it_suits(own_data, caplog):
 @pytest.mark.parametrize(
     ("split", "size"), [("geoquery_tmcd1", 110), ("geoquery_funql", 60), ("scan_mcd1", 45)]
 )
-def test_the_development_set(split, size, shared):
+def test_the_development_set(split, size, real_data):
     task = f"mc2_{split}_random"
     results = evaluate(task, {"part": "dev"}, num_fewshot=0)
     inputs = [sample["doc"]["input"] for sample in results["samples"][task]]

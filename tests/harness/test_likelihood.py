@@ -94,7 +94,7 @@ def test_a_backend_without_likelihoods_is_refused_before_selection(
         )
 
 
-def test_a_group_averages_both_metrics(shared):
+def test_a_group_averages_both_metrics(real_data):
     model = ScriptedModel(bits=lambda doc: len(doc["input"]))
     results = evaluate("mc2_scan_random", MODE, model, limit=3, bootstrap_iters=1)["results"]
     each = [results[f"mc2_scan_mcd{n}_random"]["gold_bits_per_byte,none"] for n in (1, 2, 3)]

@@ -57,7 +57,7 @@ def test_a_group_averages_its_splits(all_data, monkeypatch):
         *(("geoquery_funql", 276), ("geoquery_sql", 182), ("ecommerce", 355)),
     ],
 )
-def test_the_gold_scores_one_and_another_items_gold_about_zero(split, size, shared):
+def test_the_gold_scores_one_and_another_items_gold_about_zero(split, size, real_data):
     task = f"mc2_{split}_random"
     options = {"test_size": size} if size == 200 else {}
     results = evaluate(task, options, num_fewshot=0)

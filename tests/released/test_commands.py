@@ -23,7 +23,7 @@ COMMANDS = {
 @pytest.mark.parametrize("name", COMMANDS)
 def test_output(name, halving, tmp_path, monkeypatch, capsys, request):
     if name == "seqzero":
-        request.getfixturevalue("shared")
+        request.getfixturevalue("real_data")
     monkeypatch.chdir(tmp_path)
     items = read_jsonl(V1 / "selections/mc2_scan_length.jsonl")
     replies = [items[0]["target"], "JUMP", None]

@@ -140,7 +140,7 @@ def test_results_of_version_2_are_rescored_where_the_scorer_changed(scorer, then
     assert (cell["exact_match"] * 3, cell["signature"]["tested"][:9]) == (then, "version:2")
 
 
-def test_a_relabelled_log_of_version_2_is_rescored(shared, tmp_path):
+def test_a_relabelled_log_of_version_2_is_rescored(real_data, tmp_path):
     record(tmp_path, "mc2_cfq_mcd1_random", 2, limit=3, num_fewshot=0, options={"relabel": "both"})
     (file,) = tmp_path.rglob("results_*")
     file.write_text(file.read_text().replace("version:3|", "version:2|"))

@@ -49,7 +49,7 @@ def test_every_method_is_pinned():
 def test_each_split(split, halving, request):
     """CFQ MCD2 and MCD3 are pinned on stand-ins for their files."""
     if all_splits()[split].parts.files:
-        request.getfixturevalue("all_data" if split in ("cfq_mcd2", "cfq_mcd3") else "shared")
+        request.getfixturevalue("all_data" if split in ("cfq_mcd2", "cfq_mcd3") else "real_data")
     assert_pinned(f"prompts_{split}", describe(split, {"matcher": "bm25"}))
 
 
@@ -64,7 +64,7 @@ def test_each_split(split, halving, request):
         ("dev", "geoquery_tmcd1", {"part": "dev"}),
     ],
 )
-def test_options_that_need_a_benchmark(name, split, options, shared, halving):
+def test_options_that_need_a_benchmark(name, split, options, real_data, halving):
     pinned = describe(split, {"matcher": "bm25", **options}, PAPER_SUFFIXES)
     assert_pinned(f"prompts_{name}", pinned)
 
@@ -86,7 +86,7 @@ def test_options_and_flags(name, options, flags, own_data, halving):
     assert_pinned(f"prompts_{name}", describe("custom", own_data | options, **flags))
 
 
-def test_an_augmented_pool(shared, halving):
+def test_an_augmented_pool(real_data, halving):
     assert_pinned(
         "prompts_subs", describe("geoquery_funql", {"matcher": "bm25", "augment": "subs"})
     )

@@ -118,7 +118,7 @@ def test_a_wide_table_fits_and_loses_nothing():
     assert max(part.width() for part in parts) <= 100
 
 
-def test_a_breakdown_follows_the_metric_and_has_no_empty_row(shared, tmp_path, capsys):
+def test_a_breakdown_follows_the_metric_and_has_no_empty_row(real_data, tmp_path, capsys):
     record_bits(tmp_path, "mc2_cogs_random", [0.75] * 3, limit=3, num_fewshot=0)
     report(tmp_path, "--all")
     table = capsys.readouterr().out.partition("COGS by category and case. Gold bits per byte")[2]

@@ -22,7 +22,7 @@ def test_models_that_cannot_be_told_apart_share_a_rank(tmp_path):
     assert main(["report", str(tmp_path), "--splits=cogs"]) == 2
 
 
-def test_a_groups_average_with_lower_as_better(shared, tmp_path):
+def test_a_groups_average_with_lower_as_better(real_data, tmp_path):
     for model, bits in {"worse": 0.6, "better": 0.3}.items():
         rates = [bits + 0.01 * (number % 7) for number in range(60)]
         record_bits(tmp_path, "mc2_scan_random", rates, model=model, num_fewshot=0)

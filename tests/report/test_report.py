@@ -17,7 +17,7 @@ from tests.data.augment.test_subs import LARGE_TEXAN_CITIES, big
 from tests.harness.test_api_models import run as run_api
 from tests.lm import ScriptedModel
 from tests.report.runs import record, report, save
-from tests.support import write_jsonl
+from tests.support import reference, write_jsonl
 
 RANDOM, COVER = "mc2_scan_length_random", "mc2_scan_length_cover"
 NASTY = '=1+1 <img src=x onerror="document.title=1"> |[a](b) $x^$'
@@ -115,8 +115,8 @@ def test_a_chat_apis_logs_are_read(tmp_path):
     )
 
 
-def test_cogs_is_broken_down(shared, tmp_path):
-    sections = json.loads((shared / "reference/cogs_case_groups.json").read_text())
+def test_cogs_is_broken_down(real_data, tmp_path):
+    sections = json.loads(reference("cogs_case_groups.json").read_text())
     for number, cases in enumerate(CATEGORIES.values(), 1):
         assert set(cases) == {c for c, section in sections.items() if section[:3] == f"3.{number}"}
     record(tmp_path, "mc2_cogs_random", 30, limit=100)

@@ -167,7 +167,7 @@ def test_a_new_checkpoint_cannot_hide_beside_the_old_one(tmp_path, capsys):
     )
 
 
-def test_small_splits_that_each_fall_are_one_large_fall(shared, tmp_path, capsys):
+def test_small_splits_that_each_fall_are_one_large_fall(real_data, tmp_path, capsys):
     splits = ("tmcd1", "tmcd2", "tmcd3", "template1", "template2", "template3", "length")
     for right, split in itertools.product((20, 13), splits):
         record(tmp_path / str(right), f"mc2_geoquery_{split}_random", right, num_fewshot=0)

@@ -18,8 +18,8 @@ seeds = st.integers(0, 10**6)
 
 
 def under(run, method, characters=0):
-    signature = replace(run.signature, how={"method": method})
-    return replace(run, signature=signature, log=replace(run.log, prompt_characters=characters))
+    spec = replace(run.spec.with_values(method=method), signed=run.spec.signed | {"method": method})
+    return replace(run, spec=spec, log=replace(run.log, prompt_characters=characters))
 
 
 def findings(runs, margin=None):

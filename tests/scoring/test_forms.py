@@ -13,6 +13,7 @@ from mc2_tasks import is_correct
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.scoring.thinking import Thinking, opens_thinking
 from mc2_tasks.tasks.grading import find_scorer
+from tests.support import reference
 
 SPLITS = {
     **{name: name for name in ("cogs", "geoquery_funql", "geoquery_sql", "ecommerce")},
@@ -57,7 +58,7 @@ def near_misses(scorer):
 
 
 @pytest.mark.parametrize("scorer", SPLITS)
-def test_the_answer_that_is_meant_counts_and_no_other(scorer, shared):
+def test_the_answer_that_is_meant_counts_and_no_other(scorer, real_data):
     pairs = near_misses(scorer)
     assert len(pairs) > 15
     for gold, miss in pairs:
@@ -69,7 +70,7 @@ def test_the_answer_that_is_meant_counts_and_no_other(scorer, shared):
 
 
 @pytest.mark.parametrize("scorer", SPLITS)
-def test_thinking_that_never_closes_is_no_answer(scorer, shared):
+def test_thinking_that_never_closes_is_no_answer(scorer, real_data):
     reader, (gold, _) = find_scorer(scorer), near_misses(scorer)[0]
     answers = [reader.read(f"{opens}Final answer: {gold}") for opens, _ in THINKING]
     for answer in (*answers, reader.read(gold, Thinking(is_open=True))):
@@ -108,7 +109,7 @@ def test_a_text_gold_is_not_searched(gold):
     assert not is_correct("text", find_scorer("text").read(gold).found.span + " .x", gold)
 
 
-def test_sql_over_many_lines_with_comments(shared):
+def test_sql_over_many_lines_with_comments(real_data):
     statements = [
         "WITH Big AS (SELECT Name, Age years FROM Pets) SELECT Name, Age FROM Big ORDER BY Age",
         "SELECT Name n, Age a FROM Pets p LEFT JOIN Men o ON p.id = o.id WHERE Name = 'a. The b'",
@@ -188,8 +189,8 @@ def test_modifiers_and_quotes(scorer, reply, gold, is_right):
     assert is_correct(scorer, reply, gold) is is_right
 
 
-def test_spiders_golds_match_with_single_quotes(shared):
-    with gzip.open(shared / "reference/applications/spider_dev.jsonl.gz", "rt") as file:
+def test_spiders_golds_match_with_single_quotes(real_data):
+    with gzip.open(reference("applications/spider_dev.jsonl.gz"), "rt") as file:
         golds = [gold for line in file if '"' in (gold := json.loads(line)["query"])]
     assert len(golds) == 213
     assert [gold for gold in golds if not is_correct("sql", gold.replace('"', "'"), gold)] == []

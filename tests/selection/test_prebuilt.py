@@ -37,16 +37,16 @@ def test_the_files_are_small_and_hold_no_text():
 
 
 @pytest.mark.parametrize("split", sorted(all_splits().keys() - NOT_AT_HAND))
-def test_every_default_item_is_prebuilt(split, shared, monkeypatch):
+def test_every_default_item_is_prebuilt(split, real_data, monkeypatch):
     forbid(monkeypatch, LOADING)
     for suffix in ("", "_cm", "_global"):
         plan = plan_of(f"mc2_{split}{suffix}")
         plan.select(plan.items)
-        assert plan.engine.counts["prebuilt"] > 100
-        assert plan.engine.counts["computed"] == 0
+        assert plan.demonstrations.engine.counts["prebuilt"] > 100
+        assert plan.demonstrations.engine.counts["computed"] == 0
 
 
-def test_the_real_helper_models_choose_the_same(shared):
+def test_the_real_helper_models_choose_the_same(real_data):
     tasks = "mc2_geoquery_tmcd1,mc2_geoquery_tmcd1_cm,mc2_geoquery_tmcd1_global"
     shipped, computed = (evaluate(tasks, {"prebuilt": flag}, limit=12) for flag in (True, False))
     for task in tasks.split(","):
@@ -99,7 +99,7 @@ def test_only_examples_that_can_be_chosen_are_encoded(tmp_path, monkeypatch):
     def selection(cache):
         monkeypatch.setenv("MC2_CACHE_DIR", str(tmp_path / cache))
         plan = plan_of("mc2_custom_global", **options)
-        return plan.prompt(plan.items[0]).prompt, plan.engine._matcher._wanted.sum()
+        return plan.prompt(plan.items[0]).prompt, plan.demonstrations.engine._matcher._wanted.sum()
 
     prompt, encoded = selection("narrow")
     monkeypatch.setattr(VectorMatcher, "narrow", lambda *_: None)

@@ -9,7 +9,7 @@ from sentence_transformers import SentenceTransformer, util
 from mc2_tasks import Example, Selector
 from mc2_tasks.cli import main
 from mc2_tasks.selection.matchers import token_encoder, tokens
-from tests.support import SMALL_ENCODER, TOKEN_MODEL, read_jsonl, scan_rows
+from tests.support import SMALL_ENCODER, TOKEN_MODEL, read_jsonl, reference, scan_rows
 
 POOL, QUERIES = scan_rows(100), [one.input for one in scan_rows(110)[100:]]
 
@@ -31,14 +31,14 @@ def test_top_k_is_sentence_transformers_and_mmr_langchains():
     ]
 
 
-def test_set_bsr_chooses_as_its_authors_code_does(shared, tmp_path):
+def test_set_bsr_chooses_as_its_authors_code_does(real_data, tmp_path):
     task = "mc2_geoquery_tmcd1_setbsr"
     assert (
         main(["select", task, "--part=dev", f"--token_model={TOKEN_MODEL}", f"-o={tmp_path}"]) == 0
     )
     lines = read_jsonl(tmp_path / f"{task}.jsonl")
     ours = {line["input"]: [one["input"] for one in line["demonstrations"]] for line in lines}
-    for theirs in read_jsonl(shared / "reference/setbsr_geoquery_tmcd1_dev.jsonl"):
+    for theirs in read_jsonl(reference("setbsr_geoquery_tmcd1_dev.jsonl")):
         assert ours[theirs["input"]] == theirs["rows"]
     assert f"token_model:{TOKEN_MODEL}@" in lines[0]["signature"]["how"]
     assert "|token_layer:10|" in lines[0]["signature"]["how"]

@@ -9,8 +9,8 @@ from mc2_tasks.core.cache import Cache
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import AnnotatedExample, Example, filled_fields, fingerprint
 from mc2_tasks.core.hashing import file_digest
-from mc2_tasks.core.options import DEFAULT_SEED
 from mc2_tasks.core.primitives import fold
+from mc2_tasks.core.spec import DEFAULT_SEED
 from mc2_tasks.data.augment.geca import geca_swaps
 from mc2_tasks.data.augment.swaps import Swaps, listed_swaps, subtree_swaps
 from mc2_tasks.data.augment.tree_file import read_trees
@@ -60,7 +60,7 @@ def without_test_inputs(examples: Sequence[Example], split: Split) -> list[Examp
 
 
 def augmented_split(split: Split, kind: str) -> Split:
-    """The split with the pool that the option `augment` gives it, made once for all siblings."""
+    """Give the split a pool with made-up examples. It is made once for all sibling tasks."""
     trees = _trees_of(split) if kind == "subs" and not split.benchmark.swaps else None
     sources = (
         *(split.pool().identity, split.pool().rule.__name__, fingerprint(split.test_examples())),
@@ -76,7 +76,7 @@ def augmented_split(split: Split, kind: str) -> Split:
 
 
 def _grow(split: Split, kind: str) -> tuple[list[dict[str, str]], list[str]]:
-    """The examples to add, and what the user should know about them."""
+    """Make the examples to add, and the notes that the user should see about them."""
     made = augment(split, kind)
     kept = without_test_inputs(made.new, split)
     messages = [
@@ -104,7 +104,11 @@ def _swaps_of(split: Split, kind: str) -> tuple[Swaps, list[str]]:
 
 def _trees_of(split: Split) -> TreeFile:
     if split.parts.trees is None:
-        able = (one.name for one in all_splits().values() if one.parts.trees or one.benchmark.swaps)
+        able = (
+            split.name
+            for split in all_splits().values()
+            if split.parts.trees or split.benchmark.swaps
+        )
         raise UserError(
             f"augment=subs needs span trees, and {split.name} has none. It works on "
             f"{', '.join(able)} and your own file with trees. augment=geca needs none."

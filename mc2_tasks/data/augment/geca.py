@@ -31,16 +31,18 @@ class _Corpus:
     """The examples in code, each with its spans in the order in which they first occur."""
 
     def __init__(self, examples: Sequence[Example], span_tokens: int) -> None:
-        words = sum(len(one.input.split()) + len(one.target.split()) for one in examples)
+        words = sum(
+            len(example.input.split()) + len(example.target.split()) for example in examples
+        )
         _require(words, MAX_TOKENS, "words")
         self.examples = examples
         codes = defaultdict[str, int](itertools.count(_FIRST_CODE).__next__)
         self.coded = [
             _JOIN.join(
                 "".join(chr(codes[token]) for token in _TOKEN.findall(side))
-                for side in (one.input, one.target)
+                for side in (example.input, example.target)
             )
-            for one in examples
+            for example in examples
         ]
         found = [list(_spans(coded, span_tokens)) for coded in self.coded]
         counts = Counter(itertools.chain.from_iterable(found))
@@ -62,7 +64,7 @@ class _Corpus:
                 self.holders[span].append(position)
 
     def exchanged(self, position: int, old: Fragment, new: Fragment) -> Example:
-        """The example with each span of `old` replaced, and its own spacing kept round them."""
+        """Replace each span of `old` in the example, keeping the spacing round it."""
         texts, sides = dict(zip(old, map(self._text_of, new), strict=True)), []
         for text, coded in self._sides(position):
             tokens = list(_TOKEN.finditer(text))
@@ -73,7 +75,7 @@ class _Corpus:
         return replace(self.examples[position], input=sides[0], target=sides[1])
 
     def _sides(self, position: int) -> Iterator[tuple[str, str]]:
-        """The example's input and then its target, each as text and in code."""
+        """Give the example's input and then its target, each as text and in code."""
         example = self.examples[position]
         return zip((example.input, example.target), self.coded[position].split(_JOIN), strict=True)
 
@@ -125,8 +127,8 @@ def _partners(corpus: _Corpus) -> dict[Fragment, set[Fragment]]:
 
     partners = defaultdict(set)
     for group in groups:
-        for one, other in itertools.permutations(group, 2):
-            partners[one].add(other)
+        for example, other in itertools.permutations(group, 2):
+            partners[example].add(other)
     return partners
 
 

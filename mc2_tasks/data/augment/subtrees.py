@@ -52,7 +52,7 @@ class Subtree:
         )
 
     def taking(self, donor: Argument) -> Example:
-        """The example, with its own words for the predicate and the donor's for the rest."""
+        """Make an example with this one's words for the predicate and the donor's for the rest."""
         words, target = self.example.input.split(), self.example.target
         head = words[self.head.start : self.head.stop]
         words[self.words.start : self.words.stop] = [*donor.left, *head, *donor.right]
@@ -62,7 +62,7 @@ class Subtree:
 
 
 def find_subtrees(example: Example, spans: Sequence[Span]) -> list[Subtree]:
-    """Raises FaultyTreeError where the spans do not fit the example."""
+    """Find an example's subtrees. Raises FaultyTreeError where the spans do not fit it."""
     program = parse_program(example.target)
     _check(spans, len(example.input.split()), program)
     return list(_subtrees(example, spans, program))
@@ -95,7 +95,7 @@ def _subtrees(example: Example, spans: Sequence[Span], program: Term) -> Iterato
 
 
 def _labels(term: Term) -> set[str]:
-    """The span labels that could stand for this term."""
+    """List the span labels that could stand for this term."""
     return {term.name, *(f"{term.name}#{first.name}" for first in term.arguments[:1])}
 
 

@@ -27,9 +27,9 @@ def subtree_swaps(subtrees: Sequence[Subtree]) -> Swaps:
 
     @functools.cache
     def donors(category: str, has_left: bool, has_right: bool) -> list[Argument]:
-        """A donor may have words only on a side where the host has some."""
-        fitting = (one for one in arguments[category] if has_left or not one.left)
-        return sorted(one for one in fitting if has_right or not one.right)
+        """List a host's replacements, which have words only on sides where it has some."""
+        fitting = (argument for argument in arguments[category] if has_left or not argument.left)
+        return sorted(subtree for subtree in fitting if has_right or not subtree.right)
 
     # Subtrees that differ only in the argument that is replaced would make the same examples.
     blank = Argument(("\0",), ("\0",), "\0")
@@ -48,6 +48,6 @@ def _fit(host: Subtree) -> tuple[str, bool, bool]:
 
 
 def listed_swaps(examples: Iterable[Example]) -> Swaps:
-    """Swaps that are few enough to be made all at once."""
+    """Wrap a list of swaps that were few enough to be made all at once."""
     made = list(examples)
     return Swaps(len(made), made.__getitem__)

@@ -17,7 +17,7 @@ TREE_COLUMN = "gold_spans"
 
 
 def read_trees(path: Path, layout: FileLayout) -> tuple[list[Subtree], list[str]]:
-    """The file's subtrees in a fixed order, and a message for each tree that cannot be used."""
+    """Read a file's subtrees in a fixed order, with a message for each tree that is no use."""
     subtrees, sound, faults = [], 0, []
     for row in read_columns(path, replace(layout, optional=[TREE_COLUMN])):
         example = AnnotatedExample(collapse_whitespace(row.texts[0]), *row.texts[1:])
@@ -30,13 +30,13 @@ def read_trees(path: Path, layout: FileLayout) -> tuple[list[Subtree], list[str]
     if not sound and not faults:
         raise UserError(f"augment=subs needs span trees, but no row of {path} has {TREE_COLUMN!r}.")
     subtrees.sort(
-        key=lambda one: (content(one.example), one.words.start, one.words.stop, one.head.start)
+        key=lambda tree: (content(tree.example), tree.words.start, tree.words.stop, tree.head.start)
     )
     return subtrees, faults
 
 
 def _spans(cell: Any) -> list[Span]:
-    """A cell of CSV holds the list as JSON."""
+    """Read a row's spans. A cell of CSV holds the list as JSON."""
     try:
         entries = json.loads(cell) if isinstance(cell, str) else cell
         return list(dict.fromkeys(_span(dict(entry)) for entry in entries or ()))

@@ -30,22 +30,22 @@ def all_splits() -> dict[str, Split]:
 
 
 def all_groups() -> dict[str, Sequence[str]]:
-    """The splits that each benchmark's groups average."""
-    return {name: splits for one in BENCHMARKS for name, splits in one.groups.items()}
+    """Give the splits that each benchmark's groups average."""
+    return {name: splits for benchmark in BENCHMARKS for name, splits in benchmark.groups.items()}
 
 
 def titles_where(has_feature: Callable[[Benchmark], object]) -> str:
-    """The benchmarks that have a feature, as a message lists them."""
-    return ", ".join(one.title for one in BENCHMARKS if has_feature(one))
+    """Name the benchmarks that have a feature, as a message lists them."""
+    return ", ".join(benchmark.title for benchmark in BENCHMARKS if has_feature(benchmark))
 
 
 def all_syntaxes() -> dict[str, Syntax]:
     """By the name of their scorer: those for users' own data, and each benchmark's."""
-    return GENERAL | {one.name: one.syntax for one in (*BENCHMARKS, fresh.FRESH)}
+    return GENERAL | {benchmark.name: benchmark.syntax for benchmark in (*BENCHMARKS, fresh.FRESH)}
 
 
 def find_syntax(scorer: str) -> Syntax:
-    """Raises UserError for a name that is not a scorer's."""
+    """Look up a scorer's syntax by name. Raises UserError for a name that is not a scorer's."""
     syntaxes = all_syntaxes()
     if scorer not in syntaxes:
         raise UserError(f"{scorer!r} is not a scorer. Use one of: {', '.join(syntaxes)}.")

@@ -10,13 +10,14 @@ from pathlib import Path
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import Example, in_standard_order
 from mc2_tasks.core.folders import data_dir
-from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import PrimitiveRule, find_primitives
+from mc2_tasks.core.spec import ItemSpec
 from mc2_tasks.data.files.columns import FileLayout
 from mc2_tasks.data.splitting.folder import Origin
 from mc2_tasks.scoring.syntax import Syntax
 
+TEST_SIZE = 1000  # the paper's
 DEV_SHARE = 0.2  # of the training inputs, where they must serve as the development set
 
 Read = Callable[[], Iterable[Example]]
@@ -91,6 +92,7 @@ class Benchmark:
     fragment_tokens: int = 4  # for GECA, the longest span that it exchanges
     steps: Steps | None = None  # where a grammar gives them
     renamable: Renamable | None = None
+    prompts_version: int = 1  # the task version at which its prompts last changed
     caution: str = ""  # for whoever writes its test items to a file
 
 
@@ -104,12 +106,18 @@ class Split:
     origin: Origin | None = None  # of a folder from `mc2 split`
 
     def pool(self) -> Pool:
-        """The training set, loaded once for all sibling tasks."""
+        """Load the training set, once for all sibling tasks."""
         return _load_pool(self.parts.train, self.benchmark.primitives, data_dir())
 
     def test_examples(self) -> list[Example]:
         """The whole test set, so ordered that its first k examples are an unbiased sample."""
         return list(_load_in_order(self.parts.test, data_dir()))
+
+    def tested(self, spec: ItemSpec) -> list[Example]:
+        """Take as many test examples as `test_size` asks for."""
+        return self.test_examples()[
+            : None if spec.test_size == "all" else spec.test_size or TEST_SIZE
+        ]
 
     def fetch(self) -> None:
         """Download and check every file that any option may read."""
@@ -118,7 +126,7 @@ class Split:
         if self.parts.trees:
             self.parts.trees.fetch()
 
-    def on_development_set(self, test_size: int | None) -> "Split":
+    def on_development_set(self, spec: ItemSpec) -> "Split":
         """Give the split with a development set in place of its test set.
 
         That is its published one, or else the test rows beyond those that are tested, or else
@@ -127,7 +135,7 @@ class Split:
         if self.parts.dev:
             return replace(self, parts=replace(self.parts, test=self.parts.dev))
         rows = self.test_examples()
-        tested = max(test_size or len(rows), Options.test_size or 0)
+        tested = max(len(self.tested(spec)), TEST_SIZE)
         inputs = {example.input for example in rows[:tested]}
         if spare := tuple(example for example in rows[tested:] if example.input not in inputs):
             return replace(self, parts=replace(self.parts, test=InMemory(spare)))
@@ -138,7 +146,7 @@ class Split:
         inputs = list(dict.fromkeys(example.input for example in rows))
         if len(inputs) < 2:
             raise UserError(f"{self.name} has no development set, and no training row to spare.")
-        held = set(inputs[: min(math.ceil(DEV_SHARE * len(inputs)), Options.test_size or 0)])
+        held = set(inputs[: min(math.ceil(DEV_SHARE * len(inputs)), TEST_SIZE)])
         warn_once(f"{self.name} has no development set: {len(held)} training inputs serve as one")
         train = tuple(example for example in rows if example.input not in held)
         dev = tuple(example for example in rows if example.input in held)

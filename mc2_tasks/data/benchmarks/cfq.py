@@ -19,7 +19,7 @@ _NAMES = {symbol["freebase"]: symbol["name"] for symbol in SYMBOLS}
 
 
 def convert(query: str) -> str:
-    """The query on one line, renamed, less the FILTERs that only restate other clauses."""
+    """Put a query on one line, rename its terms, and drop FILTERs that restate other clauses."""
     head, *clauses, tail = query.strip().splitlines()
     kept = (_rename(clause) for clause in clauses if not clause.startswith("FILTER"))
     return f"{head} {' . '.join(kept)} {tail}"

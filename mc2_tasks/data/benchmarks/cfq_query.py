@@ -49,7 +49,7 @@ def _tokens(answer: str) -> list[str]:
 
 
 def parse(answer: str) -> tuple[str | None, list[Clause]]:
-    """The selected variable (None for a count) and the clauses."""
+    """Parse a query into its selected variable (None for a count) and its clauses."""
     query = _QUERY.fullmatch(" ".join(_tokens(answer)))
     if not query:
         raise MalformedError
@@ -73,7 +73,9 @@ def _orient(subject: str, relation: str, object_: str) -> Clause:
 def _canonical(answer: str) -> list[str]:
     selected, written = parse(answer)
     clauses = {_orient(*clause) for clause in written}
-    clauses -= {(one, DIFFERS, other) for one, relation, other in clauses if relation in SYMMETRIC}
+    clauses -= {
+        (subject, DIFFERS, other) for subject, relation, other in clauses if relation in SYMMETRIC
+    }
 
     fixed = [selected] if selected else []
     free = {term for clause in clauses for term in clause if term[0] == "?"} - {selected}

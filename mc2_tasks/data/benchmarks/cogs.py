@@ -38,7 +38,7 @@ _RELATION = re.compile(r"(\w+) \. (?:nmod \. )?(\w+) \( (x _ \d+) , (x _ \d+|\w+
 
 
 def convert(logical_form: str) -> str:
-    """The target for a sentence's logical form."""
+    """Convert a sentence's logical form into the target that prompts show."""
     nouns: dict[str, str] = {variable: noun for noun, variable in _NOUN.findall(logical_form)}
     verbs: dict[str, str] = {}
     edges: dict[str, dict[str, str]] = defaultdict(dict)

@@ -24,7 +24,9 @@ INSTRUCTION = (
     "bind most tightly, from the left, and the joiners have a strict order of precedence. "
     "Different words may have the same symbol or rule. Reply with the output only."
 )
-FRESH = Benchmark(NAME, "Fresh languages", replace(Sequences(SYMBOLS).syntax, version=3), {}, 0)
+FRESH = Benchmark(
+    NAME, "Fresh languages", replace(Sequences(SYMBOLS).syntax, version=3), {}, 0, prompts_version=3
+)
 
 # What the slow checks find for the default items: the first attempt passes, except for these.
 CHECKED: dict[int, dict[int, int]] = {
@@ -41,7 +43,7 @@ def seed_name(seed: int | str) -> str:
 
 @functools.cache
 def puzzle(level: Level, seed: int, part: str, number: int) -> Puzzle:
-    """It depends on nothing but these four."""
+    """Draw one puzzle, which depends on nothing but the arguments."""
     key = f"{seed} {part} {number}"
     if (seed, part) == (0, "test") and number < ITEMS and level.number in CHECKED:
         attempt = CHECKED[level.number].get(number, 0)
@@ -53,17 +55,17 @@ def puzzle(level: Level, seed: int, part: str, number: int) -> Puzzle:
 
 
 def as_items(level: Level, puzzles: list[Puzzle]) -> list[Item]:
-    """An item's case says how its answer was checked."""
+    """Turn puzzles into items, whose `case` says how the answer was checked."""
     check = "proved" if level.is_proved else "two-change check"
-    queries = (AnnotatedExample(**vars(_example(one.query)), case=check) for one in puzzles)
+    queries = (AnnotatedExample(**vars(_example(puzzle.query)), case=check) for puzzle in puzzles)
     return [
-        replace(item, demonstrations=tuple(map(_example, one.shown)))
-        for item, one in zip(make_items(queries), puzzles, strict=True)
+        replace(item, demonstrations=tuple(map(_example, puzzle.shown)))
+        for item, puzzle in zip(make_items(queries), puzzles, strict=True)
     ]
 
 
 def describe(solved: Puzzle) -> Iterator[str]:
-    """The grammar, and how the answer follows from it."""
+    """Describe the grammar, and how the answer follows from it."""
     grammar = solved.grammar
     joiners = sorted(grammar.strengths, key=lambda word: -grammar.strengths[word])
     for heading, form, words in (
@@ -84,4 +86,6 @@ def _example(pair: Pair) -> Example:
 
 
 def _spelt(letters: str) -> str:
-    return " ".join(SYMBOLS[LETTERS.index(one)] if one in LETTERS else one for one in letters)
+    return " ".join(
+        SYMBOLS[LETTERS.index(letter)] if letter in LETTERS else letter for letter in letters
+    )

@@ -37,7 +37,7 @@ def _tokens(answer: str) -> list[str]:
 
 
 def _requoted(token: str) -> str:
-    """The golds have their values in double quotes, which SQLite reads as it does single ones."""
+    """Put values in double quotes, as the golds have them. SQLite reads both kinds alike."""
     return f'"{token[1:-1]}"' if len(token) > 1 and token[0] == "'" else token
 
 
@@ -64,7 +64,7 @@ def _check_grammar(tokens: list[str]) -> None:
 
 
 def _rename_aliases(tokens: list[str]) -> list[str]:
-    """Number the aliases by first appearance. A table or column of the same name is left alone."""
+    """Renumber aliases by first appearance. A table or column of the same name is left alone."""
     padded = ["", "", *tokens, ""]
     windows = list(zip(padded, padded[1:], padded[2:], padded[3:], strict=False))
     aliased = {token: source for source, before, token, _ in windows if before == "AS"}

@@ -15,7 +15,9 @@ VERBS = ("walk", "look", "run", "jump")
 DIRECTIONS = ("left", "right")
 ACTIONS = tuple(word.upper() for word in VERBS + DIRECTIONS)
 # As SCAN's own files write them, and so as models know them from elsewhere.
-PUBLISHED_NAMES = {f"I_{'TURN_' * (one.lower() in DIRECTIONS)}{one}": one for one in ACTIONS}
+PUBLISHED_NAMES = {
+    f"I_{'TURN_' * (action.lower() in DIRECTIONS)}{action}": action for action in ACTIONS
+}
 
 
 def scan_primitives(text: str) -> list[str]:
@@ -59,7 +61,7 @@ def targets() -> dict[str, str]:
 
 
 def swap_directions(example: Example) -> Iterator[Example]:
-    """The command with one `left` or `right` turned the other way, in each way that it can be."""
+    """List each command that differs from this one by a single `left` or `right`."""
     words = example.input.split()
     for at, word in enumerate(words):
         if word in DIRECTIONS:

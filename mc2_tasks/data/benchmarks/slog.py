@@ -51,7 +51,7 @@ def _tokens(answer: str) -> list[str]:
 
 
 def _canonical(answer: str) -> list[str]:
-    """The answer's tokens, with the roles of each term sorted."""
+    """List the answer's tokens, with the roles of each term sorted."""
     stack = ["", *reversed(_tokens(answer))]
     canonical = _term(stack, depth=0)
     if stack != [""]:

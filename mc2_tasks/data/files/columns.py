@@ -30,7 +30,7 @@ class FileLayout:
 
 
 def plain_name(name: str) -> str:
-    """The form in which names are compared."""
+    """Convert a column's name to the form in which names are compared."""
     return fold(collapse_whitespace(name))
 
 

@@ -1,30 +1,27 @@
 """Reads a user's file of examples, as the options describe it."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from mc2_tasks.core.examples import AnnotatedExample, Example
-from mc2_tasks.core.options import Options
+from mc2_tasks.core.spec import FileSpec
 from mc2_tasks.data.files.columns import FileLayout
-from mc2_tasks.data.files.tables import Check, Row, read_columns, read_parallel
+from mc2_tasks.data.files.tables import Check, FileRow, read_columns, read_parallel
 
 
-def layout_of(options: Options) -> FileLayout:
-    """The columns of the input, the target and any context, and how to read them."""
-    names = options.input_column, options.target_column
-    if not options.header:
-        names = options.given.get("input_column", "1"), options.given.get("target_column", "2")
-    context = [options.context_column] if options.context_column else []
+def layout_of(files: FileSpec, scorer: str) -> FileLayout:
+    """Work out the columns of the input, the target and any context, and how to read them."""
+    usual = ("input", "target") if files.header else ("1", "2")
+    names = files.input_column or usual[0], files.target_column or usual[1]
+    context = [files.context_column] if files.context_column else []
     return FileLayout(
         [*names, *context],
-        options.header,
-        options.given.get("quoting"),
-        options.encoding,
+        files.header,
+        files.quoting,
+        files.encoding,
         may_be_empty=context,
-        json_column=names[1] if options.scorer in ("auto", "json") else None,
-        takes_string_lists=options.scorer == "json",
-        skips_bad_rows=options.bad_rows == "skip",
+        json_column=names[1] if scorer in ("auto", "json") else None,
+        takes_string_lists=scorer == "json",
+        skips_bad_rows=files.bad_rows == "skip",
     )
 
 
@@ -36,17 +33,17 @@ def paths_of(file: str) -> list[Path]:
     return max(readings, key=lambda paths: sum(map(Path.is_file, paths)) / len(paths))
 
 
-def read_rows(file: str, options: Options, check: Check | None = None, **layout: Any) -> list[Row]:
-    """The rows of a file. `layout` sets further fields of its `FileLayout`."""
-    (first, *second), wanted = paths_of(file), replace(layout_of(options), **layout)
+def read_rows(file: str, layout: FileLayout, check: Check | None = None) -> list[FileRow]:
+    """Read a table, or the two text files of `INPUTS+TARGETS`."""
+    first, *second = paths_of(file)
     if second:
-        return read_parallel(first, second[0], wanted, check)
-    return read_columns(first, wanted, check)
+        return read_parallel(first, second[0], layout, check)
+    return read_columns(first, layout, check)
 
 
-def read_examples(file: str, options: Options, check: Check | None = None) -> tuple[Example, ...]:
-    return tuple(map(example_of, read_rows(file, options, check)))
+def read_examples(file: str, layout: FileLayout, check: Check | None = None) -> tuple[Example, ...]:
+    return tuple(map(example_of, read_rows(file, layout, check)))
 
 
-def example_of(row: Row) -> Example:
+def example_of(row: FileRow) -> Example:
     return AnnotatedExample(*row.texts)

@@ -41,15 +41,18 @@ def read_json(path: Path, layout: FileLayout) -> Records:
 
 
 def as_json(value: Any) -> str:
-    """A cell from any kind of file as JSON text. A date, or the like, becomes a string."""
+    """Write a cell from any kind of file as JSON text. A date, or the like, becomes a string."""
     if isinstance(value, _Number):
         return value
     if isinstance(value, tuple | dict):
         pairs = value.items() if isinstance(value, dict) else value
-        return "{" + ", ".join(f"{as_json(str(key))}: {as_json(one)}" for key, one in pairs) + "}"
+        return (
+            "{" + ", ".join(f"{as_json(str(key))}: {as_json(value)}" for key, value in pairs) + "}"
+        )
     if isinstance(value, list):  # Parquet gives a map as a list of pairs
         is_map = any(
-            isinstance(one, tuple) and one and not isinstance(one[0], tuple) for one in value
+            isinstance(member, tuple) and member and not isinstance(member[0], tuple)
+            for member in value
         )
         return as_json(tuple(value)) if is_map else "[" + ", ".join(map(as_json, value)) + "]"
     text = json.dumps(value if value == value else None, ensure_ascii=False, default=str)
@@ -70,8 +73,12 @@ def _rows(path: Path, line: int, value: object) -> Records:
 def _is_too_deep(record: Cells) -> bool:
     level: list[Any] = [record]
     for _ in range(MAX_NESTING):
-        inner = (one if isinstance(one, list) else [value for _, value in one] for one in level)
+        inner = (
+            member if isinstance(member, list) else [value for _, value in member]
+            for member in level
+        )
         values = itertools.chain.from_iterable(inner)
-        if not (level := [value for value in values if isinstance(value, list | tuple)]):
+        level = [value for value in values if isinstance(value, list | tuple)]
+        if not level:
             return False
     return True

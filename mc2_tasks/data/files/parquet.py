@@ -39,7 +39,10 @@ def _read(path: Path, layout: FileLayout) -> tuple[dict[str, list[Any]], bool]:
     raw = io.BytesIO(read_bytes(path))
     file = pyarrow.parquet.ParquetFile(raw)
     schema, metadata = file.schema_arrow, file.metadata
-    wanted = [*layout.columns, *(one for one in layout.optional if positions_of(schema.names, one))]
+    wanted = [
+        *layout.columns,
+        *(column for column in layout.optional if positions_of(schema.names, column)),
+    ]
     fields = {column: _field_path(schema, column, str(path)) for column in wanted}
     if layout.keeps_all:
         fields |= {name: [name] for name in schema.names if [name] not in fields.values()}
@@ -50,11 +53,13 @@ def _read(path: Path, layout: FileLayout) -> tuple[dict[str, list[Any]], bool]:
         for chunk in map(group.column, range(group.num_columns))
         if any(f"{chunk.path_in_schema}.".startswith(f"{root}.") for root in roots)
     ]
-    stored = (max(one.total_uncompressed_size, BYTES_A_CELL * one.num_values) for one in chunks)
+    stored = (
+        max(chunk.total_uncompressed_size, BYTES_A_CELL * chunk.num_values) for chunk in chunks
+    )
     require_size(path, sum(stored))
 
     # A repeated value is stored once. It stays so until the size of all its copies is known.
-    repeated = {one.path_in_schema for one in chunks if one.has_dictionary_page}
+    repeated = {chunk.path_in_schema for chunk in chunks if chunk.has_dictionary_page}
     file = pyarrow.parquet.ParquetFile(raw, read_dictionary=sorted(repeated))
     arrays, size = {column: list[Any]() for column in fields}, 0
     for batch in file.iter_batches(BATCH_ROWS, columns=list(dict.fromkeys(roots))):
@@ -67,7 +72,7 @@ def _read(path: Path, layout: FileLayout) -> tuple[dict[str, list[Any]], bool]:
 
 
 def _field_path(fields: Sequence[Any], column: str, where: str) -> list[str]:
-    """The names that lead to a column, such as `translation` and `en`."""
+    """Find the names that lead to a column, such as `translation` and `en`."""
     import pyarrow
 
     names, (outer, dot, inner) = [field.name for field in fields], column.partition(".")

@@ -82,7 +82,8 @@ def names_and_body(path: Path, sheet: Sheet, layout: FileLayout) -> tuple[list[s
             position_of(names, column, f"{path}, {place}")
         return names, body
     names = [str(number) for number in range(1, len(sheet[0][1]) + 1)]
-    if strays := [column for column in layout.columns if column not in names]:
+    strays = [column for column in layout.columns if column not in names]
+    if strays:
         raise UserError(
             f"{path}: with header=false, columns are numbered from 1 to {len(names)}, so there "
             f"is no column {strays[0]!r}."

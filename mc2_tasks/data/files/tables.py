@@ -26,7 +26,7 @@ _READERS: dict[str, Callable[[Path, FileLayout], Records]] = {
 }
 
 
-class Row(NamedTuple):
+class FileRow(NamedTuple):
     """A row that is not blank."""
 
     where: str  # its file and place, for messages
@@ -34,19 +34,20 @@ class Row(NamedTuple):
     cells: Cells  # all that were read
 
     def optional(self, column: str) -> Any:
-        """A cell that need not be text. None if it is empty, or if there is no such column."""
+        """Read a cell that need not be text. Gives None if it is empty or missing."""
         names = [name for name, _ in self.cells]
         value = value_of(self.cells, column, self.where) if positions_of(names, column) else None
         return None if _is_empty(value) else value
 
 
 # Given all the rows, it makes a function that raises UserError for one that the caller cannot use.
-Check = Callable[[Sequence[Row]], Callable[[Row], None]]
+Check = Callable[[Sequence[FileRow]], Callable[[FileRow], None]]
 
 
-def read_columns(path: Path, layout: FileLayout, check: Check | None = None) -> list[Row]:
-    """A table's rows. Bad ones are named together, and refused or skipped as the layout says."""
-    if (reader := _READERS.get(_suffix(path))) is None:
+def read_columns(path: Path, layout: FileLayout, check: Check | None = None) -> list[FileRow]:
+    """Read a table's rows. Bad ones are named together, and refused or skipped by the layout."""
+    reader = _READERS.get(_suffix(path))
+    if reader is None:
         raise UserError(
             f"{path}: the name must end in one of {', '.join(_READERS)}, or that and .gz. "
             "Two text files with one example a line are given as INPUTS+TARGETS."
@@ -58,9 +59,10 @@ def read_columns(path: Path, layout: FileLayout, check: Check | None = None) -> 
 
 def read_parallel(
     inputs: Path, targets: Path, layout: FileLayout, check: Check | None = None
-) -> list[Row]:
+) -> list[FileRow]:
     """Two text files as a table: each line of one goes with the same line of the other."""
-    if tables := [path for path in (inputs, targets) if _suffix(path) in _READERS]:
+    tables = [path for path in (inputs, targets) if _suffix(path) in _READERS]
+    if tables:
         raise UserError(f"{tables[0]} is a table, not a text file with one example a line.")
     if len(layout.columns) > 2:
         raise UserError(f"{inputs} and {targets} are text files, which have no context_column.")
@@ -81,7 +83,7 @@ def _suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _rows(file: str, records: Records, layout: FileLayout, check: Check | None) -> list[Row]:
+def _rows(file: str, records: Records, layout: FileLayout, check: Check | None) -> list[FileRow]:
     if layout.max_rows:  # counted first, since that is far faster than checking them
         counted = list(itertools.islice(records, layout.max_rows + 1))
         if len(counted) > layout.max_rows:
@@ -93,9 +95,12 @@ def _rows(file: str, records: Records, layout: FileLayout, check: Check | None) 
         if isinstance(cells, str) or not all(_is_empty(value) for _, value in cells)
     ]
     if check:
-        check_row = check([row for row in read if isinstance(row, Row)])
-        read = [_checked(row, check_row) if isinstance(row, Row) else row for row in read]
-    rows, faults = [r for r in read if isinstance(r, Row)], [r for r in read if isinstance(r, str)]
+        check_row = check([row for row in read if isinstance(row, FileRow)])
+        read = [_checked(row, check_row) if isinstance(row, FileRow) else row for row in read]
+    rows, faults = (
+        [r for r in read if isinstance(r, FileRow)],
+        [r for r in read if isinstance(r, str)],
+    )
     if not rows:  # then one fault, such as a column's name, is likely to be the cause of all
         raise UserError(faults[0] if faults else f"{file} has no rows.")
     for column in layout.may_be_empty:  # a mistyped name must not pass for empty cells
@@ -106,17 +111,19 @@ def _rows(file: str, records: Records, layout: FileLayout, check: Check | None) 
     return rows
 
 
-def _row(where: str, cells: Cells | str, layout: FileLayout) -> Row | str:
+def _row(where: str, cells: Cells | str, layout: FileLayout) -> FileRow | str:
     """Make a row, or give the reason why it is bad."""
     if isinstance(cells, str):
         return cells
     try:
-        return Row(where, [_text_of(cells, name, where, layout) for name in layout.columns], cells)
+        return FileRow(
+            where, [_text_of(cells, name, where, layout) for name in layout.columns], cells
+        )
     except UserError as fault:
         return str(fault)
 
 
-def _checked(row: Row, check: Callable[[Row], None]) -> Row | str:
+def _checked(row: FileRow, check: Callable[[FileRow], None]) -> FileRow | str:
     try:
         check(row)
     except UserError as fault:

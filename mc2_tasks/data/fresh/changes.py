@@ -19,16 +19,16 @@ class Change(NamedTuple):
 
 
 def answers_nearby(grammar: Grammar, shown: Sequence[Pair], query: Sentence) -> Iterator[str]:
-    """The answer of each grammar within two changes that fits the demonstrations."""
+    """Give the answer of each grammar within two changes that fits the demonstrations."""
     symbols = symbols_of(shown)
     changes = list(single_changes(grammar, symbols))
     lacking = [(pair, grammar.rules.keys() - pair.sentence) for pair in shown]
     menders = {change: _menders(grammar, change, lacking) for change in changes}
     pairs = (
         both
-        for one, other in itertools.combinations(changes, 2)
-        if other.word in menders[one] and one.word in menders[other]
-        for both in _together(one, other)
+        for change, other in itertools.combinations(changes, 2)
+        if other.word in menders[change] and change.word in menders[other]
+        for both in _together(change, other)
     )
     for some in itertools.chain(([change] for change in changes), pairs):
         rival = changed(grammar, some)
@@ -37,7 +37,7 @@ def answers_nearby(grammar: Grammar, shown: Sequence[Pair], query: Sentence) -> 
 
 
 def single_changes(grammar: Grammar, symbols: str) -> Iterator[Change]:
-    """The grammar's strengths must be 0, 1, 2 and so on."""
+    """List the grammars one change away. This one's strengths must be 0, 1, 2 and so on."""
     for word, rule in grammar.rules.items():
         yield from (Change(word, new) for new in rules_for(role_of(rule), symbols) if new != rule)
     gaps = [place - 0.5 for place in range(len(grammar.strengths) + 1)]
@@ -54,7 +54,7 @@ def changed(grammar: Grammar, changes: Sequence[Change]) -> Grammar:
 def _menders(
     grammar: Grammar, change: Change, lacking: Sequence[tuple[Pair, set[str]]]
 ) -> set[str]:
-    """A second change can mend what this one breaks only if its word is in all those sentences."""
+    """Find the second changes that could mend this one: their word is in all that it breaks."""
     rival, words = changed(grammar, [change]), set(grammar.rules)
     for (sentence, output), absent in lacking:
         if change.word not in absent and absent & words and rival.output(sentence) != output:

@@ -55,7 +55,9 @@ class Puzzle:
         """Whether no other answer fits the demonstrations, as far as the check can see."""
         sentence, gold = self.query
         nearby = answers_nearby(self.grammar, self.shown, sentence)
-        return all(one == gold for one in (answers(self.shown, sentence) if by_search else nearby))
+        return all(
+            answer == gold for answer in (answers(self.shown, sentence) if by_search else nearby)
+        )
 
 
 class Chance:
@@ -75,7 +77,7 @@ class Chance:
 
 
 def first_good_attempt(level: Level, key: str) -> int:
-    """The first attempt whose puzzle passes the level's check. This is the slow part."""
+    """Find the first attempt whose puzzle passes the level's check. This is the slow part."""
     for attempt in itertools.count():
         puzzle = draw(level, key, attempt)
         if puzzle and puzzle.is_determined(by_search=level.is_proved):
@@ -84,7 +86,7 @@ def first_good_attempt(level: Level, key: str) -> int:
 
 
 def draw(level: Level, key: str, attempt: int) -> Puzzle | None:
-    """An unchecked puzzle, or None if this attempt breaks a rule that is quick to see."""
+    """Draw an unchecked puzzle, or None if this attempt breaks a rule that is quick to see."""
     chance = Chance(f"{level.number} {key} {attempt}")
     grammar = _grammar(level, chance)
     names, operators = grammar.words("name"), [*grammar.words("suffix"), *grammar.strengths]
@@ -97,19 +99,24 @@ def draw(level: Level, key: str, attempt: int) -> Puzzle | None:
             for suffix in (word for word in used if word not in grammar.strengths):
                 chance.choice(phrases).append(suffix)
             sentence = tuple(itertools.chain.from_iterable(phrases))[1:]
-            if len(output := grammar.output(sentence)) <= level.longest:
+            output = grammar.output(sentence)
+            if len(output) <= level.longest:
                 return Pair(sentence, output)
         return None
 
     (fewest, most), shown = level.operators, dict[Pair, None]()
-    if (query := pair(len(operators))) is None or len(set(query.output)) == 1:
+    query = pair(len(operators))
+    if query is None or len(set(query.output)) == 1:
         return None
     while len(shown) < level.words:
-        if (one := pair(fewest + chance.below(most - fewest + 1))) is None:
+        drawn = pair(fewest + chance.below(most - fewest + 1))
+        if drawn is None:
             return None
-        shown[one] = None
-    taught = {word for one in shown for word in one.sentence}
-    if len(taught) < level.words or any(one.output == query.output for one in shown):
+        shown[drawn] = None
+    taught = {word for demonstration in shown for word in demonstration.sentence}
+    if len(taught) < level.words or any(
+        demonstration.output == query.output for demonstration in shown
+    ):
         return None
     return Puzzle(grammar, sorted(shown, key=lambda p: (len(p.sentence), len(p.output))), query)
 

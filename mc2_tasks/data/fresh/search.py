@@ -38,7 +38,7 @@ def possible_roles(sentences: Sequence[Sentence]) -> Iterator[dict[str, Role]]:
     """Each way to give the words roles under which all the sentences are well formed."""
     words = list(dict.fromkeys(itertools.chain.from_iterable(sentences)))
     # A name comes first or after a joiner, and nothing else does. No joiner comes last.
-    pairs = {pair for one in sentences for pair in itertools.pairwise(("<", *one, ">"))}
+    pairs = {pair for sentence in sentences for pair in itertools.pairwise(("<", *sentence, ">"))}
 
     def extend(roles: dict[str, Role]) -> Iterator[dict[str, Role]]:
         decided = (pair for pair in pairs if pair[0] in roles and pair[1] in roles)
@@ -93,7 +93,7 @@ class _Search:
     def outputs(
         self, phrase: Sentence, rules: Mapping[str, str], stronger: Stronger
     ) -> Iterator[tuple[str, Stronger]]:
-        """The phrase's output under each order of the joiners that is still possible."""
+        """Give the phrase's output under each order of the joiners that is still possible."""
         if not phrase:
             yield "", stronger
             return

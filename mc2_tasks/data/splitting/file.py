@@ -1,5 +1,6 @@
 """From a user's file to a folder of splits, and what they should be told about it."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,9 +8,10 @@ from typing import Any
 
 from mc2_tasks.core.errors import excerpt
 from mc2_tasks.core.examples import Example
-from mc2_tasks.core.options import Options
+from mc2_tasks.core.primitives import RULES
+from mc2_tasks.core.spec import RunSpec
+from mc2_tasks.data.benchmarks.custom import testability
 from mc2_tasks.data.files.examples import layout_of, paths_of, read_rows
-from mc2_tasks.data.files.tables import Check
 from mc2_tasks.data.splitting.folder import COUNT, merge_rows, require_free, write_folder
 from mc2_tasks.data.splitting.splits import MAX_ROWS, CannotSplitError, DataSplit, Recipe, Splitter
 from mc2_tasks.data.targets.structure import AUTO, Analysis
@@ -33,14 +35,15 @@ def split_file(
     folder: Path,
     kinds: Sequence[str],
     recipe: Recipe,
-    options: Options,
-    check: Check,
+    spec: RunSpec,
     reading: str | Callable[[str], Any] = AUTO,
 ) -> Written:
-    """A kind that the rows do not allow is left out with a note, unless none is left."""
+    """Write a folder with each kind of split that the rows allow. Others get a note."""
     require_free(folder, paths_of(file))
-    rows = read_rows(file, options, check, keeps_all=True, max_rows=MAX_ROWS)
-    lines, notes = merge_rows(rows, layout_of(options).columns), []
+    layout = replace(layout_of(spec.files, spec.test.scorer), keeps_all=True, max_rows=MAX_ROWS)
+    check = functools.partial(testability, spec.test.scorer, RULES[spec.pool.primitives])
+    rows = read_rows(file, layout, check)
+    lines, notes = merge_rows(rows, layout.columns), []
     if repeats := len(rows) - len(lines):
         notes.append(f"Of {len(rows)} rows, {repeats} repeat another. {COUNT} counts them.")
     del rows  # they take more memory than all the rest
@@ -52,11 +55,10 @@ def split_file(
             faults[str(error)] = error
     if not splits:
         raise next(iter(faults.values()))
-    scorer = choose_scorer(options.scorer, (example.target for example in lines))
+    scorer = choose_scorer(spec.test.scorer, (example.target for example in lines))
     notes.append(f"Replies will be compared with the targets by scorer={scorer}.")
-    if kept := write_folder(
-        folder, splits, lines, splitter, recipe, replace(options, scorer=scorer)
-    ):
+    kept = write_folder(folder, splits, lines, splitter, recipe, spec.with_values(scorer=scorer))
+    if kept:
         notes.append(f"The split that was in {folder} is now in {kept}.")
     notes += [fault[0].upper() + fault[1:] for fault in faults]
     notes += [*unread_note(splitter.analysis), *_doubts(splitter, splits, recipe)]

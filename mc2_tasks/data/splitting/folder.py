@@ -8,17 +8,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.errors import UserError, require_format
 from mc2_tasks.core.examples import Example, fingerprint
 from mc2_tasks.core.files import is_litter, read_json_values, write_whole
-from mc2_tasks.core.options import Options
 from mc2_tasks.core.ownership import MANIFEST, is_replaceable, manifest_of, refusal
 from mc2_tasks.core.primitives import collapse_whitespace
-from mc2_tasks.core.signature import require_format
+from mc2_tasks.core.spec import RunSpec
 from mc2_tasks.data.files.columns import plain_name, positions_of
 from mc2_tasks.data.files.examples import example_of
 from mc2_tasks.data.files.json_rows import as_json
-from mc2_tasks.data.files.tables import Row
+from mc2_tasks.data.files.tables import FileRow
 from mc2_tasks.data.splitting.splits import KINDS, DataSplit, Recipe, Splitter
 from mc2_tasks.data.targets.readings import READINGS
 from mc2_tasks.data.targets.structure import AUTO
@@ -41,7 +40,7 @@ class Origin:
     scorer: str = "auto"
 
 
-def merge_rows(rows: Sequence[Row], columns: Sequence[str]) -> dict[Example, str]:
+def merge_rows(rows: Sequence[FileRow], columns: Sequence[str]) -> dict[Example, str]:
     """Each distinct example, and its line of JSON. `columns` has the input's and the target's."""
     others = defaultdict(list)
     for row in rows:
@@ -106,7 +105,7 @@ def write_folder(
     lines: Mapping[Example, str],
     splitter: Splitter[Example],
     recipe: Recipe,
-    options: Options,
+    spec: RunSpec,
 ) -> Path | None:
     """Write all of it, or leave the folder as it was.
 
@@ -116,8 +115,8 @@ def write_folder(
         "format": SPLIT_FORMAT,
         "rows": fingerprint(splitter.examples),
         "reading": splitter.analysis.reading,
-        "context_column": options.context_column and _free_name(options.context_column),
-        "scorer": options.scorer,
+        "context_column": spec.files.context_column and _free_name(spec.files.context_column),
+        "scorer": spec.test.scorer,
         **asdict(recipe),
         "splits": {
             kind: {part: len(getattr(split, part)) for part in PARTS} | asdict(split.measures)
@@ -146,7 +145,7 @@ def write_folder(
 
 
 def kinds_in(folder: Path) -> list[Path]:
-    """The splits in a folder from `mc2 split`."""
+    """List the splits in a folder from `mc2 split`."""
     return [folder / kind for kind in KINDS if (folder / kind / "train.jsonl").is_file()]
 
 

@@ -35,14 +35,14 @@ class Measures:
 def measure(train: Analysed, test: Analysed) -> Measures:
     """Neither may be empty."""
     known, new = ([structure for _, structure in part] for part in (train, test))
-    atoms = [_count(one.atoms for one in part) for part in (known, new)]
-    compounds = [_count(one.compounds for one in part) for part in (known, new)]
+    atoms = [_count(example.atoms for example in part) for part in (known, new)]
+    compounds = [_count(example.compounds for example in part) for part in (known, new)]
     unseen = unseen_compounds(known, new)
     commonest = sorted(_count(unseen).items(), key=lambda pair: (-pair[1], pair[0]))
     return Measures(
         divergence(atoms[0], atoms[1], ATOM_ALPHA),
         divergence(compounds[0], compounds[1], COMPOUND_ALPHA),
-        fmean(not atoms[0].keys() >= set(one.atoms) for one in new),
+        fmean(not atoms[0].keys() >= set(compound.atoms) for compound in new),
         fmean(map(bool, unseen)),
         dict(commonest[:COMMONEST]),
         *(fmean(length_of(example.target) for example, _ in part) for part in (train, test)),
@@ -59,7 +59,7 @@ def divergence(train: Counter[str], test: Counter[str], alpha: float) -> float:
 
 
 def length_of(target: str) -> int:
-    """The number of words and punctuation marks."""
+    """Count a text's words and punctuation marks."""
     return len(_TOKEN.findall(target))
 
 

@@ -54,7 +54,7 @@ class Tally:
         self._powers = [np.rint(_SCALE * counts**a).astype(np.int64) for a in (alpha, 1 - alpha)]
 
     def of(self, groups: NDArray[np.intp]) -> Counts:
-        """The occurrences in these groups together."""
+        """Add up the occurrences in these groups together."""
         counts: Counts = self._matrix[groups].sum(axis=0)
         return counts
 
@@ -94,7 +94,9 @@ class Sides:
     """Groups of rows, of which some are held out. The training set keeps each of their atoms."""
 
     def __init__(self, groups: Sequence[Group]) -> None:
-        self.atoms = Tally(((a for row in one for a in row.atoms) for one in groups), ATOM_ALPHA)
+        self.atoms = Tally(
+            ((a for row in group for a in row.atoms) for group in groups), ATOM_ALPHA
+        )
         self.sizes = np.array(list(map(len, groups)))
         self.is_held = np.zeros(len(groups), bool)
 
@@ -132,7 +134,7 @@ def most_divergent(groups: Sequence[Group], rows: int, seed: int, enough: float 
 def _anneal(
     groups: Sequence[Group], rows: int, seed: str, enough: float
 ) -> Iterator[tuple[Sides, float]]:
-    """The sides before each round, and their compound divergence."""
+    """Move groups between the sides, and yield the sides and their divergence before each round."""
     sides = Sides(groups)
     compounds = Tally(((c for row in g for c in row.compounds) for g in groups), COMPOUND_ALPHA)
     compounds.held += compounds.of(
@@ -140,7 +142,7 @@ def _anneal(
     )
 
     def ranked(step: int, turn: int, heat: float) -> NDArray[np.intp]:
-        """The groups that can take this step, those that gain most first."""
+        """List the groups that can take this step, those that gain most first."""
         movable, gains = np.flatnonzero(sides.is_held == (step < 0)), compounds.gains(step)
         if sides.atoms.divergence() > ATOM_LIMIT:
             gains -= ATOM_WEIGHT * sides.atoms.gains(step)

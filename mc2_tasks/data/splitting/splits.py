@@ -8,8 +8,8 @@ from typing import Any, Generic
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import AnyExample, Example, in_standard_order
-from mc2_tasks.core.options import DEFAULT_SEED
 from mc2_tasks.core.primitives import fold, twin_key
+from mc2_tasks.core.spec import DEFAULT_SEED
 from mc2_tasks.data.splitting.measures import Measures, length_of, measure
 from mc2_tasks.data.targets.structure import AUTO, Structure, analyse
 
@@ -92,7 +92,7 @@ class Splitter(Generic[AnyExample]):
         return DataSplit(next(parts), next(parts), next(parts), measures)
 
     def _held(self, by: str, recipe: Recipe) -> tuple[Groups, Groups]:
-        """The groups of the test set and of the development set."""
+        """Choose the groups of the test set and of the development set."""
         from mc2_tasks.data.splitting.search import Sides, most_divergent
 
         groups, rows = self._groups(by, recipe.seed), len(self.examples)
@@ -131,7 +131,7 @@ class Splitter(Generic[AnyExample]):
 
 
 def _linked(keys: Sequence[Sequence[Hashable]]) -> Groups:
-    """The rows that share a key of any kind, directly or through other rows."""
+    """Group the rows that share a key of any kind, directly or through other rows."""
     from scipy.cluster.hierarchy import DisjointSet
 
     sets, groups = DisjointSet(range(len(keys[0]))), defaultdict(list)

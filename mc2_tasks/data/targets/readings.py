@@ -34,7 +34,7 @@ def by_family(term: Term) -> Iterator[str]:
     for node in term.walk():
         names = [child.name for child in node.arguments if child != LITERAL]
         yield from (f"{node.name} > {name}" for name in names)
-        yield from (f"{node.name} > {one}, {other}" for one, other in itertools.pairwise(names))
+        yield from (f"{node.name} > {name}, {other}" for name, other in itertools.pairwise(names))
 
 
 def by_run(term: Term) -> Iterator[str]:
@@ -91,7 +91,7 @@ def _read_nested(target: str, marks: str, leaf: Callable[[str], Term], quoted: s
 
 def _read_top(target: str) -> Term:
     def without_words(term: Term) -> Term:
-        nodes = [without_words(one) for one in term.arguments if one is not LITERAL]
+        nodes = [without_words(argument) for argument in term.arguments if argument is not LITERAL]
         return Term(term.name, tuple(nodes) or term.arguments[:1])
 
     return without_words(_read_nested(target, "[]", lambda _word: LITERAL))
@@ -110,7 +110,7 @@ def _read_json(target: str) -> Term:
             return Term("[]", parts(value))
         # A tool call is named after its tool, and its arguments become its children.
         key = next((key for key in _NAMING_KEYS if isinstance(value.get(key), str)), None)
-        others = [one for name, one in value.items() if name != key]
+        others = [field for name, field in value.items() if name != key]
         if key and len(others) == 1 and isinstance(others[0], dict):
             return Term(value[key], parts(others[0]))
         return Term("{}", parts(value))
@@ -121,16 +121,16 @@ def _read_json(target: str) -> Term:
 def _read_sql(target: str) -> Term:
     from sqlglot import exp
 
-    def node(one: Any) -> Term:
-        if isinstance(one, exp.Literal) or (isinstance(one, exp.Column) and is_value(one)):
+    def node(part: Any) -> Term:
+        if isinstance(part, exp.Literal) or (isinstance(part, exp.Column) and is_value(part)):
             return LITERAL
-        if isinstance(one, exp.Column | exp.Table | exp.Identifier):  # an alias is no atom
-            return Term(one.name.lower())
-        if isinstance(one, exp.Alias | exp.Paren | exp.Subquery):
-            return node(one.this)
-        name = one.name if isinstance(one, exp.Anonymous) else one.key
-        name = "desc" if one.args.get("desc") else name
-        return Term(name.upper(), tuple(map(node, one.iter_expressions())))
+        if isinstance(part, exp.Column | exp.Table | exp.Identifier):  # an alias is no atom
+            return Term(part.name.lower())
+        if isinstance(part, exp.Alias | exp.Paren | exp.Subquery):
+            return node(part.this)
+        name = part.name if isinstance(part, exp.Anonymous) else part.key
+        name = "desc" if part.args.get("desc") else name
+        return Term(name.upper(), tuple(map(node, part.iter_expressions())))
 
     def is_value(column: Any) -> bool:
         return column.this.meta.get("start") in values
@@ -139,16 +139,18 @@ def _read_sql(target: str) -> Term:
         statements = list(filter(None, sql.parse(target)[1]))
     except MalformedError:
         raise ValueError("not SQL") from None
-    values = {start for one in statements for start in sql.double_quoted_values(one, target)}
+    values = {
+        start for statement in statements for start in sql.double_quoted_values(statement, target)
+    }
     first, *others = map(node, statements)
     return Term(";", (first, *others)) if others else first
 
 
 def _read_python(target: str) -> Term:
-    def node(one: ast.AST) -> Term:
-        match one:
+    def node(part: ast.AST) -> Term:
+        match part:
             case ast.Constant(value=bool() | None) | ast.Name():
-                return Term(ast.unparse(one))
+                return Term(ast.unparse(part))
             case ast.Constant():
                 return LITERAL
             case ast.Expr(value=only) | ast.Module(body=[only]):
@@ -160,8 +162,8 @@ def _read_python(target: str) -> Term:
                 return Term(called.name, (*called.arguments, *arguments))
             case ast.Attribute(value=owner, attr=name):
                 return Term(f".{name}", (node(owner),))
-        children = (c for c in ast.iter_child_nodes(one) if not isinstance(c, ast.expr_context))
-        return Term(type(one).__name__, tuple(map(node, children)))
+        children = (c for c in ast.iter_child_nodes(part) if not isinstance(c, ast.expr_context))
+        return Term(type(part).__name__, tuple(map(node, children)))
 
     try:
         with warnings.catch_warnings():
@@ -169,7 +171,7 @@ def _read_python(target: str) -> Term:
             module = ast.parse(target)
     except (SyntaxError, MemoryError):
         raise ValueError("not Python") from None
-    if not any(isinstance(one, ast.Call) for one in ast.walk(module)):
+    if not any(isinstance(node, ast.Call) for node in ast.walk(module)):
         raise ValueError("no call")
     return node(module)
 
@@ -179,7 +181,7 @@ def _read_tokens(target: str) -> Term:
 
 
 def own_reading(parse: Callable[[str], Any]) -> Reading:
-    """A user's function from a target to nested lists, each a name and then its arguments."""
+    """Wrap a user's function from a target to nested lists, each a name and its arguments."""
 
     def node(value: object) -> Term:
         match value:

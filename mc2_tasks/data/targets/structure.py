@@ -41,7 +41,7 @@ class Analysis:
     @property
     def has_structure(self) -> bool:
         """False for class labels and the like, which cannot be combined in new ways."""
-        compounded = [one.template for one in self.structures if one.compounds]
+        compounded = [structure.template for structure in self.structures if structure.compounds]
         return 2 * len(compounded) >= len(self.structures) and len(set(compounded)) > 5
 
 
@@ -64,13 +64,18 @@ def analyse(examples: Sequence[Example], reading: str | Callable[[str], Any] = A
         if blanked not in known:
             known[blanked] = _structure(blanked, chosen if parsed[target] else TOKENS)
     by_target = {target: known[term] for target, term in terms.items()}
-    return Analysis(chosen.name, [by_target[one.target] for one in examples], unread)
+    return Analysis(chosen.name, [by_target[example.target] for example in examples], unread)
 
 
 def unseen_compounds(train: Iterable[Structure], test: Iterable[Structure]) -> list[list[str]]:
     """For each test target, its compounds that no training target has."""
-    seen = set().union(*(one.compounds for one in {id(one): one for one in train}.values()))
-    return [sorted(set(one.compounds) - seen) for one in test]
+    seen = set().union(
+        *(
+            structure.compounds
+            for structure in {id(structure): structure for structure in train}.values()
+        )
+    )
+    return [sorted(set(example.compounds) - seen) for example in test]
 
 
 def _find_reading(reading: str | Callable[[str], Any], targets: Collection[str]) -> Reading:
@@ -95,7 +100,8 @@ def _parse(reading: Reading, target: str) -> Term | None:
     except (ValueError, RecursionError):
         return None
     for _ in range(MAX_DEPTH):
-        if not (level := [argument for node in level for argument in node.arguments]):
+        level = [argument for node in level for argument in node.arguments]
+        if not level:
             return term
     return None
 
@@ -120,8 +126,10 @@ def _blanked(term: Term, literals: Collection[str]) -> Term:
     if not term.arguments:
         return LITERAL if term.name in literals else term
     kept = (
-        _blanked(one, literals) if one.arguments or one.name in literals else one
-        for one in term.arguments
+        _blanked(argument, literals)
+        if argument.arguments or argument.name in literals
+        else argument
+        for argument in term.arguments
     )
     return Term(term.name, tuple(kept))
 

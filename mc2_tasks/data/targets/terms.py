@@ -29,7 +29,7 @@ class Term(NamedTuple):
 
 
 def parse_program(program: str) -> Term:
-    """The tree of a program such as `answer ( city ( all ) )`."""
+    """Parse a program such as `answer ( city ( all ) )` into a tree."""
     tokens = list(_TOKEN.finditer(program))[::-1]
     fault = FaultyTreeError(f"its target is not calls like f ( a , b ), at most {MAX_DEPTH} deep")
 
@@ -45,7 +45,8 @@ def parse_program(program: str) -> Term:
         arguments = [term(depth + 1)]
         while take(","):
             arguments.append(term(depth + 1))
-        if not (bracket := take(")")):
+        bracket = take(")")
+        if not bracket:
             raise fault
         return Term(name[0], tuple(arguments), name.start(), bracket.end())
 

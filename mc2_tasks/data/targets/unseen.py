@@ -12,7 +12,7 @@ STRUCTURE_VERSION = 1  # raise it when a reading gives other compounds
 
 
 def unseen_in(pool: Pool, tested: Sequence[Example], reading: str) -> list[list[str]]:
-    """A list for each of `tested`, or none at all if the targets have no structure."""
+    """List each tested gold's compounds that the pool lacks. Empty if targets have no structure."""
 
     def compute(keys: list[str]) -> list[dict[str, bytes]]:
         analysis = analyse([*pool.examples, *tested], reading)

@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mc2_tasks.core.errors import UserError, logger
-from mc2_tasks.experiments.compare.grid import Dataset, Grid, Setting, Trial
-from mc2_tasks.harness.run.runner import Runner
+from mc2_tasks.experiments.compare.datasets import Dataset
+from mc2_tasks.experiments.compare.grid import Grid, Setting, Trial
+from mc2_tasks.experiments.compare.sweep import Sweep
+from mc2_tasks.harness.run.runner import ModelFlags, Runner
 from mc2_tasks.report.analysis.board import Board, arrange
 from mc2_tasks.report.analysis.gaps import find_gaps
 from mc2_tasks.report.analysis.ranking import Ranking, rank_settings
 from mc2_tasks.report.analysis.verdict import judge
+from mc2_tasks.report.publishing import Report
 from mc2_tasks.report.render.table import Table
 from mc2_tasks.report.render.tables import gap_tables, ranking_table
 from mc2_tasks.results.loading import load_runs
@@ -18,8 +21,20 @@ from mc2_tasks.results.loading import load_runs
 FLATTERED = "The winner was chosen on these same items, which flatters its score."
 
 
+def compare(
+    sweep: Sweep, flags: ModelFlags, output: Path, metric: str | None, margin: float | None
+) -> tuple[list[Table], Path]:
+    """Run a sweep on a model. Returns the decision's tables, and the page of the folder's runs."""
+    longest, tables = [trial.longest_run() for trial in sweep.trials], []
+    with Runner.resuming(flags, output, longest) as runner:
+        comparison = _Comparison(runner, sweep.grid, metric, margin)
+        for part, trials in sweep.by_part.items():
+            tables += comparison.decide(trials, sweep.to_test if part == "dev" else [])
+    return tables, Report.of(load_runs([output]), {}, metric, margin).write_page_in(output)
+
+
 @dataclass(frozen=True)
-class Comparison:
+class _Comparison:
     """One model's runs, and the metric that decides between them."""
 
     runner: Runner
@@ -36,7 +51,9 @@ class Comparison:
             gaps = find_gaps(board, self.metric)
             gaps = [gap for gap in gaps if f"{gap.setting} ".startswith(f"{verdict.best.name} ")]
             return [replace(table, notes=notes), *gap_tables(gaps)]
-        chosen = dict.fromkeys(settings[one.runs[0]] for one in (verdict.best, verdict.recommended))
+        chosen = dict.fromkeys(
+            settings[standing.runs[0]] for standing in (verdict.best, verdict.recommended)
+        )
         board, ranking, _ = self._rank(list(self.grid.trials(list(chosen), to_test, "test")))
         tested = ranking_table(ranking)
         title = f"The choice on the test set. {ranking.metric.heading} (95% interval)"

@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from mc2_tasks.core.errors import warn_once
 from mc2_tasks.core.examples import Example, Item
 from mc2_tasks.data.benchmarks.benchmark import Steps
-from mc2_tasks.prompts.format import LABELS, PromptFormat
+from mc2_tasks.harness.run.asking import Question
+from mc2_tasks.prompts.format import LABELS, PromptFormat, prompt_format
 from mc2_tasks.tasks.grading import find_scorer
 from mc2_tasks.tasks.plan import Plan
-from mc2_tasks.tasks.source import prompt_format
 
 MAX_PARTS = 8  # SCAN's commands have up to 6, so an item takes at most 10 calls
 LISTING_INSTRUCTION = "List the parts of each input, from small to large. Reply with the list only."
 
-Question = tuple[Sequence[Example], Example]  # demonstrations, and a query
 # What a model meant to show in its reply to each question. It gets a whole stage at once.
 Ask = Callable[[PromptFormat, Sequence[Question]], list[str]]
 
@@ -31,8 +30,10 @@ class _Progress:
 
 def least_to_most(plan: Plan, steps: Steps, tested: Sequence[Item], ask: Ask) -> list[str]:
     """Each item's last reply. A bad list of parts or a malformed step leaves it empty."""
-    questions = [(one.selection.examples, one.item.example) for one in plan.prompts(tested)]
-    form, scorer = prompt_format(plan.options), find_scorer(plan.source.tested["scorer"])
+    questions = [
+        (prompted.selection.examples, prompted.item.example) for prompted in plan.prompts(tested)
+    ]
+    form, scorer = prompt_format(plan.spec.prompt), find_scorer(plan.source.tested["scorer"])
 
     def listed(example: Example) -> Example:
         return Example(example.input, ", ".join(part.input for part in steps(example.input)))
@@ -41,7 +42,7 @@ def least_to_most(plan: Plan, steps: Steps, tested: Sequence[Item], ask: Ask) ->
     lists = ask(listing, [(list(map(listed, shown)), query) for shown, query in questions])
     items = [
         _Progress(
-            list(dict.fromkeys(s for one in shown for s in steps(one.input))),
+            list(dict.fromkeys(s for demonstration in shown for s in steps(demonstration.input))),
             _parts_in(text, query.input),
         )
         for (shown, query), text in zip(questions, lists, strict=True)
@@ -68,7 +69,7 @@ def least_to_most(plan: Plan, steps: Steps, tested: Sequence[Item], ask: Ask) ->
 
 
 def _parts_in(reply: str, query: str) -> list[str]:
-    """The listed parts and then the query, or nothing if they are not made of its words."""
+    """Read the listed parts, ending with the query. Empty if they are not made of its words."""
     own = LABELS.input_line().split(reply, maxsplit=1)[0].strip().removeprefix(f"{LABELS.output}:")
     pieces = (" ".join(re.findall(r"[^\W\d_]+", piece)) for piece in re.split("[,;\n]", own))
     listed = list(dict.fromkeys(filter(None, pieces)))

@@ -18,7 +18,7 @@ BEFORE_CONDITION = r".*\) ?and"
 
 
 def cut(sql: str) -> tuple[str, str]:
-    """The match text, and all that follows it."""
+    """Cut a query into its match text and all that follows it."""
     ((match_text, rest),) = re.findall(r"^(.*?)\)((?: and | order by ).*)?$", sql[len(HEAD) :])
     return match_text, rest.strip()
 

@@ -1,13 +1,13 @@
 """A trained parser as an lm-eval model, with results that `mc2 report` reads."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.hashing import folder_digest
-from mc2_tasks.core.options import parse_options
-from mc2_tasks.core.signature import Signature
+from mc2_tasks.core.signature import halves
 from mc2_tasks.experiments.seqzero.folder import TUNED, UNTUNED, read_record
 from mc2_tasks.experiments.seqzero.parser import SlotFiller
 from mc2_tasks.experiments.seqzero.writer import Writer
@@ -31,9 +31,9 @@ def evaluate(
     parser = SlotFiller(layout, Writer(folder / TUNED), untuned)
 
     def answer(requests: Sequence[Any]) -> list[str]:
-        return parser.parse([one.doc["input"] for one in requests], [mix])[0]
+        return parser.parse([request.doc["input"] for request in requests], [mix])[0]
 
-    catalogue = Catalogue(parse_options({"instruction": ""}))
+    catalogue = Catalogue({"instruction": ""})
     (plan,) = load_plans(catalogue, [f"mc2_{recipe.benchmark}"], shots=0)
     method = ("seqzero", None if recipe.sequenced else "no_seq", ablation)
     how = {
@@ -42,6 +42,7 @@ def evaluate(
         **({} if ablation else {"gamma": str(mix.gamma)}),
         "weights": folder_digest(folder / TUNED)[:8],
     }
-    signature = Signature(plan.signature(plan.items[:limit]).tested, how)
+    tested, _ = halves(plan.signed(plan.items[:limit]))
+    signed = replace(plan.spec, signed=tested | how)
     runner = Runner(ModelFlags("SeqZero", {"pretrained": recipe.model}), output)
-    return plan.name, runner.run(plan, plan.items[:limit], answer, signature).scores
+    return plan.name, runner.run(plan, plan.items[:limit], answer, signed).scores

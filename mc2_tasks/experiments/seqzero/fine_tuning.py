@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import Trainer, TrainingArguments
 
 from mc2_tasks.core.examples import Example
-from mc2_tasks.experiments.seqzero.folder import Recipe
+from mc2_tasks.experiments.seqzero.folder import TrainingSpec
 from mc2_tasks.experiments.seqzero.formats import Format
 from mc2_tasks.experiments.seqzero.layout import SlotLayout
 from mc2_tasks.experiments.seqzero.writer import Writer
@@ -20,8 +20,8 @@ NO_LOSS = -100
 
 
 def encode(writer: Writer, layout: SlotLayout, examples: Sequence[Example]) -> list[dict[str, Any]]:
-    """The training sequences. Only a slot's text has a loss, not its cue."""
-    return [one for example in examples for one in _sequences(writer, layout, example)]
+    """Encode the training sequences. Only a slot's text has a loss, not its cue."""
+    return [sequence for example in examples for sequence in _sequences(writer, layout, example)]
 
 
 def _sequences(writer: Writer, layout: SlotLayout, example: Example) -> list[dict[str, Any]]:
@@ -52,11 +52,11 @@ def _pad(batch: Sequence[Mapping[str, Any]]) -> dict[str, torch.Tensor]:
 def fine_tune(
     writer: Writer,
     encoded: Sequence[dict[str, Any]],
-    recipe: Recipe,
+    recipe: TrainingSpec,
     form: Format,
     checkpoints: Path,
 ) -> None:
-    """Changes the writer's model in place, going on from the last epoch in `checkpoints`."""
+    """Train the writer's model in place, going on from the last epoch in `checkpoints`."""
     arguments = TrainingArguments(
         output_dir=str(checkpoints),
         num_train_epochs=recipe.epochs,
@@ -75,13 +75,15 @@ def fine_tune(
         logging_strategy="epoch",
         report_to="none",
     )
-    dataset = datasets.Dataset.from_list([one | {"length": len(one["labels"])} for one in encoded])
+    dataset = datasets.Dataset.from_list(
+        [sequence | {"length": len(sequence["labels"])} for sequence in encoded]
+    )
     trainer = Trainer(writer.model, arguments, data_collator=_pad, train_dataset=dataset)
     trainer.train(resume_from_checkpoint=_last_whole_checkpoint(checkpoints))
     writer.model.eval()  # the trainer leaves dropout on
 
 
 def _last_whole_checkpoint(checkpoints: Path) -> str | None:
-    """The trainer writes its state last, so a checkpoint that was cut short has none."""
+    """Find the newest checkpoint that has the trainer's state, which is written last."""
     whole = (state.parent for state in checkpoints.glob("checkpoint-*/trainer_state.json"))
     return max(map(os.fspath, whole), key=lambda name: int(name.rpartition("-")[2]), default=None)

@@ -4,9 +4,8 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.errors import UserError, require_format
 from mc2_tasks.core.files import read_json_values, write_whole
-from mc2_tasks.core.signature import require_format
 from mc2_tasks.experiments.seqzero.formats import BENCHMARKS, FORMATS, NEWEST_FORMAT
 from mc2_tasks.experiments.seqzero.layout import SlotLayout
 from mc2_tasks.experiments.seqzero.mixing import Mix
@@ -16,7 +15,7 @@ TUNED, UNTUNED, CHECKPOINTS = "tuned", "untuned", "checkpoints"
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingSpec:
     """All that decides what is trained."""
 
     benchmark: str
@@ -35,7 +34,7 @@ class Recipe:
 class Record:
     """How a folder's model was trained, and how each gamma did on the development set."""
 
-    recipe: Recipe
+    recipe: TrainingSpec
     development: dict[str, float]  # exact match under each gamma; empty until training is over
     format: int = NEWEST_FORMAT
 
@@ -49,7 +48,7 @@ class Record:
         return form.in_prose[recipe.benchmark]
 
     def mix(self, gamma: float) -> Mix:
-        """The ensemble at `gamma`, by this format's rule."""
+        """Make the ensemble at `gamma`, by this format's rule."""
         return Mix(gamma, FORMATS[self.format].mixes_logarithm)
 
     @property
@@ -63,7 +62,7 @@ def write_record(folder: Path, record: Record) -> None:
 
 
 def read_record(folder: Path) -> Record:
-    """Raises UserError for a folder that `mc2 seqzero train` did not write."""
+    """Read a model's record. Raises UserError if `mc2 seqzero train` did not write the folder."""
     path = folder / RECORD
     if not path.is_file():
         raise UserError(f"{folder} has no {RECORD}: it is not from `mc2 seqzero train`.")
@@ -73,7 +72,7 @@ def read_record(folder: Path) -> Record:
         if stored["format"] not in FORMATS:
             require_format(stored["format"], NEWEST_FORMAT)
         scores = {str(float(g)): float(score) for g, score in stored["development"].items()}
-        recipe = Recipe(**stored["recipe"])
+        recipe = TrainingSpec(**stored["recipe"])
         if recipe.benchmark not in BENCHMARKS:
             raise ValueError(f"no benchmark is called {recipe.benchmark}")
         return Record(recipe, scores, stored["format"])

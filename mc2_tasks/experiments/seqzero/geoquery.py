@@ -38,7 +38,7 @@ def from_plain(plain: str) -> str:
 
 
 def _split_clauses(sql: str) -> list[str]:
-    """A subquery stays inside its clause, HAVING with GROUP BY and LIMIT with ORDER BY."""
+    """Split SQL into clauses. Subqueries, HAVING and LIMIT stay with the clause before them."""
     plain, depth, keywords = to_plain(sql), 0, []
     for mark in re.finditer(rf'"[^"]*"|[()]|\b(?:{"|".join(_WRITING_ORDER)})\b', plain):
         depth += (mark[0] == "(") - (mark[0] == ")")
@@ -46,7 +46,8 @@ def _split_clauses(sql: str) -> list[str]:
             keywords.append(mark)
     ends = [*(keyword.start() for keyword in keywords[1:]), None]
     found = {
-        one[0]: plain[one.end() : end].strip() for one, end in zip(keywords, ends, strict=True)
+        keyword[0]: plain[keyword.end() : end].strip()
+        for keyword, end in zip(keywords, ends, strict=True)
     }
     return [found.get(keyword, MISSING) for keyword in _FILLING_ORDER]
 
@@ -77,7 +78,9 @@ CLAUSES = SlotLayout(
     _join_clauses,
 )
 ONE_SLOT = SlotLayout(
-    (Slot("", {".* from": TABLES}),), lambda sql: [to_plain(sql)], lambda one: from_plain(one[0])
+    (Slot("", {".* from": TABLES}),),
+    lambda sql: [to_plain(sql)],
+    lambda texts: from_plain(texts[0]),
 )
 _CLOSED_FROM = (replace(CLAUSES.slots[0], closed=True), *CLAUSES.slots[1:])
 SEQUENCED = replace(CLAUSES, slots=_CLOSED_FROM, question=str.lower).respelt(_space_out, _close_up)

@@ -27,10 +27,10 @@ class SlotLayout:
 
     @property
     def allowed(self) -> list[str]:
-        return [one for slot in self.slots for group in slot.allowed.values() for one in group]
+        return [text for slot in self.slots for group in slot.allowed.values() for text in group]
 
     def respelt(self, spell: Callable[[str], str], undo: Callable[[str], str]) -> "SlotLayout":
-        """The same slots, whose texts the model sees as `spell` writes them."""
+        """Copy the layout, so that the model sees the slots' texts as `spell` writes them."""
         return replace(
             self,
             split=lambda sql: [spell(text) for text in self.split(sql)],

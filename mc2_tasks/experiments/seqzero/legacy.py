@@ -14,7 +14,7 @@ _PAIRS = tuple(
 
 
 def _split(sql: str) -> list[str]:
-    """`that` in place of `and` makes English of the cue."""
+    """Split a query into slots, with `that` in place of `and` so that the cue reads as English."""
     match_text, rest = cut(sql)
     return [match_text, re.sub(r"^and\b", "that", rest)]
 

@@ -23,7 +23,7 @@ def build_trie(allowed: Iterable[Tokens]) -> dict[Tokens, list[int]]:
 
 
 def rescale(logits: torch.Tensor, permitted: Sequence[int]) -> torch.Tensor:
-    """The distribution, renormalised over the permitted tokens."""
+    """Renormalise a distribution over the permitted tokens."""
     rescaled = logits.new_zeros(logits.shape)
     rescaled[list(permitted)] = logits[list(permitted)].softmax(-1)
     return rescaled
@@ -45,6 +45,6 @@ class Mix:
     def scores(
         self, tuned: torch.Tensor, untuned: torch.Tensor, permitted: Sequence[int]
     ) -> torch.Tensor:
-        """A score for each token, from the two models' logits."""
+        """Score each token, from the two models' logits."""
         ours = tuned.log_softmax(-1) if self.logarithm else tuned.softmax(-1)
         return self.gamma * ours + (1 - self.gamma) * rescale(untuned, permitted)

@@ -40,7 +40,7 @@ class SlotFiller:
     def parse(
         self, questions: Sequence[str], mixes: Sequence[Mix] = (TUNED_ONLY,)
     ) -> list[list[str]]:
-        """The queries under each of `mixes`. Where those agree, the work is done once."""
+        """Parse the inputs under each of `mixes`. Where those agree, the work is done once."""
         tuned = self.tuned
         starts = [Prompt(self.layout.question(text), tuned.start) for text in questions]
         table = [[_Parse(start, mix) for start in starts] for mix in mixes]
@@ -70,7 +70,7 @@ class SlotFiller:
         ending = (self.tuned.end,) if slot.closed else ()
         walks = []
         for pattern, strings in slot.allowed.items():
-            trie = build_trie(self.tuned.tokens(one) + ending for one in strings)
+            trie = build_trie(self.tuned.tokens(string) + ending for string in strings)
             leads = ((parse, self._lead(parse.slot, pattern)) for parse in parses)
             walks += [_Walk(parse, lead, trie) for parse, lead in leads if lead is not None]
         while walking := [walk for walk in walks if walk.path in walk.trie]:
@@ -93,12 +93,14 @@ class SlotFiller:
             walk.path += (best_of(scores, permitted) if strict else int(scores.argmax()),)
 
     def _lead(self, draft: Tokens, pattern: str) -> Tokens | None:
-        """The shortest start of the draft that matches."""
+        """Find the shortest start of the draft that matches."""
         starts = (draft[:length] for length in range(len(draft)))
-        return next((one for one in starts if re.fullmatch(pattern, self.tuned.text(one))), None)
+        return next(
+            (start for start in starts if re.fullmatch(pattern, self.tuned.text(start))), None
+        )
 
     def _as_prose(self, prompt: Prompt) -> Prompt:
-        """The prompt for the untuned model: no leading space, and no end marks between slots."""
+        """Reword the prompt for the untuned model: no leading space, no end marks in it."""
         start = self.tuned.start
         rest = (token for token in prompt.written[len(start) :] if token != self.tuned.end)
         return Prompt(prompt.question.lstrip(), (*start, *rest))

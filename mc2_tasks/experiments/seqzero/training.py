@@ -16,8 +16,8 @@ from mc2_tasks.experiments.seqzero.folder import (
     RECORD,
     TUNED,
     UNTUNED,
-    Recipe,
     Record,
+    TrainingSpec,
     read_record,
     write_record,
 )
@@ -28,7 +28,7 @@ from mc2_tasks.experiments.seqzero.writer import Writer
 from mc2_tasks.tasks.grading import is_correct
 
 
-def train(recipe: Recipe, folder: Path) -> Record:
+def train(recipe: TrainingSpec, folder: Path) -> Record:
     """Goes on from wherever an earlier call with the same recipe stopped, in that call's format."""
     record = _earlier_record(recipe, folder) or Record(recipe, {})
     if record.development:
@@ -38,7 +38,7 @@ def train(recipe: Recipe, folder: Path) -> Record:
 
     if not (folder / UNTUNED).exists():
         base = Writer(recipe.model)
-        _teach_characters(base, [*layout.allowed, *(one.target for one in examples)])
+        _teach_characters(base, [*layout.allowed, *(example.target for example in examples)])
         write_record(folder, record)
         _save(base, folder / UNTUNED)
     if not (folder / TUNED).exists():
@@ -56,24 +56,25 @@ def train(recipe: Recipe, folder: Path) -> Record:
 def exact_match_by_gamma(
     parser: SlotFiller, mixes: Sequence[Mix], benchmark: str, examples: Sequence[Example]
 ) -> dict[str, float]:
-    """The exact match under each gamma, as `Record.development` holds it."""
-    queries = parser.parse([one.input for one in examples], mixes)
+    """Measure the exact match under each gamma, as `Record.development` holds it."""
+    queries = parser.parse([example.input for example in examples], mixes)
     return {
         str(mix.gamma): fmean(
-            is_correct(benchmark, sql, one.target) for sql, one in zip(sqls, examples, strict=True)
+            is_correct(benchmark, sql, example.target)
+            for sql, example in zip(sqls, examples, strict=True)
         )
         for mix, sqls in zip(mixes, queries, strict=True)
     }
 
 
-def train_and_dev(recipe: Recipe) -> tuple[Sequence[Example], Sequence[Example]]:
+def train_and_dev(recipe: TrainingSpec) -> tuple[Sequence[Example], Sequence[Example]]:
     parts = all_splits()[recipe.benchmark].parts
     assert parts.dev
     train, dev = (in_standard_order(read())[: recipe.limit] for read in (parts.train, parts.dev))
     return train, dev
 
 
-def _earlier_record(recipe: Recipe, folder: Path) -> Record | None:
+def _earlier_record(recipe: TrainingSpec, folder: Path) -> Record | None:
     if not (folder / RECORD).exists():
         if folder.exists() and not all(map(is_litter, folder.iterdir())):
             raise UserError(f"{folder} holds other files. Give -o a new or empty folder.")
@@ -92,7 +93,10 @@ def _teach_characters(writer: Writer, texts: Sequence[str]) -> None:
     """Add any characters that the tokenizer cannot write, such as `<` for T5."""
     tokenizer = writer.tokenizer
     characters = sorted(set("".join(texts)))
-    if unknown := [one for one in characters if tokenizer.unk_token_id in writer.tokens(one)]:
+    unknown = [
+        character for character in characters if tokenizer.unk_token_id in writer.tokens(character)
+    ]
+    if unknown:
         warn_once(
             f"the tokenizer cannot write {' '.join(unknown)}, so these are added to it. "
             "The untuned model knows nothing of them."

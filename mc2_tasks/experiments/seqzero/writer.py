@@ -83,9 +83,9 @@ class Writer:
     def _batches(self, prompts: Iterable[Prompt]) -> Iterator[tuple[list[Prompt], dict[str, Any]]]:
         """Distinct prompts, by the decoder's length: padding on its left would shift positions."""
         self.model.to("cuda" if torch.cuda.is_available() else "cpu")
-        ordered = sorted(set(prompts), key=lambda one: (len(one.written), len(one.question), one))
+        ordered = sorted(set(prompts), key=lambda p: (len(p.written), len(p.question), p))
         with progress_bar("Decoding", len(ordered), "prompt") as bar:
-            for _, group in itertools.groupby(ordered, lambda one: len(one.written)):
+            for _, group in itertools.groupby(ordered, lambda p: len(p.written)):
                 while batch := list(itertools.islice(group, BATCH_SIZE)):
                     questions = [prompt.question for prompt in batch]
                     inputs = self.tokenizer(questions, padding=True, return_tensors="pt")

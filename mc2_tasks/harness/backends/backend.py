@@ -10,7 +10,7 @@ from lm_eval.api.instance import Instance
 from lm_eval.api.model import LM, CachingLM
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.options import DEFAULT_SEED, Options
+from mc2_tasks.core.spec import DEFAULT_SEED, RunSpec
 from mc2_tasks.harness.backends.chat import Template, sends_messages
 from mc2_tasks.harness.backends.server import RefusedError, Server
 from mc2_tasks.results.openai_batch import REASONING_MODEL
@@ -73,7 +73,7 @@ class Backend:
     def think_end_token(self) -> str | int | None:
         return getattr(self.model, "think_end_token", None) or self.arguments.get("think_end_token")
 
-    def check(self, options: Options, template: Template | None = None) -> None:
+    def check(self, spec: RunSpec, template: Template | None = None) -> None:
         """Refuse a backend that cannot serve these options, before any long work."""
         is_remote = template is not None and sends_messages(template)
         if is_remote and self.address == "completions":  # lm-eval would send messages as `prompt`
@@ -82,13 +82,13 @@ class Backend:
                 "tokenizer_backend=huggingface,tokenizer=HUB_NAME to --model_args and leave "
                 "tokenized_requests out. Or use local-chat-completions."
             )
-        if options.mode == "likelihood":
+        if spec.test.mode == "likelihood":
             if is_remote or self.address in _CHAT_APIS or self.lacks_tokenizer:
                 raise UserError(
                     "mc2_mode=likelihood needs the probabilities of a prompt's own tokens, which a "
                     f"chat API does not give. {LIKELIHOOD_REMEDY}"
                 )
-        elif options.thinking_end and self.think_end_token:  # lm-eval would remove the mark
+        elif spec.decoding.thinking_end and self.think_end_token:  # lm-eval would remove the mark
             raise UserError("mc2_thinking_end takes the place of think_end_token: give only one.")
 
     def require_echo(self) -> None:

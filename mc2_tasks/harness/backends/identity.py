@@ -12,8 +12,7 @@ from lm_eval.api.model import CachingLM, hash_args
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.files import is_litter
 from mc2_tasks.core.hashing import digest
-from mc2_tasks.core.identity import role_of
-from mc2_tasks.core.roles import Role
+from mc2_tasks.core.roles import Role, role_of
 from mc2_tasks.harness.backends.backend import Backend
 from mc2_tasks.harness.backends.chat import with_fixed_day
 from mc2_tasks.prompts.format import stops
@@ -108,8 +107,7 @@ def _of_the_model(backend: Backend) -> dict[str, Any]:
 
 def _owner(backend: Backend, is_chat: bool) -> str:
     model, arguments = backend.model, _of_the_model(backend)
-    if not is_empty(
-        story := probe(model, is_chat)
-    ):  # it tells more than an address, which can change
+    story = probe(model, is_chat)
+    if not is_empty(story):  # it tells more than an address, which can change
         arguments.pop("base_url", None)
     return name_of(type(model).__name__, arguments) + evidence_of(model, arguments, story)

@@ -27,7 +27,7 @@ class Server:
     backend: Any
 
     def generate(self, prompt: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
-        """The whole answer to a prompt, with token counts and the reason why it ended."""
+        """Send a prompt, and return the whole answer with its token counts and why it ended."""
         backend = self.backend
         if backend.tokenized_requests:
             prompt = backend.tok_encode(prompt, add_special_tokens=backend.add_bos_token)
@@ -79,7 +79,7 @@ class Server:
             raise RefusedError(f"no usable answer ({type(error).__name__})") from None
 
     def _without_keys(self, message: str) -> str:
-        """Some servers quote the key that they refuse."""
+        """Remove API keys from a message: some servers quote the key that they refuse."""
         address = urlsplit(str(self.backend.base_url or ""))
         secrets = [
             *(value for name, value in os.environ.items() if name.endswith(("API_KEY", "_TOKEN"))),

@@ -7,17 +7,21 @@ from dataclasses import dataclass, replace
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example
-from mc2_tasks.core.options import Options
+from mc2_tasks.core.spec import RunSpec
 from mc2_tasks.harness.backends.backend import LIKELIHOOD_REMEDY, Backend
 from mc2_tasks.harness.backends.chat import deliver_instruction
 from mc2_tasks.harness.backends.server import RefusedError
 from mc2_tasks.harness.run.probing import Prober, Response
-from mc2_tasks.harness.task.config import ROOM_NAMES
-from mc2_tasks.prompts.format import CHAT_EXTRA_TOKENS, Messages, instruction_in_user_turn
+from mc2_tasks.prompts.format import (
+    CHAT_EXTRA_TOKENS,
+    ROOM_NAMES,
+    Messages,
+    instruction_in_user_turn,
+    prompt_format,
+)
 from mc2_tasks.prompts.tokens import TokenCounter
 from mc2_tasks.scoring.thinking import Thinking, has_thinking, opens_thinking, visible_part
 from mc2_tasks.tasks.plan import Plan
-from mc2_tasks.tasks.source import prompt_format
 
 Prompt = str | Messages
 
@@ -55,21 +59,21 @@ class Finding:
 
 
 def check(
-    prober: Prober, options: Options, plans: Sequence[Plan], limit: int | None
+    prober: Prober, spec: RunSpec, plans: Sequence[Plan], limit: int | None
 ) -> Iterator[Finding]:
-    """The findings, each as soon as it is known. `plans` supply the longest prompt."""
+    """Probe a backend, and yield each finding once known. `plans` supply the longest prompt."""
     is_chat = prober.flags.apply_chat_template
     template = prober.model.apply_chat_template if is_chat else None
     backend = Backend.of(prober.flags.model_args, prober.model)
     try:
-        backend.check(replace(options, mode="generate"), template)
-        if not is_chat and _takes_only_messages(prober):
+        backend.check(spec.with_values(mode="generate"), template)
+        if not is_chat and prober.is_chat_api:
             raise UserError("a chat API needs --apply_chat_template.")
     except UserError as error:
         yield Finding("request", Status.PROBLEM, "lm-eval cannot send it", str(error))
         return
     prompt, room = (
-        _prompt(prober, options),
+        _prompt(prober, spec),
         _room(prober, _ANSWER_TOKENS + (CHAT_EXTRA_TOKENS if is_chat else 0)),
     )
     try:
@@ -84,28 +88,24 @@ def check(
     if not is_chat:
         yield from _plain_text(prober, backend)
     is_sent_as_text = prober.server and not prober.model.tokenized_requests
-    if is_sent_as_text and options.tokenizer != Options().tokenizer:
-        yield _tokenizer(prober, options, prompt, response)
+    if is_sent_as_text and spec.prompt.tokenizer:
+        yield _tokenizer(prober, spec.prompt.tokenizer, prompt, response)
     yield _greedy(prober, prompt, response)
     yield _context(prober, plans, limit)
-    yield _likelihoods(prober, backend, options)
-    yield _thinking(prober, options, prompt, response)
+    yield _likelihoods(prober, backend, spec)
+    yield _thinking(prober, spec, prompt, response)
 
 
-def _takes_only_messages(prober: Prober) -> bool:
-    return bool(prober.server) and "chat" in type(prober.model).__name__.lower()
-
-
-def _prompt(prober: Prober, options: Options) -> Prompt:
-    form = prompt_format(options)
+def _prompt(prober: Prober, spec: RunSpec) -> Prompt:
+    form = prompt_format(spec.prompt)
     if not prober.flags.apply_chat_template:
         return (prober.flags.system_instruction or "") + form.text(_SHOWN, _QUERY)
-    return _as_sent(prober, options, form.messages(_SHOWN, _QUERY))
+    return _as_sent(prober, spec, form.messages(_SHOWN, _QUERY))
 
 
-def _as_sent(prober: Prober, options: Options, messages: Messages) -> Messages:
+def _as_sent(prober: Prober, spec: RunSpec, messages: Messages) -> Messages:
     """With lm-eval's flags for chat models applied."""
-    system = [one["content"] for one in messages if one["role"] == "system"]
+    system = [message["content"] for message in messages if message["role"] == "system"]
     turns = messages[len(system) :]
     if not prober.flags.fewshot_as_multiturn:
         parts = (
@@ -114,7 +114,7 @@ def _as_sent(prober: Prober, options: Options, messages: Messages) -> Messages:
         turns = [{"role": "user", "content": "".join(parts)}]
     if text := "\n\n".join(filter(None, [prober.flags.system_instruction, *system])):
         turns = [{"role": "system", "content": text}, *turns]
-    return instruction_in_user_turn(turns) if options.instruction_role == "user" else turns
+    return instruction_in_user_turn(turns) if spec.prompt.instruction_role == "user" else turns
 
 
 def _room(prober: Prober, usual: int) -> int:
@@ -125,7 +125,7 @@ def _room(prober: Prober, usual: int) -> int:
 def _first_request(
     prober: Prober, prompt: Prompt, room: int
 ) -> tuple[Prompt, Response, Finding | None]:
-    """A prompt that the backend takes, the response, and what that says of the system role."""
+    """Find a prompt that the backend takes. Also gives the response and any finding."""
     if isinstance(prompt, str) or prompt[0]["role"] != "system":
         return prompt, prober.ask(prompt, room), None
     moved = instruction_in_user_turn(prompt)
@@ -151,7 +151,7 @@ def _first_request(
 
 
 def _count(prober: Prober, prompt: Prompt) -> int | None:
-    """The server's count of a prompt's tokens. Some services refuse less room than this."""
+    """Ask the server to count a prompt's tokens. Some services refuse less room than this."""
     return prober.ask(prompt, 16 if "openai" in prober.flags.model else 1).prompt_tokens
 
 
@@ -160,7 +160,8 @@ def _plain_text(prober: Prober, backend: Backend) -> Iterator[Finding]:
     if fault := backend.start_token_fault("a"):
         yield Finding("start token", Status.PROBLEM, "no BOS is sent", fault[0].upper() + fault[1:])
     elif prober.server and not prober.model.tokenized_requests:
-        if (added := (_count(prober, "a") or 1) - 1) > _MOST_ADDED_TOKENS:
+        added = (_count(prober, "a") or 1) - 1
+        if added > _MOST_ADDED_TOKENS:
             remedy = "For Ollama, create the model with `TEMPLATE {{ .Prompt }}` in its Modelfile."
             text = f"the server wraps it in a template of {added} tokens"
             yield Finding("plain text", Status.PROBLEM, text, remedy)
@@ -170,17 +171,17 @@ def _plain_text(prober: Prober, backend: Backend) -> Iterator[Finding]:
         yield Finding("start token", Status.OK, "sent if the tokenizer has one")
 
 
-def _tokenizer(prober: Prober, options: Options, prompt: Prompt, first: Response) -> Finding:
+def _tokenizer(prober: Prober, name: str, prompt: Prompt, first: Response) -> Finding:
     """Whether the server splits text as the model's own tokenizer does."""
     longer = _count(prober, _extended(prompt, _PUNCTUATED))
     if longer is None or first.prompt_tokens is None:
         return Finding("tokenizer", Status.NOTE, "cannot be seen: the server counts no tokens")
-    counter = TokenCounter(options.tokenizer)
+    counter = TokenCounter(name)
     added = longer - first.prompt_tokens
     expected = counter.count(_extended(prompt, _PUNCTUATED)) - counter.count(prompt)
     if added == expected:
-        return Finding("tokenizer", Status.OK, f"counts a sample as {options.tokenizer} does")
-    text = f"the server makes {added} tokens of a sample, and {options.tokenizer} {expected}"
+        return Finding("tokenizer", Status.OK, f"counts a sample as {name} does")
+    text = f"the server makes {added} tokens of a sample, and {name} {expected}"
     remedy = "If that is the model's tokenizer, use a GGUF file from llama.cpp's own converter."
     return Finding("tokenizer", Status.PROBLEM, text, remedy)
 
@@ -195,15 +196,14 @@ def _greedy(prober: Prober, prompt: Prompt, first: Response) -> Finding:
             remedy = "Pass --gen_kwargs repetition_penalty=1.0."
             return replace(problem, text=f"the repetition penalty is {penalty}", remedy=remedy)
         return Finding("greedy", Status.OK, "yes")
-    wanted = (
-        {"logprobs": True, "top_logprobs": 1} if _takes_only_messages(prober) else {"logprobs": 1}
-    )
+    wanted = {"logprobs": True, "top_logprobs": 1} if prober.is_chat_api else {"logprobs": 1}
     try:
         again = prober.ask(prompt, _GREEDY_TOKENS, **wanted)
     except RefusedError:
         again = prober.ask(prompt, _GREEDY_TOKENS)
     if tokens := again.log_probabilities:
-        if not (strays := sum(own < best - _ROUNDING for own, best in tokens)):
+        strays = sum(own < best - _ROUNDING for own, best in tokens)
+        if not strays:
             return Finding("greedy", Status.OK, f"all {len(tokens)} tokens were the likeliest")
         remedy = "Switch the server's repeat penalty off. " + _OLLAMA.format("repeat_penalty 1")
         return replace(
@@ -216,12 +216,12 @@ def _greedy(prober: Prober, prompt: Prompt, first: Response) -> Finding:
 
 
 def _context(prober: Prober, plans: Sequence[Plan], limit: int | None) -> Finding:
-    """Sends the longest prompt, and again with filler in place of its answer."""
+    """Check that the longest prompt fits: send it, and again with filler in place of its answer."""
     if not plans:
         return Finding("context", Status.NOTE, "not checked: name your tasks with --tasks")
     prompt, room, task = max(
         (_longest(prober, plan, limit) for plan in plans),
-        key=lambda one: len(str(one[0])) + 4 * one[1],
+        key=lambda longest: len(str(longest[0])) + 4 * longest[1],
     )
     smaller = "Or pass --metadata mc2_max_prompt_tokens=N, which drops whole demonstrations."
     problem = Finding(
@@ -261,10 +261,8 @@ def _context(prober: Prober, plans: Sequence[Plan], limit: int | None) -> Findin
 
 def _longest(prober: Prober, plan: Plan, limit: int | None) -> tuple[Prompt, int, str]:
     is_chat = prober.flags.apply_chat_template
-    longest = max(plan.prompts(plan.items[:limit], chat=is_chat), key=lambda one: len(one.prompt))
-    prompt = (
-        _as_sent(prober, plan.options, longest.messages) if longest.messages else longest.prompt
-    )
+    longest = max(plan.prompts(plan.items[:limit], chat=is_chat), key=lambda each: len(each.prompt))
+    prompt = _as_sent(prober, plan.spec, longest.messages) if longest.messages else longest.prompt
     return prompt, _room(prober, plan.source.room(chat=is_chat)), plan.name
 
 
@@ -274,9 +272,9 @@ def _extended(prompt: Prompt, text: str) -> Prompt:
     return [*prompt[:-1], {**prompt[-1], "content": prompt[-1]["content"] + text}]
 
 
-def _likelihoods(prober: Prober, backend: Backend, options: Options) -> Finding:
+def _likelihoods(prober: Prober, backend: Backend, spec: RunSpec) -> Finding:
     reason = None
-    if prober.server and (_takes_only_messages(prober) or backend.lacks_tokenizer):
+    if prober.server and (prober.is_chat_api or backend.lacks_tokenizer):
         reason = "they need a completions API and a tokenizer"
     elif prober.server:
         prober.requests += 1
@@ -286,25 +284,25 @@ def _likelihoods(prober: Prober, backend: Backend, options: Options) -> Finding:
             reason = f"the request for them failed ({error})"
     if reason is None:
         return Finding("likelihoods", Status.OK, "available")
-    if options.mode == "likelihood":
+    if spec.test.mode == "likelihood":
         return Finding("likelihoods", Status.PROBLEM, f"none: {reason}", LIKELIHOOD_REMEDY)
     return Finding("likelihoods", Status.NOTE, f"none: {reason}")
 
 
-def _thinking(prober: Prober, options: Options, prompt: Prompt, response: Response) -> Finding:
+def _thinking(prober: Prober, spec: RunSpec, prompt: Prompt, response: Response) -> Finding:
     rendered, text = prober.render(prompt), response.text
-    is_opened = bool(options.thinking_end) or (
+    is_opened = bool(spec.decoding.thinking_end) or (
         isinstance(rendered, str) and opens_thinking(rendered)
     )
     is_stripped = "think_end_token" in prober.flags.model_args
     shown, is_unfinished = visible_part(
-        text, Thinking(is_opened and not is_stripped, options.thinking_end)
+        text, Thinking(is_opened and not is_stripped, spec.decoding.thinking_end)
     )
     if not (response.thinks_apart or is_opened or has_thinking(text)):
         unseen = ", but lm-eval removes what comes before think_end_token" if is_stripped else ""
         return Finding("thinking", Status.NOTE, f"none seen{unseen}")
     where = "apart from the reply" if response.thinks_apart else "in the reply"
-    if options.mode == "likelihood":
+    if spec.test.mode == "likelihood":
         remedy = "Switch thinking off, or leave mc2_mode out."
         return Finding("thinking", Status.PROBLEM, "yes, so a likelihood says little", remedy)
     if is_unfinished or (response.is_cut and not shown.strip()):

@@ -6,10 +6,10 @@ from typing import Any
 
 from lm_eval.api.instance import Instance
 
+from mc2_tasks.core.spec import is_chat_api
 from mc2_tasks.harness.backends.server import RefusedError, Server
 from mc2_tasks.harness.run.runner import ModelFlags
-from mc2_tasks.harness.task.config import ROOM_NAMES
-from mc2_tasks.prompts.format import Messages, stops
+from mc2_tasks.prompts.format import ROOM_NAMES, Messages, stops
 from mc2_tasks.scoring.thinking import text_of
 
 
@@ -33,8 +33,12 @@ class Prober:
         self.flags, self.model, self.requests = flags, flags.load(), 0
         self.server = Server(self.model) if hasattr(self.model, "_create_payload") else None
 
+    @property
+    def is_chat_api(self) -> bool:
+        return bool(self.server) and is_chat_api(type(self.model).__name__)
+
     def render(self, prompt: str | Messages) -> Any:
-        """The prompt as a task would hand it to the backend."""
+        """Render a prompt as a task would hand it to the backend."""
         return prompt if isinstance(prompt, str) else self.model.apply_chat_template(prompt)
 
     def ask(self, prompt: str | Messages, room: int, **more: Any) -> Response:
@@ -77,5 +81,7 @@ def _log_probabilities(given: Mapping[str, Any]) -> list[tuple[float, float]]:
     if given.get("token_logprobs") and given.get("top_logprobs"):
         pairs = zip(given["token_logprobs"], given["top_logprobs"], strict=False)
         return [(own, max(top.values())) for own, top in pairs if top]
-    tokens = (one for one in given.get("content") or () if one.get("top_logprobs"))
-    return [(one["logprob"], max(top["logprob"] for top in one["top_logprobs"])) for one in tokens]
+    tokens = (token for token in given.get("content") or () if token.get("top_logprobs"))
+    return [
+        (token["logprob"], max(top["logprob"] for top in token["top_logprobs"])) for token in tokens
+    ]

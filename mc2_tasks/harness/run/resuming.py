@@ -17,8 +17,7 @@ from lm_eval.api.instance import Instance
 from lm_eval.api.model import LM, CacheHook, hash_args
 from sqlitedict import SqliteDict
 
-from mc2_tasks.core.errors import UserError, logger
-from mc2_tasks.core.signature import require_format
+from mc2_tasks.core.errors import UserError, logger, require_format
 from mc2_tasks.harness.backends.identity import evidence_of, is_empty, name_of, probe
 
 STORE_FORMAT = 1  # a store with no number has the same layout

@@ -16,7 +16,8 @@ from lm_eval.tasks import TaskManager
 
 from mc2_tasks.core.errors import UserError, one_line
 from mc2_tasks.core.examples import Item
-from mc2_tasks.core.signature import Signature
+from mc2_tasks.core.signature import signature_of
+from mc2_tasks.core.spec import RunSpec
 from mc2_tasks.harness.run.resuming import resuming
 from mc2_tasks.harness.task.selecting import SelectingTask
 from mc2_tasks.results import settings
@@ -41,6 +42,13 @@ class ModelFlags:
     device: str | None = None
     same_model: bool = False  # the user's word that stored replies are this model's
 
+    @property
+    def tokenizer(self) -> str | None:
+        """The name of the model's own tokenizer, if the backend loads one from the Hub."""
+        is_local = self.model in ("hf", "hf-auto", "huggingface", "vllm", "sglang")
+        name = self.model_args.get("tokenizer") or self.model_args.get("pretrained")
+        return str(name) if is_local else None
+
     def load(self) -> Any:
         placing = {"batch_size": self.batch_size, "device": self.device}
         try:
@@ -50,10 +58,10 @@ class ModelFlags:
 
 
 def parse_arguments(given: Sequence[str]) -> dict[str, Any]:
-    """The values of a flag such as `--model_args`, read as `lm_eval` reads them."""
+    """Parse the values of a flag such as `--model_args`, as `lm_eval` does."""
     parser = argparse.ArgumentParser("mc2")
     parser.add_argument("arguments", nargs="*", action=MergeDictAction)
-    return dict(parser.parse_args([one for one in given if one]).arguments or {})
+    return dict(parser.parse_args([text for text in given if text]).arguments or {})
 
 
 class Outcome(NamedTuple):
@@ -129,27 +137,26 @@ class Runner:
         plan: Plan,
         items: Sequence[Item],
         answer: Answerer | None = None,
-        signature: Signature | None = None,
+        signed: RunSpec | None = None,
         prompt_tokens: float | None = None,
     ) -> Outcome:
         """Run a plan on these of its items, which must be in its order.
 
         A method that is more than one prompt passes the `answer` to each request, and its own
-        `signature`. The run is still recorded as the model's, so a report pairs it with others.
+        `signed` spec. The run is still recorded as the model's, so a report pairs it with others.
         """
         flags, is_chat = self.flags, self.flags.apply_chat_template
         self.output.mkdir(parents=True, exist_ok=True)  # fail before the long part
-        metadata = {**flags.model_args, **plan.options.as_metadata()}
         redact, wanted = Redactor(for_files=True), {item.id for item in items}
         numbers = [number for number, item in enumerate(plan.items) if item.id in wanted]
         is_prefix = numbers[-1] == len(numbers) - 1
         results = lm_eval.simple_evaluate(
             _Answering(answer) if answer else self.model,
             redact(flags.model_args),
-            tasks=[SelectingTask({"task": plan.name, "metadata": metadata}, plan)],
+            tasks=[SelectingTask({"task": plan.name, "metadata": dict(flags.model_args)}, plan)],
             task_manager=TaskManager(include_defaults=False),
-            num_fewshot=plan.shots,
-            fewshot_random_seed=plan.seed,
+            num_fewshot=plan.spec.selection.shots,
+            fewshot_random_seed=plan.spec.selection.seed,
             limit=len(numbers) if is_prefix else None,
             samples=None if is_prefix else {plan.name: numbers},
             gen_kwargs=dict(flags.gen_kwargs) or None,
@@ -161,14 +168,16 @@ class Runner:
         results["chat_template"] = self.model.lm.chat_template(True) if is_chat else None
         results["fewshot_as_multiturn"] = is_chat and flags.fewshot_as_multiturn
         results["system_instruction"] = flags.system_instruction
-        if signature:
-            results["configs"][plan.name]["metadata"]["mc2_signature"] = signature.to_json()
+        if signed:
+            results["configs"][plan.name]["metadata"]["mc2_signature"] = signature_of(signed)
         if prompt_tokens is not None:
             results["configs"][plan.name]["metadata"]["mc2_run"]["prompt_tokens"] = prompt_tokens
         samples = results.pop("samples")[plan.name]
         _redact_decoding(results, samples, flags.gen_kwargs, redact)
         path = save_run(self.output, settings.model_name(results, redact), results, samples)
-        scores = {key.partition(",")[0]: one for key, one in results["results"][plan.name].items()}
+        scores = {
+            key.partition(",")[0]: score for key, score in results["results"][plan.name].items()
+        }
         return Outcome({name: scores[name] for name in samples[0]["metrics"]}, samples, path)
 
 
@@ -176,7 +185,8 @@ def _redact_decoding(
     results: dict[str, Any], samples: Sequence[Any], given: Mapping[str, Any], redact: Redactor
 ) -> None:
     """Take any key out of each copy of `--gen_kwargs`, where some backends accept one."""
-    if (safe := redact(given)) == given:
+    safe = redact(given)
+    if safe == given:
         return
 
     def cleaned(sent: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,11 +10,12 @@ from lm_eval.tasks._yaml_loader import load_yaml
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.folders import task_configs_dir
 from mc2_tasks.core.hashing import digest
-from mc2_tasks.core.options import METADATA_PREFIX, options_from_metadata
+from mc2_tasks.core.options import METADATA_PREFIX, Options, options_from_metadata, spec_of
+from mc2_tasks.core.spec import RunSpec
+from mc2_tasks.harness.task.documents import Document
 from mc2_tasks.harness.task.filters import CanonicalFilter, process_results
-from mc2_tasks.harness.task.sampler import Document
-from mc2_tasks.prompts.format import stops
-from mc2_tasks.selection.strategy import Strategy, find_method
+from mc2_tasks.prompts.format import ROOM_NAMES, stops
+from mc2_tasks.selection.strategy import Plugins
 from mc2_tasks.tasks.grading import Grade
 from mc2_tasks.tasks.plan import Plan
 from mc2_tasks.tasks.source import Source, split_source
@@ -30,57 +31,61 @@ REPLACED_KEYS = (
     *("dataset_path", "dataset_name", "dataset_kwargs", "custom_dataset"),
     *("training_split", "fewshot_split", "process_results"),
 )
-# In the order in which lm-eval prefers them.
-ROOM_NAMES = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
 
 
-def take_strategy(config: Config) -> Strategy:
-    """The YAML's method and options. Removes our keys, since lm-eval would refuse them."""
+def take_spec(config: Config, split: str) -> tuple[RunSpec, Plugins, Options]:
+    """Read the YAML's method and options. Removes our keys, since lm-eval would refuse them."""
     parameters = config.pop("mc2_parameters", None) or {}
     if not isinstance(parameters, dict):
         raise UserError(f"{config['task']}: mc2_parameters must map names to values.")
-    method = find_method(config.pop("mc2_method", "mc2"), parameters)
-    chunker, matcher = (
+    tools = [
         config.pop(key) if callable(config.get(key)) else None
         for key in ("mc2_chunker", "mc2_matcher")
-    )
-    if misplaced := [key for key in config if key.startswith(METADATA_PREFIX)]:
+    ]
+    method, plugins = Plugins.of(config.pop("mc2_method", "mc2"), parameters, *tools)
+    misplaced = [key for key in config if key.startswith(METADATA_PREFIX)]
+    if misplaced:
         raise UserError(
             f"{config['task']}: {misplaced[0]} is not mc2_input_field, mc2_method, "
             "mc2_parameters, mc2_split or a !function for mc2_chunker or mc2_matcher. "
             "Options go under `metadata`."
         )
     options = options_from_metadata(config.get("metadata") or {})
-    return Strategy(method, options, chunker, matcher)
+    return spec_of(options, split=split, method=method), plugins, options
 
 
-def sibling_plan(config: Config, split: str, strategy: Strategy) -> Plan:
-    """The plan of a YAML with `mc2_split`. Its `description` is the instruction."""
-    name, options, template = config["task"], strategy.options, _template()
-    if replaced := [key for key in REPLACED_KEYS if key in config]:
+def sibling_plan(config: Config, spec: RunSpec, plugins: Plugins) -> Plan:
+    """Make the plan of a YAML with `mc2_split`. Its `description` is the instruction."""
+    name, template = config["task"], _template()
+    replaced = [key for key in REPLACED_KEYS if key in config]
+    if replaced:
         raise UserError(
             f"{name}: mc2_split brings its own data and scoring, so {', '.join(replaced)} would "
             "have no effect. Remove one or the other."
         )
-    if "description" in config and "instruction" in options.given:
+    if "description" in config and spec.prompt.instruction is not None:
         warn_once(f"{name}: mc2_instruction takes the place of its description")
     elif "description" in config:
-        options = replace(options, instruction=str(config["description"] or "").strip())
-    source = split_source(split, options)
+        spec = spec.with_values(instruction=str(config["description"] or "").strip())
+    source = split_source(spec)
     own = {key: config[key] for key in LAYOUT_KEYS if key in config}
-    if changed := {key: value for key, value in own.items() if value != template.get(key)}:
+    changed = {key: value for key, value in own.items() if value != template.get(key)}
+    if changed:
         layout = digest(json.dumps(changed, default=name_in_config))[:8]
         source = replace(source, wording={**source.wording, "layout": layout})
-    return Plan(name, source, replace(strategy, options=options))
+    return Plan(name, spec, source, plugins)
 
 
 def split_config(config: Config, plan: Plan, score: Callable[[Document, str], Grade]) -> Config:
-    """The YAML on top of our template, with the plan's instruction and scoring."""
+    """Lay the YAML over our template, and add the plan's instruction and scoring."""
     config = {**_template(), **config}
     scoring = {"scorer": plan.source.tested["scorer"], "score": score}
     filters = [
-        {**one, "filter": [step | scoring if _is_ours(step) else step for step in one["filter"]]}
-        for one in config["filter_list"]
+        {
+            **chain,
+            "filter": [step | scoring if _is_ours(step) else step for step in chain["filter"]],
+        }
+        for chain in config["filter_list"]
     ]
     ours = {"description": plan.source.heading, "process_results": process_results}
     return config | ours | {"filter_list": filters}
@@ -101,7 +106,7 @@ def generation_settings(
 
 
 def name_in_config(value: object) -> str:
-    """A function or class by its name, without the path or address that `str` would give."""
+    """Name a function or class, without the path or address that `str` would give."""
     return str(getattr(value, "__qualname__", value))
 
 

@@ -3,7 +3,7 @@
 import functools
 import json
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from lm_eval.api.task import ConfigurableTask
 
@@ -14,13 +14,15 @@ from mc2_tasks.core.examples import AnnotatedExample, Example, Item, make_items
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.core.primitives import PrimitiveRule, collapse_whitespace, find_characters
 from mc2_tasks.core.query import make_query
-from mc2_tasks.harness.task.sampler import Document
 from mc2_tasks.prompts.format import question
 from mc2_tasks.tasks.source import Source
 
+Document = dict[str, Any]
+NOTES = "mc2"  # the field of a logged document that says how its item was prompted and read
+
 
 def doc_to_text(doc: Document) -> str:
-    """A function, because lm-eval compiles a template anew for each use."""
+    """Give a document's question. A template would be compiled anew for each use."""
     return question(AnnotatedExample(doc["input"], "", doc.get("context", "")))
 
 
@@ -107,7 +109,8 @@ class TaskData:
         return example
 
     def _input_of(self, doc: Document) -> str:
-        if not isinstance(text := doc.get(self._input_field), str):
+        text = doc.get(self._input_field)
+        if not isinstance(text, str):
             raise UserError(
                 f"{self._task.config.task}: a document has no text in the field "
                 f"{self._input_field!r}. Set mc2_input_field to one of: {', '.join(doc)}."

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from lm_eval.api.filter import Filter
 
-from mc2_tasks.harness.task.sampler import Document
+from mc2_tasks.harness.task.documents import Document
 from mc2_tasks.tasks.grading import Grade, item_metrics
 
 
@@ -26,8 +26,10 @@ class CanonicalFilter(Filter):  # type: ignore[misc]
     def apply(
         self, resps: Iterable[Sequence[str]], docs: Sequence[Document]
     ) -> list[Filtered | list[Filtered]]:
-        """An answer for each item, or a list of them where `repeats` is above 1."""
-        read = [[self._read(doc, one) for one in own] for own, doc in zip(resps, docs, strict=True)]
+        """Extract an answer for each item, or a list of them where `repeats` is above 1."""
+        read = [
+            [self._read(doc, value) for value in own] for own, doc in zip(resps, docs, strict=True)
+        ]
         return [answers[0] if len(answers) == 1 else answers for answers in read]
 
     def _read(self, doc: Document, reply: str) -> Filtered:
@@ -38,8 +40,8 @@ class CanonicalFilter(Filter):  # type: ignore[misc]
 
 
 def grades_in(filtered: Filtered | list[Filtered]) -> list[Grade]:
-    """The grade of each reply to one item."""
-    return [one.grade for one in (filtered if isinstance(filtered, list) else [filtered])]
+    """Give the grade of each reply to one item."""
+    return [answer.grade for answer in (filtered if isinstance(filtered, list) else [filtered])]
 
 
 def process_results(_doc: Document, results: Sequence[Filtered]) -> dict[str, float]:

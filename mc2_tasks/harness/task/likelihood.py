@@ -9,7 +9,7 @@ from lm_eval.api.task import ConfigurableTask
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.harness.backends.chat import Turn, end_of_turn
-from mc2_tasks.harness.task.sampler import NOTES, Document
+from mc2_tasks.harness.task.documents import NOTES, Document
 from mc2_tasks.scoring.likelihood import HIGHER_IS_BETTER, score_likelihood
 
 _GENERATION_KEYS = ("generation_kwargs", "filter_list", "repeats")
@@ -17,7 +17,7 @@ _DOCUMENTS_SAMPLED = 20
 
 
 def likelihood_config(config: dict[str, Any]) -> dict[str, Any]:
-    """A generation task's configuration, with this mode's requests and metrics."""
+    """Convert a generation task's configuration to this mode's requests and metrics."""
     if config.get("output_type", "generate_until") != "generate_until":
         raise UserError(f"{config['task']}: mc2_mode=likelihood is for generation tasks.")
     return {
@@ -51,7 +51,7 @@ def _process_results(doc: Document, results: Sequence[tuple[float, bool]]) -> di
 
 
 def gold_of(task: ConfigurableTask, doc: Document) -> str:
-    """The document's gold as a demonstration would show it: of several, the first."""
+    """Give the document's gold as a demonstration would show it: of several, the first."""
     target = task.doc_to_target(doc)
     return str(target[0] if isinstance(target, list) else target)
 

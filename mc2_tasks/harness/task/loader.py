@@ -6,7 +6,7 @@ from lm_eval.tasks import TaskManager
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.folders import task_configs_dir
-from mc2_tasks.core.options import Options
+from mc2_tasks.core.options import Options, as_metadata
 from mc2_tasks.harness.task.selecting import SelectingTask
 from mc2_tasks.tasks.catalogue import Catalogue
 from mc2_tasks.tasks.plan import Plan
@@ -16,7 +16,7 @@ class YamlCatalogue(Catalogue):
     """This package's tasks and those in `folder`."""
 
     def __init__(self, folder: str, options: Options) -> None:
-        paths, metadata = [task_configs_dir(), folder], options.as_metadata()
+        paths, metadata = [task_configs_dir(), folder], as_metadata(options)
         self._manager = TaskManager(include_path=paths, include_defaults=False, metadata=metadata)
 
     def names(self) -> list[str]:

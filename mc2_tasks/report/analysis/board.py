@@ -8,9 +8,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mc2_tasks.core.budget import Budget
-from mc2_tasks.core.identity import role_of
-from mc2_tasks.core.options import DEFAULT_SEED, OPTIONS
-from mc2_tasks.core.roles import OF_THE_COLUMN, OF_THE_METHOD, Role
+from mc2_tasks.core.hub import DEFAULT_MODELS, DEFAULT_TOKENIZER
+from mc2_tasks.core.options import OPTIONS
+from mc2_tasks.core.roles import OF_THE_COLUMN, OF_THE_METHOD, Role, role_of
+from mc2_tasks.core.signature import halves
+from mc2_tasks.core.spec import DEFAULT_SEED
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.data.splitting.splits import KINDS
 from mc2_tasks.report.analysis.caveats import caveats
@@ -21,8 +23,9 @@ from mc2_tasks.selection.methods import METHODS
 Fields = tuple[tuple[str, str], ...]
 
 _ONLY_IF_THEY_VARY = ("backend", "template", "code")  # otherwise left out of a row's name
-_USUAL = {name: str(option.values.default).lower() for name, option in OPTIONS.items()}
-_USUAL |= {**Budget().describe(), "seed": str(DEFAULT_SEED)}
+_USUAL = {name: str(option.default).lower() for name, option in OPTIONS.items()}
+_USUAL |= {name: model.lower() for name, model in DEFAULT_MODELS.items()}
+_USUAL |= {**Budget().describe(), "seed": str(DEFAULT_SEED), "tokenizer": DEFAULT_TOKENIZER}
 
 
 @dataclass(frozen=True)
@@ -35,12 +38,14 @@ class Row:
 
     @classmethod
     def of(cls, run: Run) -> "Row":
-        fields = {**run.arguments, **run.flags, **run.signature.how}
+        model, decoding = run.spec.model, run.spec.decoding
+        fields = {**model.arguments, **decoding.settings, **run.spec.signed}
+        fields |= {"backend": model.backend} if model.backend else {}
         method = fields.pop("method")
         return cls(run.model, method, tuple(sorted(fields.items()))).without(*OF_THE_COLUMN)
 
     def without(self, *roles: Role) -> "Row":
-        """The row less its details that have one of these roles."""
+        """Copy the row without the details that have one of these roles."""
         return replace(self, details=tuple(f for f in self.details if role_of(f[0]) not in roles))
 
 
@@ -73,9 +78,9 @@ class Board:
             yield row, column, run
 
     def setting(self, row: Row, *left_out: Role) -> str:
-        """The name of a row's setting, less the details that have one of these roles."""
+        """Name a row's setting, leaving out the details that have one of these roles."""
         method, *details = split_setting(self.rows[row])
-        kept = (one for one in details if role_of(one.partition("=")[0]) not in left_out)
+        kept = (detail for detail in details if role_of(detail.partition("=")[0]) not in left_out)
         return " ".join([method, *kept])
 
     def name(self, row: Row, column: Column) -> str:
@@ -95,14 +100,18 @@ def arrange(loaded: Loaded) -> Board:
     for model, its_places in itertools.groupby(places, key=lambda place: place[0].model):
         runs = {place[0]: cells[place] for place in its_places}
         # The arguments that all of a model's rows share are given once.
-        common = dict(set.intersection(*(set(run.arguments.items()) for run in runs.values())))
+        common = dict(
+            set.intersection(*(set(run.spec.model.arguments.items()) for run in runs.values()))
+        )
         names |= _name_rows(list(runs), common)
-        if len(backends := {run.flags.get("backend") for run in runs.values()} - {None}) == 1:
+        backends = {run.spec.model.backend for run in runs.values()} - {""}
+        if len(backends) == 1:
             common["backend"] = str(backends.pop())
         notes += [f"{model} was run with {spell(common)}."] if common else []
     board = Board(cells, names, _name_columns(columns), notes)
     for row, column, run in board.filled():
-        if (count := len(repeats[row, column])) > 1:
+        count = len(repeats[row, column])
+        if count > 1:
             newest = f"the newest counts ({run.source.name})"
             notes.append(f"{board.name(row, column)}: run {count} times; {newest}.")
     for column in columns:
@@ -123,7 +132,7 @@ def arrange(loaded: Loaded) -> Board:
 
 
 def _by_cell(runs: Sequence[Run]) -> dict[tuple[Row, Column], list[Run]]:
-    """The runs that are repeats of each other, the oldest first."""
+    """Group the runs that are repeats of each other, the oldest first."""
     alike, column_of = defaultdict(list), _Columns(runs)
     for run in sorted(runs, key=lambda run: (run.date, run.source.name)):
         alike[Row.of(run), column_of(run)].append(run)
@@ -154,7 +163,7 @@ class _Columns:
                 self._folders[_tested(run)] = run.data
             if run.train is not None:
                 pools = self._grown[_tested(run)].setdefault(run.train, set())
-                pools.update([run.pool] if "augment" in run.signature.how else [])
+                pools.update([run.pool] if run.spec.pool.augment != "none" else [])
 
     def __call__(self, run: Run) -> Column:
         trains = self._grown[_tested(run)]
@@ -166,7 +175,7 @@ class _Columns:
 
 
 def _tested(run: Run) -> Fields:
-    fields = {**run.signature.tested, **({"filter": run.filter} if run.filter else {})}
+    fields = {**halves(run.spec)[0], **({"filter": run.filter} if run.filter else {})}
     return tuple(sorted(fields.items()))
 
 
@@ -196,13 +205,13 @@ def _row_order(row: Row) -> tuple[Any, ...]:
 
 
 def in_natural_order(text: str) -> list[str | float]:
-    """A sort key under which `k=4` comes before `k=16`, and `360M` before `1.7B`."""
+    """Make a sort key under which `k=4` comes before `k=16`, and `360M` before `1.7B`."""
     parts = re.split(r"(\d+(?:\.\d+)?(?:[MBmb](?![^\W_]))?)", text)
     return [number_in(part) if at % 2 else part for at, part in enumerate(parts)]
 
 
 def number_in(text: str) -> float:
-    """The value of `2000`, `360M` or `1.7B`."""
+    """Read the number in `2000`, `360M` or `1.7B`."""
     return float(text.lower().replace("m", "e6").replace("b", "e9"))
 
 
@@ -218,7 +227,7 @@ def _place_in(table: Iterable[str], name: str) -> int:
 
 
 def unusual(row: Row) -> dict[str, str]:
-    """The row's details that are not defaults."""
+    """Give the row's details that are not defaults."""
     return {k: v for k, v in row.details if v.partition("@")[0].lower() != _USUAL.get(k)}
 
 
@@ -228,18 +237,20 @@ def spell(details: Mapping[str, str]) -> str:
 
 
 def split_setting(name: str) -> list[str]:
-    """The method and each `option=value` in the name of a setting."""
+    """Split the name of a setting into its method and each `option=value`."""
     return re.split(r" (?=\w+=)", name)
 
 
 def _name_rows(rows: Sequence[Row], common: Mapping[str, str]) -> dict[Row, str]:
-    """The method and its unusual details, with as many others as it takes to tell rows apart."""
+    """Name each row by its method, its unusual details, and any others that tell rows apart."""
     names, peers = {}, [dict(row.details) for row in rows]
     for row in rows:
         shown = {name: value for name, value in unusual(row).items() if name not in common}
         for name, value in row.details:
             values = {peer[name] for peer in peers if name in peer}
-            versions = {dict(one.details).get(name) for one in rows if one.method == row.method}
+            versions = {
+                dict(other.details).get(name) for other in rows if other.method == row.method
+            }
             if len(versions if name == "code" else values) == 1 and name in _ONLY_IF_THEY_VARY:
                 del shown[name]
             elif "@" in value and sum(v.split("@")[0] == value.split("@")[0] for v in values) > 1:

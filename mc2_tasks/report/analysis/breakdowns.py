@@ -38,7 +38,7 @@ def by_case(run: Run) -> list[Part]:
 
 
 def by_compound(run: Run) -> list[Part]:
-    """The items without and with an unseen compound, then the compounds with most wrong items."""
+    """Score items with and without an unseen compound, then the compounds most often wrong."""
     if not (run.log and run.log.unseen and any(run.log.unseen)):
         return []
     log, right, places = run.log, right_items(run.log), defaultdict[str, list[int]](list)

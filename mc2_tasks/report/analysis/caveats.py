@@ -6,7 +6,7 @@ from mc2_tasks.results.runs import Run
 
 
 def caveats(cells: Sequence[tuple[str, Run]]) -> Iterator[str]:
-    """The notes that apply to these runs, each of which comes with the name of its cell."""
+    """List the notes that apply to these runs, each of which comes with the name of its cell."""
     runs = [run for _, run in cells]
     for name, run in cells:
         if run.flaw:
@@ -16,7 +16,7 @@ def caveats(cells: Sequence[tuple[str, Run]]) -> Iterator[str]:
             f"{rescored} of {len(runs)} cells are from an earlier task version. Their logged "
             "replies were rescored under today's rules."
         )
-    if prompts := sorted({run.signature.how.get("prompt", "") for run in runs} - {""}):
+    if prompts := sorted({run.spec.signed.get("prompt", "") for run in runs} - {""}):
         yield (
             f"Runs with prompt={' or '.join(prompts)} use the benchmark's grammar. Their steps can "
             "show what a split holds out, so they lie outside the dataset-agnostic setting."

@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from mc2_tasks.core.identity import role_of
-from mc2_tasks.core.roles import OF_THE_MODEL, Role
+from mc2_tasks.core.roles import OF_THE_MODEL, Role, role_of
 from mc2_tasks.report.analysis.board import Board, Column, Fields, Row, spell, unusual
 from mc2_tasks.results.metrics import Metric
 
@@ -32,7 +31,8 @@ def find_contests(board: Board, metric_name: str | None, entrant: str) -> list[C
     names = dict(zip(models, _names(models), strict=True))
     found: dict[tuple[str, str, Metric], dict[str, dict[str, Rows]]] = defaultdict(dict)
     for row, column, run in board.filled():
-        if (metric := run.metric(metric_name)) is None:
+        metric = run.metric(metric_name)
+        if metric is None:
             continue
         if entrant == MODEL:  # a setting's name on the board depends on its model's other rows
             details = spell(unusual(row.without(*OF_THE_MODEL, Role.SEED)))

@@ -10,7 +10,7 @@ from statistics import fmean
 
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.files import read_json_lines
-from mc2_tasks.core.options import Options
+from mc2_tasks.core.hub import DEFAULT_TOKENIZER
 from mc2_tasks.core.roles import Role
 from mc2_tasks.prompts.tokens import TokenCounter
 from mc2_tasks.report.analysis.board import Board, Column, Row, number_in, split_setting
@@ -53,7 +53,7 @@ class Curve:
 
 
 def find_curve(board: Board, name: str, metric: Metric) -> Curve:
-    """A panel for each split. Seeds are pooled, and runs that lack the number are left out."""
+    """Make a curve with a panel for each split. It pools seeds, and skips runs with no number."""
     seeds: dict[tuple[str, Line, Row, Column], list[Run]] = defaultdict(list)
     numbers: dict[tuple[str, Line, Row, Column], list[float]] = defaultdict(list)
     tokens = _token_count(board) if name == "tokens" else None
@@ -80,9 +80,9 @@ def require_points(curves: list[Curve], name: str) -> None:
 
 
 def _place(name: str, row: Row, setting: str) -> tuple[Line, float | None]:
-    """The line that a row lies on, and its number if the row itself tells."""
+    """Find the line that a row lies on, and its number if the row itself tells."""
     if name not in _IN_A_NAME:
-        others = " ".join(one for one in split_setting(setting) if not one.startswith("k="))
+        others = " ".join(word for word in split_setting(setting) if not word.startswith("k="))
         k = dict(row.details).get("k")
         return (row.model, others), float(k) if k else None
     pattern, revision = _IN_A_NAME[name], dict(row.details).get("revision", "")
@@ -90,7 +90,7 @@ def _place(name: str, row: Row, setting: str) -> tuple[Line, float | None]:
     # A setting's name leaves out a revision that all of its model's rows share.
     if revision and "revision=" not in setting:
         setting += f" revision={revision}"
-    others = " ".join(one for one in split_setting(setting) if not pattern.search(one))
+    others = " ".join(word for word in split_setting(setting) if not pattern.search(word))
     model = pattern.sub(lambda match: match[0].replace(match[1], "*"), row.model)
     return (model, others), number_in(found[1]) if found else None
 
@@ -98,11 +98,11 @@ def _place(name: str, row: Row, setting: str) -> tuple[Line, float | None]:
 def _token_count(board: Board) -> Callable[[Run], float | None]:
     if all(run.prompt_tokens is not None for run in board.cells.values()):
         return lambda run: run.prompt_tokens
-    warn_once(f"--curve tokens: the logged prompts are counted with {Options.tokenizer}")
+    warn_once(f"--curve tokens: the logged prompts are counted with {DEFAULT_TOKENIZER}")
     return lambda run: _mean_tokens(run.log.path) if run.log else None
 
 
 @functools.cache
 def _mean_tokens(log: Path) -> float:
-    counter = TokenCounter(Options.tokenizer)
+    counter = TokenCounter(DEFAULT_TOKENIZER)
     return fmean(counter.count(prompt_of(record)) for _, record in read_json_lines(log))

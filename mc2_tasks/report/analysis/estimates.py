@@ -58,5 +58,5 @@ def _correlations(splits: Sequence[Seeds], metric: Metric) -> np.ndarray:
     logged = [aligned(seeds, metric) for seeds in splits] if len(splits) > 1 else [None]
     if all(logged):
         return correlations([over_seeds(seeds) for seeds in filter(None, logged)])
-    items = np.array([seeds[0].signature.tested["items"] for seeds in splits])
+    items = np.array([seeds[0].spec.signed["items"] for seeds in splits])
     return np.asarray(items[:, None] == items, float)

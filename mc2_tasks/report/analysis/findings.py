@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from mc2_tasks.core.signature import Signature
+from mc2_tasks.core.signature import signature_of
+from mc2_tasks.core.spec import is_chat_api
 from mc2_tasks.report.analysis.board import Board, find_rivals
 from mc2_tasks.report.analysis.breakdowns import Part, by_case, by_compound
 from mc2_tasks.report.analysis.gaps import Gap, find_gaps
@@ -14,10 +15,7 @@ from mc2_tasks.report.analysis.relabelled import Relabelled, compare_with_plain
 from mc2_tasks.report.analysis.scores import bounds_of, pair, score_where_gold_is_unseen
 from mc2_tasks.results.metrics import (
     BITS,
-    EDIT_SIMILARITY,
-    EXACT_MATCH,
     RELABELLED_BITS,
-    WELL_FORMED,
     Metric,
 )
 from mc2_tasks.results.runs import Run
@@ -56,14 +54,8 @@ class Cell:
     setting: str
     split: str
     items: int
-    exact_match: float | None  # None in likelihood mode, like the next four
-    low: float | None
-    high: float | None
-    edit_similarity: float | None
-    well_formed: float | None
     shots: float | None
     prompt_characters: float | None
-    against: list[Versus]  # on exact match
     breakdown: list[Part]
     signature: dict[str, object]
     cut_off: float | None  # the share of replies that ran out of room. None if unknown
@@ -76,11 +68,14 @@ class Cell:
     backend: str
     by_compound: list[Part]
     prompt_tokens: float | None  # the mean, from `mc2 compare`
+    method: str
+    k: int | None
+    relabel: str
+    benchmark: str | None  # its title
 
     def score(self, metric: Metric) -> Score | None:
         """None if the cell lacks this metric. Plain and relabelled bits count as two."""
-        is_relabelled = "relabel" in Signature.from_json(self.signature).tested
-        other_bits = BITS if is_relabelled else RELABELLED_BITS
+        other_bits = RELABELLED_BITS if self.relabel == "none" else BITS
         return None if metric == other_bits else self.metrics.get(metric.name)
 
 
@@ -100,7 +95,7 @@ class Findings:
     format: int = REPORT_FORMAT
 
     def headlines(self, only: str | None) -> list[Metric]:
-        """The metric named, or else each that is the headline of a cell."""
+        """Give the metric named, or else each that is the headline of a cell."""
         names = {only} if only else {next(iter(cell.metrics)) for cell in self.cells}
         return [metric for metric in self.metrics if metric.name in names]
 
@@ -144,7 +139,6 @@ def ranked(
 
 def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run], plain: Run | None) -> Cell:
     scores, log = {metric.name: _score(run, metric, rivals) for metric in run.scores}, run.log
-    exact = scores.get(EXACT_MATCH.name)
     cut_off = log.share(Rule.CUT_OFF, Rule.TOO_LONG) if log else None
     thought = log.thought if log and cut_off is not None else None
     return Cell(
@@ -152,26 +146,24 @@ def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run], plain: 
         setting=setting,
         split=split,
         items=run.items,
-        exact_match=exact.value if exact else None,
-        low=exact.low if exact else None,
-        high=exact.high if exact else None,
-        edit_similarity=run.scores.get(EDIT_SIMILARITY),
-        well_formed=run.scores.get(WELL_FORMED),
         shots=log.shots if log else None,
         prompt_characters=log.prompt_characters if log else None,
-        against=exact.against if exact else [],
         breakdown=by_case(run),
-        signature=run.signature.to_json(),
-        cut_off=None if run.is_chat_api and not cut_off else cut_off,
+        signature=signature_of(run.spec),
+        cut_off=None if is_chat_api(run.spec.model.backend) and not cut_off else cut_off,
         no_answer=log.share(Rule.NO_ANSWER) if log else None,
         metrics=scores,
         relabelled=compare_with_plain(run, plain),
         gold_shown=int(log.gold_shown.sum()) if log and log.gold_shown is not None else None,
         on_the_rest=score_where_gold_is_unseen(run),
         thought=None if run.may_hide_thinking and not thought else thought,
-        backend=run.flags.get("backend", ""),
+        backend=run.spec.model.backend,
         by_compound=by_compound(run),
         prompt_tokens=run.prompt_tokens,
+        method=run.method,
+        k=run.spec.selection.k,
+        relabel=run.spec.test.relabel,
+        benchmark=run.benchmark.title if run.benchmark else None,
     )
 
 
@@ -184,6 +176,7 @@ def _score(run: Run, metric: Metric, rivals: Mapping[str, Run]) -> Score:
     against = [
         Versus(n, p.difference, p.wins, p.losses, p.p_value()) for n, p in pairs.items() if p
     ]
-    if (bounds := bounds_of(run, metric)) is None:
+    bounds = bounds_of(run, metric)
+    if bounds is None:
         return Score(run.scores[metric], None, None, against)
     return Score(run.scores[metric], *metric.within_range(bounds), against)

@@ -47,7 +47,7 @@ class _Test(NamedTuple):
 def check_bounds(
     board: Board, floor: float | None, ceiling: float | None, metric_name: str | None
 ) -> list[str]:
-    """A message for each cell under `floor` or, where lower is better, over `ceiling`."""
+    """Give a message for each cell under `floor` or, where lower is better, over `ceiling`."""
     failures = []
     for row, column, run in board.filled():
         if (floor, ceiling) == (None, None) or (metric := run.metric(metric_name)) is None:
@@ -114,7 +114,8 @@ def check_drops(
     for tests in families:
         p_values = holm([test.paired.p_value("less") for test in tests])
         for (name, metric, paired), p_value in zip(tests, p_values, strict=True):
-            if (drop := -paired.gain) <= 0 or drop < min_drop:
+            drop = -paired.gain
+            if drop <= 0 or drop < min_drop:
                 continue
             size = f"{metric.show(drop)} points" if metric.is_share else f"by {metric.show(drop)}"
             verb = "dropped" if metric.higher_is_better else "rose"
@@ -156,7 +157,8 @@ def _matches(
     """Find each new score's counterpart. Any score of either side that has none is undecided."""
     earlier, models, used = _checkpoints(baseline), {row.model for row in baseline.rows}, set()
     for row, column, now in board.filled():
-        if (metric := now.metric(metric_name)) is None:
+        metric = now.metric(metric_name)
+        if metric is None:
             continue
         # A new checkpoint may have a new name, and is then compared with the only one before it.
         former = replace(row, model=min(models)) if len(models) == 1 else row
@@ -183,7 +185,7 @@ def _matches(
 
 
 def _checkpoints(board: Board) -> defaultdict[Place, dict[Row, Run]]:
-    """The cells, with those together that differ only in their checkpoint."""
+    """Group the cells that differ only in their checkpoint."""
     found = defaultdict[Place, dict[Row, Run]](dict)
     for row, column, run in board.filled():
         found[_place(row, column, run)][row] = run

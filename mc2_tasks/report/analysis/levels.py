@@ -25,7 +25,7 @@ def level_of(column: Column) -> int | None:
 
 
 def kind_of(column: Column) -> str:
-    """What sets a level's items apart from the default ones, such as `fresh_seed=7`."""
+    """Name what sets a level's items apart from the default ones, such as `fresh_seed=7`."""
     tested = dict(column.tested)
     return spell({n: tested[n] for n in ("fresh_seed", "part") if tested.get(n, "0") != "0"})
 
@@ -35,11 +35,12 @@ def find_reaches(board: Board) -> list[Reach]:
     scores: dict[tuple[str, str, Metric], dict[int, float]] = defaultdict(dict)
     for row, column, run in sorted(board.filled(), key=lambda cell: cell[2].items):
         metric = run.metric(EXACT_MATCH.name) or run.metric(GREEDY_MATCH)
-        if (level := level_of(column)) and metric and not run.flaw:
+        level = level_of(column)
+        if level and metric and not run.flaw:
             setting = f"{board.rows[row]} {kind_of(column)}".rstrip()
             scores[row.model, setting, metric][level] = run.scores[metric]
     reaches = [
         Reach(*key, max((n for n in own if own[n] >= 0.5), default=None), sorted(own))
         for key, own in scores.items()
     ]
-    return sorted(reaches, key=lambda one: -(one.level or 0))
+    return sorted(reaches, key=lambda reach: -(reach.level or 0))

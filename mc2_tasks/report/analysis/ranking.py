@@ -80,11 +80,17 @@ class Ranking:
         return f"Settings of {self.model}" + (f" with {self.setting}" if self.setting else "")
 
     def prompt_sizes(self) -> tuple[str, dict[str, float | None]]:
-        """A unit, and each entrant's mean prompt in it: tokens, if all the ranked have a count."""
-        ranked = [one for one in self.standings if one.rank]
-        if all(one.prompt_tokens is not None for one in ranked or self.standings if one.runs):
-            return "tokens", {one.name: one.prompt_tokens for one in self.standings}
-        return "characters", {one.name: one.prompt_characters for one in self.standings}
+        """Give a unit and each entrant's mean prompt size: tokens, if all have a count."""
+        ranked = [standing for standing in self.standings if standing.rank]
+        if all(
+            standing.prompt_tokens is not None
+            for standing in ranked or self.standings
+            if standing.runs
+        ):
+            return "tokens", {standing.name: standing.prompt_tokens for standing in self.standings}
+        return "characters", {
+            standing.name: standing.prompt_characters for standing in self.standings
+        }
 
 
 def rank_models(board: Board, metric_name: str | None) -> list[Ranking]:
@@ -227,7 +233,7 @@ def _runs(board: Board, contest: Contest, entrant: str) -> Runs:
 
 
 def _sizes(runs: Sequence[Run]) -> tuple[float | None, float | None]:
-    """The mean prompt's tokens and characters, where every run has them."""
+    """Give the mean prompt's tokens and characters, where every run has them."""
     tokens = [run.prompt_tokens for run in runs if run.prompt_tokens is not None]
     characters = [run.log.prompt_characters for run in runs if run.log]
     return (
@@ -245,8 +251,13 @@ def _columns_that_count(columns: Sequence[Column], entrants: Sequence[Runs]) -> 
         return len(runs) > 1, runs[0].items, sum(bool(run.log) for run in runs), len(runs)
 
     splits = {column.split for column in columns}
-    best = {max((one for one in columns if one.split == split), key=merit) for split in splits}
-    owned = (tuple(one for one in columns if one in best and one in runs) for runs in entrants)
+    best = {
+        max((column for column in columns if column.split == split), key=merit) for split in splits
+    }
+    owned = (
+        tuple(column for column in columns if column in best and column in runs)
+        for runs in entrants
+    )
     counts = Counter(filter(None, owned))
     return max(counts, key=lambda some: (counts[some], len(some)))
 
@@ -257,7 +268,8 @@ def _means(
     """Give the score of each entrant that can be tested, and the reason for each that cannot."""
     left_out = {}
     for name, runs in entrants.items():
-        if lacking := [board.columns[column] for column in columns if column not in runs]:
+        lacking = [board.columns[column] for column in columns if column not in runs]
+        if lacking:
             left_out[name] = f"no run on {', '.join(lacking)}"
         elif flaws := [
             r.flaw for column in columns for seeds in runs[column] for r in seeds if r.flaw
@@ -268,7 +280,8 @@ def _means(
     splits: dict[str, list[ByCluster]] = defaultdict(list)
     for column in columns:
         owned = [(n, seeds) for n in entrants if n not in left_out for seeds in entrants[n][column]]
-        if (logged := aligned([run for _, seeds in owned for run in seeds], metric)) is None:
+        logged = aligned([run for _, seeds in owned for run in seeds], metric)
+        if logged is None:
             reason = f"the logs of {board.columns[column]} differ in items"
             return {}, dict.fromkeys(entrants, reason)
         remaining = iter(logged)
@@ -278,7 +291,7 @@ def _means(
 
 
 def _groups(columns: Sequence[Column]) -> dict[str, tuple[Column, ...]]:
-    """The groups of which every split is among `columns`, once."""
+    """List the groups of which every split is among `columns`, each once."""
     groups = {
         name: (tuple(column for column in columns if column.split in splits), sorted(splits))
         for name, splits in split_groups().items()

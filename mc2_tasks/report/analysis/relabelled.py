@@ -36,8 +36,8 @@ def compare_with_plain(run: Run, plain: Run | None) -> Relabelled | None:
     if run.log is None or (taught := run.log.taught) is None or metric is None:
         return None
 
-    def on_taught(one: Run) -> float | None:
-        scores = one.log.scores[metric.name][taught] if one.log else ()
+    def on_taught(scored: Run) -> float | None:
+        scores = scored.log.scores[metric.name][taught] if scored.log else ()
         return fmean(scores) if len(scores) else None
 
     drop = None

@@ -19,7 +19,7 @@ _RIGHT_OR_WRONG = (MAJORITY, EXACT_MATCH.name, GREEDY_MATCH, "acc", "acc_norm", 
 
 
 def bounds_of(run: Run, metric: Metric) -> tuple[float, float] | None:
-    """The score's 95% interval, from the sample log or else from the results file."""
+    """Compute the score's 95% interval, from the sample log or else from the results file."""
     value = run.scores[metric]
     if run.log and metric.name in run.log.scores:
         _, scores, repeats = _by_cluster(run.log, metric)
@@ -39,7 +39,7 @@ def aligned(runs: Sequence[Run], metric: Metric) -> list[ByCluster] | None:
         return None
     by_text = not all(log.has_ids for log in logs)
     scores = [_by_cluster(log, metric, by_text=by_text) for log in logs]
-    return scores if all(one.keys == scores[0].keys for one in scores) else None
+    return scores if all(score.keys == scores[0].keys for score in scores) else None
 
 
 def _by_cluster(log: Log, metric: Metric, *, by_text: bool = False) -> ByCluster:
@@ -62,7 +62,7 @@ def pair(ours: Sequence[Run], theirs: Sequence[Run], metric: Metric) -> Paired |
 
 def is_right_or_wrong(run: Run, metric: Metric) -> bool:
     """Tell whether this metric scores each of the run's rows 0 or 1."""
-    is_a_mean = "repeats" in run.signature.how and metric.name != MAJORITY
+    is_a_mean = "repeats" in run.spec.signed and metric.name != MAJORITY
     values = run.log.scores.get(metric.name) if run.log else None
     is_binary = values is None or intervals.is_right_or_wrong(values)  # a user's own may not be
     return metric.name in _RIGHT_OR_WRONG and not is_a_mean and is_binary
@@ -75,7 +75,7 @@ def right_items(log: Log) -> list[bool]:
 
 
 def score_where_gold_is_unseen(run: Run) -> float | None:
-    """The headline metric on the items whose gold no demonstration shows."""
+    """Compute the headline metric on the items whose gold no demonstration shows."""
     log, metric = run.log, next(iter(run.scores))
     if not log or log.gold_shown is None or log.gold_shown.all() or metric.name not in log.scores:
         return None

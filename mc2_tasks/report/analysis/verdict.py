@@ -85,7 +85,8 @@ def _recommendation(
         return best, f"Use {best.name}: no setting has fewer prompt {unit}."
     bounds = {name: math.inf if x.bound is None else x.bound for name, x in leads.items()}
     margin = f"the margin of {_points(ranking, ranking.margin)}"
-    if as_good := [entry for entry in cheaper if bounds[entry.name] <= ranking.margin]:
+    as_good = [entry for entry in cheaper if bounds[entry.name] <= ranking.margin]
+    if as_good:
         chosen = min(as_good, key=lambda entry: sizes[entry.name])
         return chosen, (
             f"Use {chosen.name}, with {sizes[chosen.name]:.0f} prompt {unit} against "
@@ -113,11 +114,11 @@ def _points(ranking: Ranking, gap: float) -> str:
     return f"{ranking.metric.show(gap)}{' points' if ranking.metric.is_share else ''}"
 
 
-def _scoring(ranking: Ranking, one: Standing, subject: str | None = None) -> str:
-    metric, score = ranking.metric, one.scores[ranking.ranked_by].value
+def _scoring(ranking: Ranking, standing: Standing, subject: str | None = None) -> str:
+    metric, score = ranking.metric, standing.scores[ranking.ranked_by].value
     where = ranking.counted[0] if len(ranking.counted) == 1 else f"{len(ranking.counted)} splits"
     figure = f"{metric.show(score)}{'%' if metric.is_share else ''} {metric.title.lower()}"
-    return f"{subject or one.name} has {figure} on {where}"
+    return f"{subject or standing.name} has {figure} on {where}"
 
 
 def _gap(ranking: Ranking, lead: Lead) -> str:
@@ -128,10 +129,10 @@ def pooled_seeds(findings: Findings) -> Iterator[str]:
     """Where one model has one setting, no ranking is shown that would pool its seeds."""
     for ranking in [] if findings.leading_rankings() else findings.rankings:
         (only,), metric = ranking.standings, ranking.metric
-        for split, one in only.scores.items():
-            if one.seeds > 1:
+        for split, score in only.scores.items():
+            if score.seeds > 1:
                 yield (
                     f"{only.name} with {ranking.setting} on {split}: "
-                    f"{metric.show_interval(one.value, one.low, one.high)}, "
-                    f"sd {metric.show(one.spread)} over {one.seeds} seeds."
+                    f"{metric.show_interval(score.value, score.low, score.high)}, "
+                    f"sd {metric.show(score.spread)} over {score.seeds} seeds."
                 )

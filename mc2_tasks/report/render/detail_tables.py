@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from mc2_tasks.core.signature import Signature
-from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.report.analysis.breakdowns import Part
 from mc2_tasks.report.analysis.findings import Cell, Findings
 from mc2_tasks.report.render.table import Table
@@ -57,12 +55,12 @@ def _details(findings: Findings) -> Table:
 
 
 def comparisons(findings: Findings, metric: Metric) -> Table:
-    """A pair that differs in both method and k would not tell which made the difference."""
-    how = {tuple(_place(cell)): Signature.from_json(cell.signature).how for cell in findings.cells}
+    """Tabulate the paired tests. Pairs differ in method or in k, so that the cause is known."""
+    cells = {tuple(_place(cell)): cell for cell in findings.cells}
 
-    def is_fair(cell: Cell, rival: str) -> bool:
-        ours, theirs = how[tuple(_place(cell))], how[cell.model, rival, cell.split]
-        return any(ours.get(name) == theirs.get(name) for name in ("method", "k"))
+    def is_fair(cell: Cell, setting: str) -> bool:
+        rival = cells[cell.model, setting, cell.split]
+        return cell.method == rival.method or cell.k == rival.k
 
     unit = "points" if metric.is_share else "difference"
     header = ["model", "setting", "split", "against", unit, "wins", "losses", "p"]
@@ -89,10 +87,10 @@ def _relabelled(findings: Findings) -> Table:
     for cell in _by_split(findings):
         if found := cell.relabelled:
             plain = drop = p_value = plain_on_taught = "-"
-            if one := found.against_plain:
-                plain, plain_on_taught = show(one.plain), show(one.plain_on_taught)
-                drop = f"{show(one.drop)} ({show(one.low)} to {show(one.high)})"
-                p_value = f"{one.p_value:.2g}"
+            if pair := found.against_plain:
+                plain, plain_on_taught = show(pair.plain), show(pair.plain_on_taught)
+                drop = f"{show(pair.drop)} ({show(pair.low)} to {show(pair.high)})"
+                p_value = f"{pair.p_value:.2g}"
             scores = (plain, show(cell.metrics[found.metric].value), drop, p_value)
             taught = (f"{found.taught_items}/{cell.items}", plain_on_taught, show(found.on_taught))
             lines.append([*_place(cell), found.metric, *scores, *taught])
@@ -119,8 +117,7 @@ def breakdowns(findings: Findings, metric: Metric) -> list[Table]:
     )
     for cell in cells:
         if cell.breakdown:
-            split = Signature.from_json(cell.signature).tested["split"]
-            by_title[all_splits()[split].benchmark.title].append(cell)
+            by_title[str(cell.benchmark)].append(cell)
     by_case = [_by_case(title, own, metric) for title, own in by_title.items()]
     return [*by_case, _by_novelty(cells, metric), _failing_compounds(cells, metric)]
 

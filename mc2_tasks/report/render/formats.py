@@ -11,6 +11,7 @@ from string import Template
 
 from mc2_tasks.report.analysis.findings import Cell, Findings, Versus
 from mc2_tasks.report.render.table import Table
+from mc2_tasks.scoring.scorer import METRICS
 
 LATEX_ROWS = 40
 LATEX_FLOATS = 15  # LaTeX stops when too many are waiting for a place
@@ -35,7 +36,7 @@ _LATEX_NAMES = {
 
 
 def as_markdown(findings: Findings, tables: Sequence[Table]) -> str:
-    """The tables and the notes."""
+    """Render the tables and the notes as Markdown."""
     blocks = []
     for table in tables:
         rule = ["---" if at < table.labels else "---:" for at in range(len(table.header))]
@@ -56,7 +57,7 @@ def _markdown_text(text: str) -> str:
 
 
 def as_latex(findings: Findings, tables: Sequence[Table]) -> str:
-    """A fragment to `\\input`. A table too long for a page goes on in further floats."""
+    """Render a LaTeX fragment to `\\input`. A table too long for a page takes further floats."""
     blocks = [r"% Needs \usepackage{booktabs,graphicx}"]
     labels = Counter[str]()
     for table in tables:
@@ -98,7 +99,7 @@ def _latex_text(text: str) -> str:
 
 
 def as_csv(findings: Findings, _tables: Sequence[Table]) -> str:
-    """A line for each cell, with two columns for each setting that it is compared with."""
+    """Render a CSV line for each cell, with two columns for each setting it is compared with."""
     records = [
         {name: _csv_text(value) for name, value in (_exact_match(cell) | _other(cell)).items()}
         for cell in findings.cells
@@ -113,10 +114,18 @@ def as_csv(findings: Findings, _tables: Sequence[Table]) -> str:
 
 
 def _exact_match(cell: Cell) -> dict[str, object]:
-    names = ["model", "setting", "split", "items", "exact_match", "low", "high", "edit_similarity"]
-    names += ["well_formed", "shots", "prompt_characters"]
-    record = {name: getattr(cell, name) for name in names} | _paired("", cell.against)
+    place = {name: getattr(cell, name) for name in ("model", "setting", "split", "items")}
+    sizes = {"shots": cell.shots, "prompt_characters": cell.prompt_characters}
+    exact = cell.metrics.get("exact_match")
+    record = place | _generation_scores(cell) | sizes | _paired("", exact.against if exact else ())
     return record | {part: cell.signature[part] for part in ("tested", "how")}
+
+
+def _generation_scores(cell: Cell) -> dict[str, float | None]:
+    """Give the scores that the JSON and the CSV have as a cell's own fields."""
+    exact, *others = (vars(cell.metrics[name]) if name in cell.metrics else {} for name in METRICS)
+    scores = *map(exact.get, ("value", "low", "high")), *(other.get("value") for other in others)
+    return dict(zip((METRICS[0], "low", "high", *METRICS[1:]), scores, strict=True))
 
 
 def _other(cell: Cell) -> dict[str, object]:
@@ -149,4 +158,11 @@ def _csv_text(value: object) -> object:
 
 def as_json(findings: Findings, _tables: Sequence[Table]) -> str:
     """Every figure."""
-    return json.dumps(asdict(findings), indent=2) + "\n"
+    figures = asdict(findings)
+    for cell, record in zip(findings.cells, figures["cells"], strict=True):
+        against = record["metrics"].get("exact_match", {}).get("against", [])
+        record.update(_generation_scores(cell), against=against)
+    return json.dumps(figures, indent=2) + "\n"
+
+
+RENDERERS = {"markdown": as_markdown, "latex": as_latex, "csv": as_csv, "json": as_json}

@@ -52,11 +52,13 @@ def plots(
     for metric in findings.headlines(only):
         with matplotlib.rc_context(_STYLE):
             found = (find_curve(board, name, metric) for name in dict.fromkeys(curves))
-            figures = {f"against {one.axis}": _curve(one) for one in found if one.panels}
+            figures = {f"against {curve.axis}": _curve(curve) for curve in found if curve.panels}
             figures |= {"by setting": _by_setting(findings, metric)} if by_setting else {}
             if by_length := _by_length(board, metric):
                 figures["against input length"] = by_length
-            made |= {f"{metric.title} {name}": _saved(one, kind) for name, one in figures.items()}
+            made |= {
+                f"{metric.title} {name}": _saved(figure, kind) for name, figure in figures.items()
+            }
     return made
 
 
@@ -72,9 +74,9 @@ def _curve(curve: Curve) -> Figure:
             panel.set_xscale("log")
         for line, points in lines.items():
             place = keys.index(line)
-            xs, values = [x for x, _ in points], [scale * one.value for _, one in points]
+            xs, values = [x for x, _ in points], [scale * point.value for _, point in points]
             (drawn[labels[place]],) = panel.plot(xs, values, **_look(place))
-            bounded = [(x, one.low, one.high) for x, one in points if one.low is not None]
+            bounded = [(x, point.low, point.high) for x, point in points if point.low is not None]
             xs, lows, highs = np.array(bounded, float).reshape(-1, 3).T
             panel.vlines(xs, scale * lows, scale * highs, color=_look(place)["color"], alpha=0.4)
         ticks = ticks[:: 1 + len(ticks) // 8]
@@ -111,7 +113,7 @@ def _legend(figure: Figure, lines: Mapping[str, Any]) -> None:
 
 
 def _by_setting(findings: Findings, metric: Metric) -> Figure:
-    """A panel for each split, and in it a point with its interval for each row."""
+    """Plot a panel for each split, and in it a point with its interval for each row."""
     cells = [cell for cell in findings.cells if cell.score(metric)]
     rows = list(dict.fromkeys((cell.model, cell.setting) for cell in cells))
     splits = [split for split in findings.splits if any(cell.split == split for cell in cells)]
@@ -140,7 +142,7 @@ def _by_setting(findings: Findings, metric: Metric) -> Figure:
 
 
 def _by_length(board: Board, metric: Metric) -> Figure | None:
-    """The score against the input's length. None if no run logged its samples."""
+    """Plot the score against the input's length. Gives None if no run logged its samples."""
     cells = [
         (row, column, run.log)
         for row, column, run in board.filled()

@@ -50,7 +50,7 @@ class Table:
             header=[self.header[at] for at in kept],
             rows=[[row[at] for at in kept] for row in self.rows],
             labels=sum(at < self.labels for at in kept),
-            figures={(row, kept.index(at)): one for (row, at), one in figures if at in kept},
+            figures={(row, kept.index(at)): figure for (row, at), figure in figures if at in kept},
         )
 
 
@@ -62,19 +62,19 @@ def fitted(table: Table, width: int) -> Table:
 
 
 def without_shared(table: Table) -> Table:
-    """The table with the names and options that every row has moved to a note."""
+    """Move the names and options that every row has out of a table and into a note."""
     rows, shared, kept = [list(row) for row in table.rows], [], list(range(len(table.header)))
     for at, heading in enumerate(table.header[: table.labels]):
-        is_last = sum(one < table.labels for one in kept) == 1
+        is_last = sum(cell < table.labels for cell in kept) == 1
         if len({row[at] for row in rows}) == 1 and not is_last and heading != "rank":
             shared.append(f"{heading} {rows[0][at]}")
             kept.remove(at)
             continue
         parts = [split_setting(row[at]) for row in rows]
-        common = [one for one in parts[0][1:] if all(one in others for others in parts)]
+        common = [cell for cell in parts[0][1:] if all(cell in others for others in parts)]
         shared += common
         for row, own in zip(rows, parts, strict=True):
-            row[at] = " ".join(one for one in own if one not in common)
+            row[at] = " ".join(value for value in own if value not in common)
     notes = [f"In every row: {', '.join(dict.fromkeys(shared))}."] if shared else []
     return replace(table, rows=rows, notes=[*notes, *table.notes]).with_columns(kept)
 
@@ -90,10 +90,14 @@ def _with_footnotes(table: Table) -> Table:
         if len(name) > LONG_NAME:  # a name's end tells more than its folder or owner
             name = f"{mark(name)}...{name[7 - LONG_NAME :]}"
         pairs = [option.split("=", 1) for option in options]
-        lengths = (len(key) + 2 + (3 if len(one) > LONG_VALUE else len(one)) for key, one in pairs)
+        lengths = (
+            len(key) + 2 + (3 if len(value) > LONG_VALUE else len(value)) for key, value in pairs
+        )
         if options and len(name) + sum(lengths) > LONG_NAME:
             return f"{name} {mark(' '.join(options))}"
-        short = (f"{key}={mark(one) if len(one) > LONG_VALUE else one}" for key, one in pairs)
+        short = (
+            f"{key}={mark(value) if len(value) > LONG_VALUE else value}" for key, value in pairs
+        )
         return " ".join([name, *short])
 
     header = list(map(shortened, table.header))

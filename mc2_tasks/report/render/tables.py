@@ -15,7 +15,7 @@ from mc2_tasks.results.metrics import EDIT_SIMILARITY, WELL_FORMED, Metric
 
 
 def main_tables(findings: Findings, only: str | None) -> list[Table]:
-    """What a report shows by default. `only` names a metric to use in place of the headline."""
+    """Make a report's default tables. `only` names a metric to use in place of the headline."""
     rankings = list(map(ranking_table, findings.leading_rankings()))
     scores = [score_table(findings, metric) for metric in findings.headlines(only)]
     if rankings:
@@ -26,12 +26,16 @@ def main_tables(findings: Findings, only: str | None) -> list[Table]:
 
 
 def further_tables(findings: Findings, only: str | None) -> list[Table]:
-    """What `--all` adds on the chosen metric or, with none, on every metric."""
+    """Make the tables that `--all` adds, on the chosen metric or else on every metric."""
     headlines, leading = findings.headlines(only), findings.leading_rankings()
     rankings = (*findings.rankings, *findings.setting_rankings)
-    tested = headlines if only else [one for one in findings.metrics if one != WELL_FORMED]
+    tested = headlines if only else [metric for metric in findings.metrics if metric != WELL_FORMED]
     made = [
-        *(ranking_table(one) for one in rankings if one not in leading and len(one.standings) > 1),
+        *(
+            ranking_table(ranking)
+            for ranking in rankings
+            if ranking not in leading and len(ranking.standings) > 1
+        ),
         *(score_table(findings, m) for m in tested if m not in (*headlines, EDIT_SIMILARITY)),
         *(comparisons(findings, metric) for metric in tested),
         *(table for metric in headlines for table in breakdowns(findings, metric)),
@@ -65,7 +69,7 @@ def score_table(findings: Findings, metric: Metric) -> Table:
 
 
 def ranking_table(ranking: Ranking) -> Table:
-    """The score that it ranks by comes first."""
+    """Tabulate a ranking, with the score that it ranks by in the first column of figures."""
     metric, standings = ranking.metric, ranking.standings
     columns = list(dict.fromkeys([ranking.ranked_by, *ranking.columns]))
     notes = [f"Not ranked: {name} ({why})." for name, why in ranking.left_out.items()]
@@ -74,18 +78,19 @@ def ranking_table(ranking: Ranking) -> Table:
     if ranking.averaged:
         notes.insert(0, f"Each score is the mean over {', '.join(ranking.averaged)}.")
     extra = _prompt_sizes(ranking) if ranking.model else {}
-    if any(seeds := [_seeds(list(one.scores.values()), metric) for one in standings]):
+    seeds = [_seeds(list(standing.scores.values()), metric) for standing in standings]
+    if any(seeds):
         extra["seeds"] = seeds
     figures = {
         (row, 2 + (len(extra) if at else 0) + at): Figure(score.value, score.low, score.high, False)
-        for row, one in enumerate(standings)
+        for row, standing in enumerate(standings)
         for at, name in enumerate(columns)
-        if (score := one.scores.get(name))
+        if (score := standing.scores.get(name))
     }
     lines = [
-        [str(one.rank or "-"), one.name, "-", *(own[row] for own in extra.values())]
+        [str(standing.rank or "-"), standing.name, "-", *(own[row] for own in extra.values())]
         + ["-"] * (len(columns) - 1)
-        for row, one in enumerate(standings)
+        for row, standing in enumerate(standings)
     ]
     table = Table(
         f"{ranking.subject}, ranked on {ranking.ranked_by}. {metric.heading} (95% interval)",
@@ -111,15 +116,15 @@ def _seeds(scores: Sequence[Estimate], metric: Metric) -> str:
 
 
 def _filled(table: Table, figures: Mapping[tuple[int, int], Figure], metric: Metric) -> Table:
-    """The table with these scores written in, and the best of each column marked."""
+    """Write these scores into the table, and mark the best of each column."""
     rows, sign = [list(row) for row in table.rows], 1 if metric.higher_is_better else -1
     best: dict[int, float] = {}
-    for (row, column), one in figures.items():
-        rows[row][column] = metric.show_interval(one.value, one.low, one.high)
-        best[column] = max(best.get(column, sign * one.value), sign * one.value)
+    for (row, column), figure in figures.items():
+        rows[row][column] = metric.show_interval(figure.value, figure.low, figure.high)
+        best[column] = max(best.get(column, sign * figure.value), sign * figure.value)
     marked = {
-        place: one._replace(is_best=len(rows) > 1 and sign * one.value == best[place[1]])
-        for place, one in figures.items()
+        place: figure._replace(is_best=len(rows) > 1 and sign * figure.value == best[place[1]])
+        for place, figure in figures.items()
     }
     return replace(table, rows=rows, figures=marked)
 
@@ -127,13 +132,13 @@ def _filled(table: Table, figures: Mapping[tuple[int, int], Figure], metric: Met
 def _reach_table(reaches: Sequence[Reach]) -> Table:
     lines = [
         [
-            one.model,
-            one.setting,
-            one.metric.name,
-            " ".join(map(str, one.levels_run)),
-            str(one.level or "none"),
+            reach.model,
+            reach.setting,
+            reach.metric.name,
+            " ".join(map(str, reach.levels_run)),
+            str(reach.level or "none"),
         ]
-        for one in reaches
+        for reach in reaches
     ]
     title = "Fresh languages: the highest level with half of the items right"
     return Table(title, ["model", "setting", "right by", "levels run", "level"], lines, 3)

@@ -42,7 +42,7 @@ def t_quantile(tail: float, freedom: float) -> float:
 
 
 def interval_of(values: ItemScores, repeats: ArrayLike | None = None) -> tuple[float, float] | None:
-    """The mean's 95% interval: Wilson's if every item is right or wrong, and else Student's.
+    """Compute a mean's 95% interval: Wilson's if items are right or wrong, and else Student's.
 
     `repeats` is each item's number of rows. A repeat adds to the item's weight in the mean, but it
     is no new evidence. None for a single continuous value.

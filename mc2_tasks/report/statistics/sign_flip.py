@@ -22,7 +22,7 @@ _BITS_OF_A_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
 
 
 def subset_sums(values: Floats) -> Floats:
-    """The sums of `DRAWS` random sets of the values. The sets are the same on every machine."""
+    """Sum `DRAWS` random subsets of the values. The subsets are the same on every machine."""
     eights = np.append(values, np.zeros(-len(values) % 8)).reshape(-1, 8)
     sums = np.zeros(DRAWS)
     # One random byte chooses among eight items, whose 256 possible sums are looked up.
@@ -67,7 +67,7 @@ def _p_less(gains: Floats, sums: Floats) -> float:
 
 
 def _chernoff_bound(gains: Floats) -> float:
-    """An upper bound on p, for where it is too small for the draws to measure."""
+    """Bound p from above, for where it is too small for the draws to measure."""
     values, counts = np.unique(gains / np.linalg.norm(gains), return_counts=True)
 
     def log_bound(log_tilt: float) -> float:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
-from mc2_tasks.core.options import Options
 from mc2_tasks.core.query import Query
+from mc2_tasks.core.spec import SelectionSpec
 from mc2_tasks.core.tree import Tree
 from mc2_tasks.selection.chunkers.benepar import BeneparChunker
 from mc2_tasks.selection.chunkers.parser_model import ParserModel
@@ -24,7 +24,7 @@ class Chunker(Protocol):
         """Free the model. A later call loads it again."""
 
 
-CHUNKERS: dict[str, Callable[[Options], Chunker]] = {
-    "ppl": lambda options: PerplexityChunker(HelperModel.of("ppl_model", options)),
-    "benepar": lambda options: BeneparChunker(ParserModel.of("parser_model", options)),
+CHUNKERS: dict[str, Callable[[SelectionSpec], Chunker]] = {
+    "ppl": lambda spec: PerplexityChunker(HelperModel.of("ppl_model", spec)),
+    "benepar": lambda spec: BeneparChunker(ParserModel.of("parser_model", spec)),
 }

@@ -54,7 +54,9 @@ class BeneparChunker:
             for start in range(0, len(texts), size):
                 batch = texts[start : start + size]
                 parses = self._parser.brackets([tokenize(text) for text in batch])
-                yield dict(zip(batch, (json.dumps(one).encode() for one in parses), strict=True))
+                yield dict(
+                    zip(batch, (json.dumps(parse).encode() for parse in parses), strict=True)
+                )
                 bar.update(len(batch))
 
 
@@ -69,7 +71,7 @@ def tokenize(text: str) -> list[tuple[str, bool]]:
 
 
 def tree_of_primitives(query: Query, brackets: Collection[Span]) -> Tree:
-    """The parse without other leaves. A primitive of several words stands where its first did."""
+    """Prune a parse to the primitives. One of several words stands where its first word did."""
     words = [word for word, _ in tokenize(query.text)]
     primitive_at = dict(zip(_first_words(query, words), query.primitives, strict=True))
     open_nodes: list[list[Nested]] = [[]]

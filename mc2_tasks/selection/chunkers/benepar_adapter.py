@@ -106,7 +106,7 @@ def _load(folder: Path) -> Any:
 
 
 def _load_tokenizer(folder: str, **_: object) -> Any:
-    """A tokenizer with the method that transformers 5 removed, added to this instance alone."""
+    """Load a tokenizer, and give this instance alone the method that transformers 5 removed."""
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder)
     plain = tokenizer("a", add_special_tokens=False)["input_ids"]
     framed = tokenizer("a")["input_ids"]
@@ -117,7 +117,7 @@ def _load_tokenizer(folder: str, **_: object) -> Any:
 
 
 def _with_globals(function: Any, **names: object) -> Any:
-    """A copy of `function` that sees other module-level names. The original is untouched."""
+    """Copy `function` so that it sees other module-level names. The original is untouched."""
     scope = {**function.__globals__, **names}
     return types.FunctionType(
         function.__code__, scope, function.__name__, function.__defaults__, function.__closure__

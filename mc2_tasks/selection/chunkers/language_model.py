@@ -63,7 +63,7 @@ class LanguageModel:
         self._check_trie_support()
 
     def least_perplexing(self, contests: Iterable[Sequence[str]]) -> Iterator[int]:
-        """The position of each contest's first minimum, whatever other contests there are."""
+        """Find each contest's first minimum of perplexity, whatever other contests there are."""
         for block in self._blocks(map(self._tokenize, contests)):
             with self._helper.running():
                 if self._fits_a_trie(block):
@@ -82,7 +82,8 @@ class LanguageModel:
     def _tokenize(self, sentences: Sequence[str]) -> Contest:
         contest: Contest = self._tokenizer(list(sentences), verbose=False)["input_ids"]
         limit = getattr(self._model.config, "max_position_embeddings", math.inf)
-        if (needed := max(map(len, contest))) > limit:
+        needed = max(map(len, contest))
+        if needed > limit:
             raise UserError(
                 f"{excerpt(sentences[0])} takes {needed} tokens, but "
                 f"mc2_ppl_model={self._helper.source} reads only {limit}."
@@ -104,9 +105,10 @@ class LanguageModel:
         """Each sentence's loss, or for one that was dropped early a lower bound on it."""
         trie = TokenTrie(self._model)
         fields = [_line_up(trie, contest) for contest in block]
-        trie.feed(token for field in fields for one in field for token in one.path[: one.fed])
+        trie.feed(token for field in fields for value in field for token in value.path[: value.fed])
         for lap in itertools.count():
-            if not (tokens := [token for field in fields for token in _run_lap(field, lap)]):
+            tokens = [token for field in fields for token in _run_lap(field, lap)]
+            if not tokens:
                 break
             trie.feed(tokens)
         return [[runner.loss for runner in field] for field in fields]
@@ -125,7 +127,7 @@ class LanguageModel:
         return float(torch.nn.functional.cross_entropy(logits, batch[0, 1:]))
 
     def _check_trie_support(self) -> None:
-        """Some architectures (ALiBi, recurrent) ignore or reject the trie's mask and positions."""
+        """Test that the model obeys the trie's mask and positions. Recurrent ones do not."""
         contest = self._tokenize(["so we ran to the old house by the sea", "so we sat down"])
         if not self._fits_a_trie([contest]):
             return
@@ -165,9 +167,9 @@ def _shared_length(sequences: Contest) -> int:
 
 
 def _run_lap(field: list[_Runner], lap: int) -> list[Token]:
-    """The tokens to score next: all of the leader's, to set a bar, and a few of each rival's."""
+    """Choose the tokens to score next: all the leader's, and a few of each rival's."""
     bar = min((runner.loss for runner in field if runner.finished), default=math.inf)
-    running = [one for one in field if not one.finished and one.loss <= bar + CLOSE_CALL]
+    running = [value for value in field if not value.finished and value.loss <= bar + CLOSE_CALL]
     leader = min(running, key=lambda runner: runner.loss, default=None)
     steps = max(1, 2 ** (lap - 2))
     return [

@@ -10,7 +10,7 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.files import replacing
 from mc2_tasks.core.folders import cache_dir
 from mc2_tasks.core.hashing import file_digest
-from mc2_tasks.core.options import Options
+from mc2_tasks.core.spec import SelectionSpec
 from mc2_tasks.selection.models.model import HelperModel
 
 Span = tuple[int, int]  # words from the first up to but not including the second
@@ -21,9 +21,9 @@ class ParserModel(HelperModel):
     """benepar's models are not on the Hub, and their names stand for fixed files."""
 
     @classmethod
-    def of(cls, option: str, options: Options) -> HelperModel:
-        """A release fetched by hand may be its zip, or the folder in which that was unpacked."""
-        model = super().of(option, options)
+    def of(cls, option: str, spec: SelectionSpec) -> HelperModel:
+        """Locate a parser. One fetched by hand may be its zip, or the folder it was unpacked in."""
+        model = super().of(option, spec)
         path = Path(model.source)
         folder = _unpacked(path) if path.is_file() else path
         inner = list(folder.glob(f"*/{WEIGHTS}")) if not (folder / WEIGHTS).exists() else []

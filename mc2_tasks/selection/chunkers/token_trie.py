@@ -37,7 +37,7 @@ class TokenTrie:
         self._sees: list[list[int]] = []  # by slot: the slots of its ancestors and its own
 
     def add(self, ids: Sequence[int], count_from: int) -> list[Token]:
-        """The path of a sequence whose losses are needed from `count_from` on. Add, then feed."""
+        """Add a sequence whose losses are needed from `count_from` on, and return its path."""
         path: list[Token] = []
         parent, siblings = None, self._roots
         for position, token_id in enumerate(ids):

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
-from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool
+from mc2_tasks.core.spec import SelectionSpec
 from mc2_tasks.selection.matchers.bm25 import Bm25Matcher
 from mc2_tasks.selection.matchers.vector import VectorMatcher, encoder_model
 from mc2_tasks.selection.models.model import HelperModel
@@ -23,10 +23,10 @@ class Matcher(Protocol):
         """Free the model. A later call loads it again."""
 
     def on(self, pool: Pool) -> "Matcher":
-        """The same matcher for another pool. It shares any model that is loaded."""
+        """Make the same matcher for another pool. It shares any model that is loaded."""
 
 
-MATCHERS: dict[str, Callable[[Pool, Options], Matcher]] = {
-    "vector": lambda pool, options: VectorMatcher(pool, encoder_model(options)),
-    "bm25": lambda pool, options: Bm25Matcher(pool),
+MATCHERS: dict[str, Callable[[Pool, SelectionSpec], Matcher]] = {
+    "vector": lambda pool, spec: VectorMatcher(pool, encoder_model(spec)),
+    "bm25": lambda pool, spec: Bm25Matcher(pool),
 }

@@ -11,7 +11,7 @@ GPU_BATCH_TOKENS = 8192
 
 
 def batches(tokenized: Sequence[Sequence[int]], device: str) -> Iterator[list[int]]:
-    """The positions of each batch's texts."""
+    """Group texts into batches, and yield each batch's positions."""
     by_length = defaultdict(list)
     for position, tokens in enumerate(tokenized):
         by_length[len(tokens)].append(position)

@@ -25,7 +25,8 @@ class Bm25Matcher:
         for text in texts:
             # Sorted, so that the order of the words cannot change how their scores round.
             words = sorted(self._pool.primitives_of(text))
-            if known := [word for word in words if len(self._pool.covering(word))]:
+            known = [word for word in words if len(self._pool.covering(word))]
+            if known:
                 yield Similarity(self._index.get_scores(known))
             else:
                 yield Similarity(np.zeros(len(self._pool), np.float32))

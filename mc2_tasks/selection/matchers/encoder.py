@@ -27,10 +27,10 @@ class Encoder:
         speed_up(self._model)
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """A unit vector for each text."""
+        """Encode each text as a unit vector."""
         tokenized = self._model.tokenizer(list(texts), truncation=True)["input_ids"]
         groups = list(batches(tokenized, self._helper.device))
-        vectors = [self._encode_batch([texts[position] for position in one]) for one in groups]
+        vectors = [self._encode_batch([texts[position] for position in group]) for group in groups]
         return np.concatenate(vectors)[np.argsort(np.concatenate(groups))]
 
     def _encode_batch(self, texts: list[str]) -> NDArray[np.float32]:

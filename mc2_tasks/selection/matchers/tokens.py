@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from mc2_tasks.core.cache import Cache
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.options import Options
 from mc2_tasks.core.pool import Pool, Positions
+from mc2_tasks.core.spec import SelectionSpec
 from mc2_tasks.selection.matchers.store import encode_pool
 from mc2_tasks.selection.models.model import HelperModel
 from mc2_tasks.selection.similarity import NEARLY_SAME, Scores, TokenMatches
@@ -31,20 +31,22 @@ BLOCK_TOKENS = 4096
 KEPT_BYTES = 100_000_000  # a pool's vectors stay in memory if they take less
 
 
-def layer_of(options: Options) -> int:
-    """The layer that was given, or else the one that Set-BSR's authors used with this model."""
-    layer = options.token_layer or PUBLISHED_LAYERS.get(options.token_model.rpartition("/")[2])
+def layer_of(spec: SelectionSpec) -> int:
+    """Give the layer that was named, or else the one that Set-BSR's authors used."""
+    source = HelperModel.of("token_model", spec).source
+    published = PUBLISHED_LAYERS.get(source.rpartition("/")[2])
+    layer = published if spec.token_layer == "published" else spec.token_layer
     if layer is None:
-        raise UserError(f"mc2_token_model={options.token_model} needs an mc2_token_layer.")
+        raise UserError(f"mc2_token_model={source} needs an mc2_token_layer.")
     return layer
 
 
 class TokenMatcher:
     """Costs nothing to make: it loads its model when it meets a text that is not cached."""
 
-    def __init__(self, pool: Pool, options: Options) -> None:
-        self._pool, self._options = pool, options
-        self.model = HelperModel.of("token_model", options)
+    def __init__(self, pool: Pool, spec: SelectionSpec) -> None:
+        self._pool, self._spec = pool, spec
+        self.model = HelperModel.of("token_model", spec)
         self._kept: list[dict[str, bytes]] | None = None
 
     def __call__(self, texts: Sequence[str]) -> Iterator[TokenMatches]:
@@ -59,8 +61,8 @@ class TokenMatcher:
             yield from self._match(block)
 
     def on(self, pool: Pool) -> "TokenMatcher":
-        """The same matcher for another pool. It shares the model if that is loaded."""
-        other = TokenMatcher(pool, self._options)
+        """Make the same matcher for another pool. It shares the model if that is loaded."""
+        other = TokenMatcher(pool, self._spec)
         if "_encoder" in vars(self):
             other._encoder = self._encoder
         return other
@@ -74,7 +76,7 @@ class TokenMatcher:
     def _encoder(self) -> "TokenEncoder":
         from mc2_tasks.selection.matchers.token_encoder import TokenEncoder
 
-        return TokenEncoder(self.model, layer_of(self._options))
+        return TokenEncoder(self.model, layer_of(self._spec))
 
     @functools.cached_property
     def _positions(self) -> dict[str, slice]:
@@ -115,7 +117,9 @@ class TokenMatcher:
 
     def _exact(self, query: Vectors, positions: Positions) -> Scores:
         examples = self._alone([self._pool.inputs[position] for position in positions])
-        return np.array([(_in_double(one) @ _in_double(query).T).max(axis=0) for one in examples]).T
+        return np.array(
+            [(_in_double(example) @ _in_double(query).T).max(axis=0) for example in examples]
+        ).T
 
     def _alone(self, texts: Sequence[str]) -> list[Vectors]:
         stored = self._cache(is_batched=False).fetch(
@@ -124,7 +128,7 @@ class TokenMatcher:
         return [_unpack(stored[text]) for text in texts]
 
     def _cache(self, is_batched: bool) -> Cache:
-        return Cache("tokens", self.model.cache_key, layer_of(self._options), is_batched)
+        return Cache("tokens", self.model.cache_key, layer_of(self._spec), is_batched)
 
     def _encode(self, texts: Sequence[str]) -> list[bytes]:
         """Each text's number of tokens, and then their vectors."""
@@ -156,5 +160,5 @@ def _unpack(raw: bytes) -> Vectors:
 
 
 def _inner(vectors: Vectors) -> Vectors:
-    """The vectors without the start and end tokens, unless the text has no others."""
+    """Drop the vectors of the start and end tokens, unless the text has no others."""
     return vectors[1:-1] if len(vectors) > 2 else vectors

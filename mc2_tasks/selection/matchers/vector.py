@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 
 from mc2_tasks.core.cache import Cache
 from mc2_tasks.core.hashing import digest
-from mc2_tasks.core.options import Options
+from mc2_tasks.core.hub import PINNED_REVISIONS
 from mc2_tasks.core.pool import Pool, Positions
 from mc2_tasks.core.progress import progress_bar
+from mc2_tasks.core.spec import SelectionSpec
 from mc2_tasks.selection.matchers.store import blocks_of, encode_pool
-from mc2_tasks.core.hub import PINNED_REVISIONS
 from mc2_tasks.selection.models.model import HelperModel
 from mc2_tasks.selection.similarity import Scores, Similarity
 
@@ -39,9 +39,9 @@ CLOSE_CALL = 1e-5  # float32 batches move a cosine by less than 1e-6
 _matrices: weakref.WeakValueDictionary[str, Vectors] = weakref.WeakValueDictionary()
 
 
-def encoder_model(options: Options) -> HelperModel:
-    """A name may lack the organisation, as sentence-transformers allows: `all-MiniLM-L6-v2`."""
-    model = HelperModel.of("embedding_model", options)
+def encoder_model(spec: SelectionSpec) -> HelperModel:
+    """Name the encoder. The organisation may be left out, as in `all-MiniLM-L6-v2`."""
+    model = HelperModel.of("embedding_model", spec)
     if "/" in model.source or Path(model.source).exists():
         return model
     return replace(model, source=_full_name(model.source))
@@ -51,7 +51,8 @@ def encoder_model(options: Options) -> HelperModel:
 def _full_name(name: str) -> str:
     from huggingface_hub import hf_hub_download
 
-    if (theirs := f"sentence-transformers/{name}") not in PINNED_REVISIONS:
+    theirs = f"sentence-transformers/{name}"
+    if theirs not in PINNED_REVISIONS:
         try:
             hf_hub_download(theirs, "config.json")
         except (OSError, ValueError):

@@ -77,6 +77,3 @@ METHODS = {
         ),
     )
 }
-
-# For items that bring their own demonstrations. It has no sibling tasks, and is never asked.
-GIVEN = Method("given", lambda _job, _queries: (), takes_k=False)

@@ -17,7 +17,7 @@ def at_random(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
         picks: list[Pick] = []
         for number, candidates in _turns(job, query, draft):
             # A hash as the generator: no version of Python or NumPy can change its draws.
-            draw = int(digest(job.seed, query.text, len(picks)), 16)
+            draw = int(digest(job.spec.seed, query.text, len(picks)), 16)
             picks.append(Pick(draft.take(int(candidates[draw % len(candidates)])), number))
         yield Choice(picks)
 
@@ -30,7 +30,7 @@ def global_matching(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
         picks: list[Pick] = []
         to_chosen: list[Similarity] = []
         for number, candidates in _turns(job, query, draft):
-            if job.options.diversity and picks:
+            if job.spec.diversity and picks:
                 to_chosen.extend(job.match([job.pool.inputs[picks[-1].position]]))
                 top_tenth = similarity.top(candidates, math.ceil(len(candidates) / 10))
                 position = distance_from(to_chosen).best(top_tenth)
@@ -46,6 +46,7 @@ def _turns(job: Job, query: Query, draft: Draft) -> Iterator[tuple[int | None, P
     """Each primitive's number and the examples then open to it, until the pool runs out."""
     for number in job.budget.places(query):
         primitive = None if number is None else query.primitives[number]
-        if not len(candidates := draft.candidates(primitive)):
+        candidates = draft.candidates(primitive)
+        if not len(candidates):
             return
         yield number, candidates

@@ -21,7 +21,7 @@ SPARES = 4  # examples added for each feature or primitive that the shortlist la
 
 
 def cover(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
-    """Takes examples one at a time, each the one that covers the most weight of features."""
+    """Take examples one at a time, each the one that covers the most weight of features."""
     index = job.index(FeatureIndex)
     for query in queries:
         wanted, length = index.features_of(query.text)
@@ -43,7 +43,7 @@ class Covering:
         self._overlap = functools.reduce(np.add, (wanted.rough_overlap for wanted in wants))
 
     def choose(self, budget: int) -> list[int]:
-        """The positions of up to `budget` examples, the best first."""
+        """Give the positions of up to `budget` examples, the best first."""
         positions, has_feature, has_primitive = self.shortlist(max(SHORTLIST, budget))
         weights = np.concatenate([wanted.weights for wanted in self._wants])
         decays = np.concatenate([wanted.decays for wanted in self._wants])
@@ -65,7 +65,7 @@ class Covering:
         return chosen
 
     def shortlist(self, size: int) -> tuple[Positions, NDArray[np.bool_], NDArray[np.bool_]]:
-        """The examples worth weighing, and which of the features and primitives each has."""
+        """Find the examples worth weighing, and which of the features and primitives each has."""
         sharing = np.flatnonzero((self._overlap > 0) & self._free)
         positions = self._most_similar(
             sharing if len(sharing) >= size else np.flatnonzero(self._free), size
@@ -85,7 +85,7 @@ class Covering:
         return positions, np.hstack(has[:-1]), has[-1]
 
     def _brevity(self, positions: Positions) -> Scores:
-        """A longer example has more features by chance, and teaches the query's shape less well."""
+        """Weigh examples down by length: a long one has many features by chance."""
         return np.sqrt(self._length / np.maximum(self._lengths[positions], self._length))
 
     def _most_similar(self, positions: Positions, count: int) -> Positions:
@@ -96,9 +96,12 @@ class Covering:
         return positions[np.sort(close[np.argsort(-likeness[close], kind="stable")[:count]])]
 
     def _membership(self, positions: Positions) -> list[NDArray[np.bool_]]:
-        """A matrix of examples by features for each set of features, and one for primitives."""
+        """Build a matrix of examples by features for each feature set, and for primitives."""
         has = np.zeros((len(self._primitives), len(positions)), bool)
         for found, listed in zip(has, self._primitives, strict=True):
             if len(listed):
                 found[:] = listed.take(listed.searchsorted(positions), mode="clip") == positions
-        return [*(one.postings.membership(positions, one.features) for one in self._wants), has.T]
+        return [
+            *(want.postings.membership(positions, want.features) for want in self._wants),
+            has.T,
+        ]

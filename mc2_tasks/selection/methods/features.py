@@ -86,7 +86,7 @@ class FeatureIndex:
         self.postings = Postings(self._hashes(stream, positions), len(inputs))
 
     def features_of(self, text: str) -> tuple[Wanted, int]:
-        """The text's distinct features that some example has, and its length as in `lengths`."""
+        """Find the text's features that some example has, and its length as in `lengths`."""
         stream, positions = self._encode([self._words(text)])
         views = np.append(stream, self._classes.of(stream)).astype("u8")
         places, kinds = _windows_in(len(stream))

@@ -50,7 +50,7 @@ def forecast(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
 def covering_both(
     job: Job, query: Query, features: Wanted, length: int, expected: Forecast
 ) -> Choice:
-    """The examples that cover the input's features and the structures that its target may have."""
+    """Choose examples that cover the input's features and its target's likely structures."""
     inputs, targets = job.index(FeatureIndex), job.index(StructureIndex)
     weights = expected.confidences * targets.postings.rarity(expected.structures)
     weights = np.round(weights * BALANCE * features.weights.sum() / (weights.sum() or 1))
@@ -75,7 +75,7 @@ def predict(query: Wanted, neighbours: Positions, targets: Postings) -> Forecast
 
 
 def _cosines(query: Wanted, neighbours: Positions) -> NDArray[np.float64]:
-    """The cosines between inputs' feature sets, with the query last. The diagonal is unused."""
+    """Compute the cosines between inputs' features, with the query last. The diagonal is unused."""
     found, counts = query.postings.features_in(neighbours)
     sizes = np.append(counts, len(query.features))
     _, features, holders = np.unique(
@@ -91,7 +91,7 @@ def _cosines(query: Wanted, neighbours: Positions) -> NDArray[np.float64]:
 
 
 def _picks(chosen: Positions, expected: Forecast, targets: StructureIndex) -> list[Pick]:
-    """The examples in prompt order, each with the likely structures that it is the last to show."""
+    """Order the examples, and note with each the likely structures that it is the last to show."""
     if not len(chosen):
         return []
     has = targets.postings.membership(chosen, expected.structures)
@@ -108,8 +108,10 @@ def _picks(chosen: Positions, expected: Forecast, targets: StructureIndex) -> li
     names = targets.names(chosen.tolist(), expected.structures[np.concatenate([*lessons.values()])])
 
     def describe(own: Ids) -> tuple[str, ...]:
-        """A structure with no copied word reads the same blanked as written, and is given once."""
-        sure = {names[expected.structures[one]]: expected.confidences[one] / 1000 for one in own}
+        """Spell out structures for `mc2 explain`. One with no copied word is given only once."""
+        sure = {
+            names[expected.structures[value]]: expected.confidences[value] / 1000 for value in own
+        }
         return tuple(f"{name}  ({confidence:.0%})" for name, confidence in sure.items())
 
     return [Pick(int(chosen[at]), lessons=describe(own)) for at, own in lessons.items()]

@@ -14,7 +14,7 @@ def complete(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
     """Complete MC²: examples matched to every level of the tree, shown from small to large."""
     trees = list(job.chunk(queries))
     roots = [number_nodes(tree) for tree in trees]
-    slots = [count_slots(root, job.options.degree) for root in roots]
+    slots = [count_slots(root, job.spec.degree) for root in roots]
     components = [
         node.component(query.primitives)
         for query, nodes in zip(queries, slots, strict=True)
@@ -32,7 +32,7 @@ def chunk_and_match(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
 
 
 def in_input_order(choice: Choice) -> Choice:
-    """The same picks, in the order of the primitives that they were chosen for."""
+    """Sort picks into the order of the primitives that they were chosen for."""
     return Choice(sorted(choice.picks, key=lambda pick: pick.primitive or 0), choice.tree)
 
 
@@ -51,7 +51,7 @@ def match_and_order(
     similarity_to: Mapping[Node, Similarity],
 ) -> list[Pick]:
     """Each leaf fills a slot of its deepest ancestor that has one free. Deep nodes come first."""
-    nodes = VISITS[job.options.visit](root)[::-1]
+    nodes = VISITS[job.spec.visit](root)[::-1]
     parent = {child: node for node in nodes for child in node.children}
     free_slots = dict(slots)
     picks: dict[Node, list[Pick]] = {node: [] for node in nodes}
@@ -65,7 +65,7 @@ def match_and_order(
 
         primitive, similarity = query.primitives[leaf.start], similarity_to[host]
         for _ in range(job.budget.per_primitive):
-            is_covered = job.options.coverage == "if_needed" and draft.covers(primitive)
+            is_covered = job.spec.coverage == "if_needed" and draft.covers(primitive)
             candidates = draft.candidates(None if is_covered else primitive)
             if len(candidates):
                 position = draft.take(similarity.best(candidates))

@@ -14,7 +14,7 @@ MMR_BLOCK = 64  # queries that take their steps together, so that a matcher can 
 
 
 def top_k(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
-    """The examples that are most similar to the whole input."""
+    """Choose the examples that are most similar to the whole input."""
     for query, similarity in zip(queries, job.match([q.text for q in queries]), strict=True):
         free = Draft(job.pool, query).candidates(None)
         count = min(job.budget.total(query), len(free))
@@ -73,5 +73,5 @@ def _trade_off(relevance: Scores, redundancy: Scores) -> Scores:
 
 
 def best_last(best_first: Sequence[int], similarity: Similarity) -> Choice:
-    """These examples in reverse, each with its similarity to the input."""
+    """Reverse these examples, so that the best is last, and note each one's similarity."""
     return Choice([Pick(at, similarity=float(similarity.scores[at])) for at in best_first[::-1]])

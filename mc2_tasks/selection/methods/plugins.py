@@ -34,22 +34,23 @@ OwnMatcher = Callable[[Sequence[str]], Callable[[str], ArrayLike]]
 _ON_REQUEST: dict[str, Callable[[Job], object]] = {
     "examples": lambda job: job.pool.examples,
     "primitives": lambda job: job.pool.primitives_of,
-    "seed": lambda job: job.seed,
+    "seed": lambda job: job.spec.seed,
 }
 
 
 def name_of(plugin: object) -> str:
-    """A function's name or an object's class, in letters that are safe in a signature."""
+    """Give a function's name or an object's class, in letters that are safe in a signature."""
     plugin = plugin.func if isinstance(plugin, functools.partial) else plugin
     return re.sub(r"[^\w.-]", "", getattr(plugin, "__name__", type(plugin).__name__))
 
 
 def code_digest(plugin: Any) -> str:
-    """A digest of the whole file that defines a plugin, since its helpers matter too."""
+    """Digest the whole file that defines a plugin, since its helpers matter too."""
     if isinstance(plugin, functools.partial):
         return digest(code_digest(plugin.func), _as_json([plugin.args, plugin.keywords]))[:8]
     function = inspect.unwrap(plugin if inspect.isroutine(plugin) else type(plugin).__call__)
-    if (code := getattr(function, "__code__", None)) is None:  # it is not written in Python
+    code = getattr(function, "__code__", None)
+    if code is None:  # it is not written in Python
         return "unknown"
     if Path(code.co_filename).is_file():
         return digest([line.hex() for line in Path(code.co_filename).read_bytes().splitlines()])[:8]
@@ -61,13 +62,13 @@ def _as_json(value: object) -> str:
 
 
 def _requests_of(method: OwnMethod, parameters: Mapping[str, object]) -> list[str]:
-    """The keywords of `_ON_REQUEST` that a method asks for. Refuses one that cannot be called."""
+    """List the `_ON_REQUEST` keywords that a method wants. Refuses one that cannot be called."""
     signature = inspect.signature(method)
     wanted = [
         name
-        for name, one in signature.parameters.items()
+        for name, parameter in signature.parameters.items()
         if name in _ON_REQUEST.keys() - parameters.keys()
-        and (one.kind, one.default) == (one.KEYWORD_ONLY, one.empty)
+        and (parameter.kind, parameter.default) == (parameter.KEYWORD_ONLY, parameter.empty)
     ]
     try:
         signature.bind("pool", "queries", "budgets", **dict.fromkeys(wanted), **parameters)
@@ -80,7 +81,7 @@ def _requests_of(method: OwnMethod, parameters: Mapping[str, object]) -> list[st
 
 
 def own_method(method: OwnMethod, parameters: Mapping[str, object]) -> Method:
-    """A user's function as a method, whose every answer is checked."""
+    """Wrap a user's function as a method, whose every answer is checked."""
     name = name_of(method)
     if name in METHODS:  # a report would take the two for one
         name = f"own_{name}"
@@ -89,7 +90,8 @@ def own_method(method: OwnMethod, parameters: Mapping[str, object]) -> Method:
     def choose(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
         """Where only some examples are allowed, the function gets those as its whole pool."""
         for _, run in itertools.groupby(queries, key=lambda query: id(query.allowed)):
-            if (allowed := (some := list(run))[0].allowed) is None:
+            allowed = (some := list(run))[0].allowed
+            if allowed is None:
                 yield from ask(job, some)
                 continue
             places = np.flatnonzero(allowed).tolist()

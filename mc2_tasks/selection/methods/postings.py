@@ -43,7 +43,7 @@ class Postings:
         self._columns = np.zeros(len(starts), np.int32)  # scratch for `membership`, kept at zero
 
     def find(self, hashes: Hashes) -> Ids:
-        """The number of each hash's feature, or -1 if no example has it."""
+        """Give the number of each hash's feature, or -1 if no example has it."""
         keys = hashes >> self._bits
         places = self._keys.searchsorted(keys) % len(self._keys)
         return np.where(self._keys[places] == keys, places, -1)
@@ -54,7 +54,7 @@ class Postings:
         return np.where(matches.any(axis=1), matches.argmax(axis=1), -1)
 
     def holders(self, feature: int) -> NDArray[Any]:
-        """The examples that have a feature, in order."""
+        """List the examples that have a feature, in order."""
         start, end = self._holders_bounds[feature : feature + 2].tolist()
         return self._holders[int(start) : int(end)]
 
@@ -68,7 +68,7 @@ class Postings:
         return _gather(self._features, self._features_bounds, positions)
 
     def membership(self, positions: Positions, features: Ids) -> NDArray[np.bool_]:
-        """A boolean matrix of examples by features."""
+        """Build a boolean matrix of examples by features."""
         found, counts = self.features_in(positions)
         width = len(features) + 1  # column 0 takes all other features
         self._columns[features] = np.arange(1, width)
@@ -89,10 +89,11 @@ class Postings:
 def _gather(
     values: NDArray[np.int32], bounds: NDArray[np.int32], runs: Ids
 ) -> tuple[NDArray[np.int32], Ids]:
-    """These runs of `values` joined together, and their lengths."""
+    """Join these runs of `values` together. Also returns their lengths."""
     starts = bounds[runs].astype(np.int64)
     lengths = bounds[runs + 1] - starts
-    if (total := lengths.sum()) < 200 * len(runs):  # short runs: one lookup beats many slices
+    total = lengths.sum()
+    if total < 200 * len(runs):  # short runs: one lookup beats many slices
         places = np.arange(total) + (starts - lengths.cumsum() + lengths).repeat(lengths)
         return values[places], lengths
     spans = zip(starts.tolist(), (starts + lengths).tolist(), strict=True)

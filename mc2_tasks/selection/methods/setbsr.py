@@ -19,7 +19,8 @@ def set_bsr(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
         covering: list[int] = []
         count = min(job.budget.total(query), int(draft.free.sum()))
         while len(chosen) < count:
-            if (best := _greatest_gain(matches, covering, draft)) is None:
+            best = _greatest_gain(matches, covering, draft)
+            if best is None:
                 covering = []  # start afresh, keeping what was chosen
             else:
                 chosen.append(draft.take(best))
@@ -29,7 +30,7 @@ def set_bsr(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
 
 
 def _greatest_gain(matches: TokenMatches, covering: list[int], draft: Draft) -> int | None:
-    """The free example that raises the score of `covering` the most, if any raises it."""
+    """Find the free example that raises the score of `covering` the most, if any raises it."""
     if not covering:
         return _own_scores(matches).best(draft.candidates(None))
     covered = _covered(matches.scores[:, covering])

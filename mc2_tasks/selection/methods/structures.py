@@ -90,7 +90,7 @@ class _Stream:
         self.positions = np.repeat(np.arange(len(examples)), sizes)
 
     def _link(self, target: Sequence[str], start: int) -> None:
-        """The word before a bracket is the parent of the words directly inside it."""
+        """Link each word before a bracket, as parent, to the words directly inside it."""
         brackets: list[list[int]] = []  # for each open one its parent, or -1, and the words in it
         for place, token in enumerate(target, start):
             if token in ("(", "["):

@@ -48,12 +48,13 @@ def _profiles(stream: Ids, words: int) -> NDArray[np.float64]:
 
 
 def _cluster(profiles: NDArray[np.float64], is_rare: NDArray[np.bool_]) -> Ids:
-    """The commonest word that is like no class so far founds the next one."""
+    """Group words into classes. The commonest word that fits no class so far starts a new one."""
     classes = np.zeros(len(profiles), np.int64)
     likeness = np.full(len(profiles), -1.0)
     likeness[0] = np.inf  # the edge is a class of its own
     for number in range(1, MAX_CLASSES + 1):
-        if not len(strays := np.flatnonzero((likeness < LIKENESS) & ~is_rare)):
+        strays = np.flatnonzero((likeness < LIKENESS) & ~is_rare)
+        if not len(strays):
             break
         to_founder = np.round(profiles @ profiles[strays[0]], 9)  # so that ties stay ties
         classes[to_founder > likeness] = number

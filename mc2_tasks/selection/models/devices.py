@@ -21,11 +21,12 @@ def means_cpu(option: str) -> bool:
 
 
 def find_device(option: str) -> str:
-    """The torch device that the option `device` means."""
+    """Find the torch device that the option `device` means."""
     import torch
 
     if option == "auto":
-        if (device := _automatic()) != "cpu":
+        device = _automatic()
+        if device != "cpu":
             warn_once(f"helper models run on {device}; mc2_device=cpu keeps them off it")
         return device
     try:
@@ -70,7 +71,11 @@ def _saved_precision() -> Callable[[], None]:
 
     # Since 2.9 torch has a setting for each backend, and may then refuse to give the overall one.
     backends = (torch.backends.cuda.matmul, getattr(torch.backends.mkldnn, "matmul", None))
-    each = [(one, one.fp32_precision) for one in backends if one and hasattr(one, "fp32_precision")]
+    each = [
+        (backend, backend.fp32_precision)
+        for backend in backends
+        if backend and hasattr(backend, "fp32_precision")
+    ]
     try:
         overall = torch.get_float32_matmul_precision()
     except RuntimeError:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from mc2_tasks.core.errors import UserError, one_line
 from mc2_tasks.core.hashing import folder_digest
-from mc2_tasks.core.hub import PINNED_REVISIONS
-from mc2_tasks.core.options import Options
+from mc2_tasks.core.hub import DEFAULT_MODELS, PINNED_REVISIONS
+from mc2_tasks.core.spec import SelectionSpec
 from mc2_tasks.selection.models.devices import find_device, full_precision, means_cpu
 
 
@@ -22,12 +22,14 @@ class HelperModel:
     source: str
     device_option: str
     precision: str
+    is_named: bool = True  # by the user, and not the default
 
     @classmethod
-    def of(cls, option: str, options: Options) -> "HelperModel":
-        """The model that `option` names, such as `ppl_model`."""
-        source = os.path.expanduser(getattr(options, option))
-        return cls(option, source, options.device, options.precision)
+    def of(cls, option: str, spec: SelectionSpec) -> "HelperModel":
+        """Look up the model that `option` names, such as `ppl_model`."""
+        named = getattr(spec, option)
+        source = os.path.expanduser(named or DEFAULT_MODELS[option])
+        return cls(option, source, spec.device, spec.precision, bool(named))
 
     @functools.cached_property
     def revision(self) -> str | None:
@@ -82,7 +84,7 @@ class HelperModel:
 
     @contextlib.contextmanager
     def loading(self) -> Iterator[None]:
-        """Turns a failure to load into a message that names the option."""
+        """Turn a failure to load into a message that names the option."""
         with self.running():
             try:
                 yield

@@ -16,7 +16,7 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.data.augment.augment import augment, augmented_split
 from mc2_tasks.data.benchmarks import all_splits, scan
 from tests.lm import evaluate, manager, prompts, signature
-from tests.support import read_jsonl, write_jsonl
+from tests.support import read_jsonl, reference, write_jsonl
 
 
 def row(text, program, *spans):
@@ -109,10 +109,10 @@ def test_the_cap_takes_a_seeded_sample_whatever_the_order_of_the_file(run, capsy
     assert run(rows, "--max-rows=50", "--seed=1") != sample
 
 
-def test_geoquery_against_the_authors_rows(shared):
+def test_geoquery_against_the_authors_rows(real_data):
     made = augment(all_splits()["geoquery_funql"], "subs")
     ours = {(one.input, one.target.replace("'", "")) for one in (*made.train, *made.new)}
-    with gzip.open(shared / "reference/subs_geoquery_template.tsv.gz", "rt") as file:
+    with gzip.open(reference("subs_geoquery_template.tsv.gz"), "rt") as file:
         theirs = {tuple(line.rstrip("\n").split("\t")) for line in file}
     assert len(ours & theirs) > 0.96 * max(len(ours), len(theirs))
     assert len(made.faults) == 10
@@ -120,10 +120,10 @@ def test_geoquery_against_the_authors_rows(shared):
         assert is_correct("geoquery_funql", program, program)
 
 
-def test_scan_rows_are_right_by_the_published_grammar(shared):
+def test_scan_rows_are_right_by_the_published_grammar(real_data):
     made = augment(all_splits()["scan_right"], "subs")
     assert len(made.train) + len(made.new) == 20_460
-    with gzip.open(shared / "reference/scan_all.txt.gz", "rt") as file:
+    with gzip.open(reference("scan_all.txt.gz"), "rt") as file:
         actions = dict(line[4:].replace("I_TURN_", "").split(" OUT: ") for line in file)
     for new in made.new:
         assert new.target == scan.targets()[new.input]
@@ -131,7 +131,7 @@ def test_scan_rows_are_right_by_the_published_grammar(shared):
 
 
 @pytest.mark.parametrize(("name", "dropped"), [("scan_right", 4188), ("geoquery_funql", 92)])
-def test_the_pool_gains_no_test_input(name, dropped, shared, caplog):
+def test_the_pool_gains_no_test_input(name, dropped, real_data, caplog):
     split = all_splits()[name]
     pool = augmented_split(split, "subs").pool()
     assert set(split.pool().examples) < set(pool.examples)
@@ -173,6 +173,7 @@ def test_mc2_imports_neither_companion(tmp_path):
     script = (
         "import sys; from mc2_tasks.cli import main;"
         "assert not main(['select', 'mc2_scan_right_random', '--limit=1', '-o', sys.argv[1]]);"
-        "assert not {'mc2_tasks.data.augment', 'mc2_tasks.experiments.seqzero.parser'} & set(sys.modules)"
+        "assert not {'mc2_tasks.data.augment', 'mc2_tasks.experiments.seqzero.parser'}"
+        " & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)

@@ -67,7 +67,7 @@ def mutated(query, chance):
 
 
 @pytest.fixture
-def queries(shared):
+def queries(real_data):
     """Training and test queries, with every number of variables up to the most there is."""
     chance, by_size = random.Random(0), defaultdict(list)
     for source, rows in enumerate([MCD1.pool().examples, MCD1.test_examples()]):
@@ -91,7 +91,7 @@ def test_verdicts_agree_with_graph_isomorphism(queries):
     assert 20 < sum(verdicts) < len(verdicts) / 2
 
 
-def test_every_row_converts(shared):
+def test_every_row_converts(real_data):
     rows = [*MCD1.pool().examples, *MCD1.test_examples()]
     assert len(rows) == 95_743 + 11_968
     words = {word for row in rows for word in row.target.split()}
@@ -100,7 +100,7 @@ def test_every_row_converts(shared):
     assert named <= {symbol["name"] for symbol in SYMBOLS}
 
 
-def test_table_2(shared):
+def test_table_2(real_data):
     targets = {row.input: row.target for row in (*MCD1.pool().examples, *MCD1.test_examples())}
     assert targets["What female person did M2 's employee and founder influence?"] == (
         "SELECT DISTINCT ?x0 WHERE { ?x0 a person . ?x0 influenced_by ?x1 . "

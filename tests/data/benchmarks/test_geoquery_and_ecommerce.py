@@ -17,7 +17,7 @@ SEARCH = "select * from asins where matchingalgorithm"
         ("ecommerce", 1050, 355, 196),
     ],
 )
-def test_sizes_and_items_with_a_word_that_no_row_has(name, train, test, uncovered, shared):
+def test_sizes_and_items_with_a_word_that_no_row_has(name, train, test, uncovered, real_data):
     split = all_splits()[name]
     assert (len(list(split.parts.train())), len(split.test_examples())) == (train, test)
     known = {word for words in split.pool().primitives for word in words}
@@ -25,13 +25,13 @@ def test_sizes_and_items_with_a_word_that_no_row_has(name, train, test, uncovere
     assert sum(not found <= known for found in words) == uncovered
 
 
-def test_development_sets(shared):
+def test_development_sets(real_data):
     assert [
         len(list(all_splits()[name].parts.dev())) for name in ("geoquery_sql", "ecommerce")
     ] == [159, 353]
 
 
-def test_entity_values_are_filled_in(shared):
+def test_entity_values_are_filled_in(real_data):
     rows = [
         row
         for part in ("train", "dev", "test")
@@ -42,7 +42,7 @@ def test_entity_values_are_filled_in(shared):
     assert rows[0].target.count('"arizona"') == 2
 
 
-def test_sql_golds_stay_right_under_other_aliases_and_layout(shared):
+def test_sql_golds_stay_right_under_other_aliases_and_layout(real_data):
     for gold in {
         row.target
         for part in ("train", "test")

@@ -28,17 +28,17 @@ def golds(name):
 
 
 @every_benchmark
-def test_every_gold_is_read_whole(name, shared):
+def test_every_gold_is_read_whole(name, real_data):
     scorer = find_scorer(all_splits()[name].benchmark.name)
     for gold in sorted(golds(name))[:: 10 if name in ("cfq_mcd1", "slog") else 1]:
         is_whole = [span[0] for span in scorer.syntax.spans(gold)] == [gold]
         assert is_whole  # with no gold in the message, since SLOG's must stay out of logs
-    assert all(map(scorer.accepts, golds(name)))
+    assert all(map(scorer.syntax.accepts, golds(name)))
 
 
 @every_benchmark
 @pytest.mark.parametrize("model", ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"])
-def test_max_gen_toks_fits_the_longest_gold(name, model, shared):
+def test_max_gen_toks_fits_the_longest_gold(name, model, real_data):
     # A token is at least a byte, so shorter golds cannot fail.
     limit = all_splits()[name].benchmark.answer_tokens
     replies = [f" {gold}\nInput:" for gold in golds(name) if len(gold.encode()) + 8 > limit]

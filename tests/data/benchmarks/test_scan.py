@@ -3,10 +3,11 @@ import gzip
 import pytest
 
 from mc2_tasks.data.benchmarks import all_splits, scan
+from tests.support import reference
 
 
-def test_every_target_expands_to_the_published_actions(shared):
-    lines = gzip.decompress((shared / "reference/scan_all.txt.gz").read_bytes()).decode()
+def test_every_target_expands_to_the_published_actions(real_data):
+    lines = gzip.decompress(reference("scan_all.txt.gz").read_bytes()).decode()
     published = dict(line.removeprefix("IN: ").split(" OUT: ") for line in lines.splitlines())
     assert len(published) == 20_910
     assert {command: scan.expand(target) for command, target in scan.targets().items()} == {
@@ -40,7 +41,7 @@ def test_generated_splits(name, train, test, uncovered):
 
 
 @pytest.mark.parametrize("name", ["scan_mcd1", "scan_mcd2", "scan_mcd3"])
-def test_mcd_splits(name, shared):
+def test_mcd_splits(name, real_data):
     assert (len(all_splits()[name].pool()), len(all_splits()[name].test_examples())) == (
         8_365,
         1_045,

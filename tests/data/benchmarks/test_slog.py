@@ -27,14 +27,14 @@ def test_only_case_spacing_and_the_order_of_roles_are_free(reply, correct):
     assert is_correct("slog", reply, GOLD) is correct
 
 
-def test_the_categories_hold_all_17_cases(shared):
+def test_the_categories_hold_all_17_cases(real_data):
     counts = Counter(one.case for one in all_splits()["slog"].test_examples())
     assert counts == {case: 1000 for cases in CATEGORIES.values() for case in cases}
     assert len(counts) == 17
 
 
 def test_test_items_reach_the_disk_only_by_an_export(
-    shared, halving, cache_folder, tmp_path, caplog
+    real_data, halving, cache_folder, tmp_path, caplog
 ):
     results = evaluate("mc2_slog", {"matcher": "bm25"}, limit=5)
     cached = b"".join(path.read_bytes() for path in cache_folder.glob("*.sqlite"))

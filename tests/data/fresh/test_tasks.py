@@ -128,7 +128,7 @@ def test_no_result_or_report_holds_a_private_seed(tmp_path, capsys):
 )
 def test_the_page_holds_only_items_that_may_be_public(task, options, by_default, tmp_path, request):
     if task == "mc2_slog":
-        request.getfixturevalue("shared")
+        request.getfixturevalue("real_data")
     record(tmp_path, task, 0, options={"test_size": 2, **options}, num_fewshot=0)
     docs = [sample["doc"] for sample in read_jsonl(next(tmp_path.rglob("samples_*")))]
 

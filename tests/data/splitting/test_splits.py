@@ -10,10 +10,11 @@ from mc2_tasks.data.splitting.measures import length_of, measure
 from mc2_tasks.data.splitting.splits import KINDS
 from mc2_tasks.data.targets.structure import analyse
 from tests.data.splitting.rows import ROWS
+from tests.support import reference
 
 
-def shaws_rows(shared):
-    with (shared / "reference/geoquery_shaw.tsv").open(encoding="utf-8") as file:
+def shaws_rows():
+    with reference("geoquery_shaw.tsv").open(encoding="utf-8") as file:
         return list(csv.DictReader(file, delimiter="\t"))
 
 
@@ -21,8 +22,8 @@ def shaws_rows(shared):
     ("column", "published"),
     [("standard", 0.0274), ("template_1", 0.0747), ("length_1", 0.1703), ("tmcd_1", 0.1902)],
 )
-def test_divergences_are_those_of_shaw_et_al(column, published, shared):
-    rows = shaws_rows(shared)
+def test_divergences_are_those_of_shaw_et_al(column, published, real_data):
+    rows = shaws_rows()
     examples = [Example(row["input"], row["target"]) for row in rows]
     analysed = list(zip(examples, analyse(examples).structures, strict=True))
     train, test = (
@@ -33,8 +34,8 @@ def test_divergences_are_those_of_shaw_et_al(column, published, shared):
 
 
 @pytest.mark.parametrize("seed", [1, 1234])
-def test_the_search_doubles_their_divergence(seed, shared):
-    examples = [Example(row["input"], row["target"]) for row in shaws_rows(shared)]
+def test_the_search_doubles_their_divergence(seed, real_data):
+    examples = [Example(row["input"], row["target"]) for row in shaws_rows()]
     split = split_examples(examples, test_share=0.5, dev_share=0, seed=seed)
     assert len(split.train) + len(split.test) == 574
     assert abs(len(split.test) - 287) <= 2

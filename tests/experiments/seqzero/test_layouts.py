@@ -13,7 +13,7 @@ NESTED = (
 
 
 @pytest.mark.parametrize("name", BENCHMARKS)
-def test_splitting_and_joining_gives_back_every_gold(name, shared):
+def test_splitting_and_joining_gives_back_every_gold(name, real_data):
     parts = all_splits()[name].parts
     golds = {row.target for read in (parts.train, parts.dev, parts.test) for row in read()}
     for form in FORMATS.values():
@@ -46,7 +46,7 @@ def test_a_condition_starts_with_its_attribute(rest, slot):
     assert layout.join(["hat", slot]) == f"{SEARCH}(hat){rest}"
 
 
-def test_three_of_the_nine_conditions_are_not_in_train(shared):
+def test_three_of_the_nine_conditions_are_not_in_train(real_data):
     parts = all_splits()["ecommerce"].parts
     nine = [f"{name} {rest}" for name, rests in CONDITIONS.items() for rest in rests]
     trained = "\n".join(row.target for row in parts.train())

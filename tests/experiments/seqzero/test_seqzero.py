@@ -16,7 +16,7 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example
 from mc2_tasks.experiments.seqzero import training
 from mc2_tasks.experiments.seqzero.fine_tuning import encode
-from mc2_tasks.experiments.seqzero.folder import Recipe, Record, read_record, write_record
+from mc2_tasks.experiments.seqzero.folder import Record, TrainingSpec, read_record, write_record
 from mc2_tasks.experiments.seqzero.formats import FORMATS
 from mc2_tasks.experiments.seqzero.layout import Slot
 from mc2_tasks.experiments.seqzero.mixing import Mix, build_trie, rescale
@@ -49,7 +49,7 @@ def recipe(tmp_path_factory):
     config = BartConfig(vocab_size=len(tokenizer), d_model=48, dropout=0.0, **sizes)
     BartForConditionalGeneration(config).save_pretrained(base)
     tokenizer.save_pretrained(base)
-    return Recipe("ecommerce", str(base), True, 80, 4, 5e-3, "float32", 0, None)
+    return TrainingSpec("ecommerce", str(base), True, 80, 4, 5e-3, "float32", 0, None)
 
 
 def train(recipe, folder):
@@ -238,7 +238,7 @@ def test_t5_is_taught_the_characters_that_it_cannot_write(caplog):
         assert writer.text(writer.tokens(condition)).replace(" ", "") == condition.replace(" ", "")
 
 
-def test_the_report_shows_it_beside_a_prompted_model(trained, shared, tmp_path, capsys):
+def test_the_report_shows_it_beside_a_prompted_model(trained, real_data, tmp_path, capsys):
     for ablation in ([], ["--no-zero"], ["--trie-only"]):
         assert (
             main(["seqzero", "eval", str(trained), f"-o={tmp_path}", "--limit=4", *ablation]) == 0
@@ -257,7 +257,7 @@ def test_the_report_shows_it_beside_a_prompted_model(trained, shared, tmp_path, 
     assert cells["seqzero_no_zero"]["against"][0]["setting"].startswith("seqzero gamma=1.0")
 
 
-def test_the_report_names_prose_cues(recipe, trained, shared, tmp_path):
+def test_the_report_names_prose_cues(recipe, trained, real_data, tmp_path):
     folder = shutil.copytree(trained, tmp_path / "prose")
     write_record(folder, Record(replace(recipe, prose_cues=True), {"1.0": 0}))
     assert main(["seqzero", "eval", str(folder), f"-o={tmp_path}/results", "--limit=1"]) == 0
@@ -266,7 +266,7 @@ def test_the_report_names_prose_cues(recipe, trained, shared, tmp_path):
     assert "seqzero cues=prose" in (tmp_path / "board.csv").read_text()
 
 
-def test_a_retrained_model_can_be_gated(trained, shared, tmp_path, capsys):
+def test_a_retrained_model_can_be_gated(trained, real_data, tmp_path, capsys):
     retrained = shutil.copytree(trained, tmp_path / "retrained")
     model = BartForConditionalGeneration.from_pretrained(trained / "tuned")
     model.final_logits_bias += 1  # other weights, with the same replies

@@ -55,8 +55,8 @@ def as_html(
     script, style = (
         (files(__name__) / name).read_text(encoding="utf-8") for name in ("page.js", "page.css")
     )
-    headlines, views = {one.name for one in findings.headlines(metric)}, []
-    for name, is_share in {one.name: one.is_share for one in findings.metrics}.items():
+    headlines, views = {headline.name for headline in findings.headlines(metric)}, []
+    for name, is_share in {metric.name: metric.is_share for metric in findings.metrics}.items():
         own = findings if headlines == {name} else ranked(findings, board, name)
         drawn = plots(board, own, name, curves, by_setting=False)  # the tables draw those as bars
         main, further = (
@@ -84,16 +84,18 @@ def as_html(
 def _bars(table: Table, is_share: bool) -> dict[tuple[int, int], str]:
     """For each score, where its interval lies on the table's scale, as CSS."""
 
-    def ends(one: Figure) -> list[float]:
-        return [one.value if end is None else end for end in (one.low, one.value, one.high)]
+    def ends(figure: Figure) -> list[float]:
+        return [
+            figure.value if end is None else end for end in (figure.low, figure.value, figure.high)
+        ]
 
-    numbers = [0, *(end for one in table.figures.values() for end in ends(one))]
+    numbers = [0, *(end for figure in table.figures.values() for end in ends(figure))]
     least, span = min(numbers), 1 if is_share else (max(numbers) - min(numbers) or 1)
     return {
         place: "--l:{:.1%};--v:{:.1%};--h:{:.1%}".format(
-            *((end - least) / span for end in ends(one))
+            *((end - least) / span for end in ends(figure))
         )
-        for place, one in table.figures.items()
+        for place, figure in table.figures.items()
     }
 
 

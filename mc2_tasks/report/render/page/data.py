@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from mc2_tasks.core.hashing import digest
+from mc2_tasks.core.signature import signature_of
 from mc2_tasks.data.benchmarks import all_syntaxes
 from mc2_tasks.report.analysis.board import Board
 from mc2_tasks.report.analysis.ranking import Ranking
@@ -47,7 +48,7 @@ def page_data(
 ) -> PageData:
     """Pack what the script needs into about `room` characters. `shown` is as for `--items`."""
     data, items, prompts = PageData(), {}, {}
-    for metric in dict.fromkeys(one for run in board.cells.values() for one in run.scores):
+    for metric in dict.fromkeys(metric for run in board.cells.values() for metric in run.scores):
         leads = data.add(_pack(list(map(_leads, rankings[metric.name]))))
         data.metrics[metric.name] = {**asdict(metric), "rankings": leads}
     logs = [(row, column, run, run.log) for row, column, run in board.filled() if run.log]
@@ -66,12 +67,13 @@ def page_data(
         )
     elif secret:
         data.notes.append(f"Do not publish this page: it holds the items of {', '.join(secret)}.")
-    kinds = {(column, str(run.signature.how)) for _, column, run, _ in logs}
+    kinds = {(column, signature_of(run.spec)["how"]) for _, column, run, _ in logs}
     is_shortened = False
     for _, column, run, log in logs:
         if column not in items:
             items[column] = data.add(_pack(_items(run, log)))
-        if (kind := (column, str(run.signature.how))) not in prompts:
+        kind = (column, signature_of(run.spec)["how"])
+        if kind not in prompts:
             texts = log.prompts()
             for limit in PROMPT_LIMITS:
                 block = _pack([_within(prompt, limit) for prompt in texts])
@@ -86,7 +88,8 @@ def page_data(
     entries, shortest = {}, REPLY_CHARACTERS
     for done, (row, column, run, log) in enumerate(logs):
         for limit in _limits_that_shorten(log):
-            if len(block := _pack(_replies(log, limit))) < room / (len(logs) - done):
+            block = _pack(_replies(log, limit))
+            if len(block) < room / (len(logs) - done):
                 break
         room -= len(block)
         shortest = shortest if limit is None else min(shortest, limit)
@@ -95,12 +98,12 @@ def page_data(
             "comparable": items.get(column.plain, items[column]),
             "items": items[column],
             "samples": data.add(block),
-            **prompts[column, str(run.signature.how)],
+            **prompts[column, signature_of(run.spec)["how"]],
         }
     data.cells = [
         {
             "name": board.name(row, column),
-            **run.signature.to_json(),
+            **signature_of(run.spec),
             **entries.get((row, column), {}),
         }
         for row, column, run in board.filled()
@@ -122,25 +125,25 @@ def _limits_that_shorten(log: Log) -> list[int | None]:
 
 
 def _leads(ranking: Ranking) -> dict[str, Any]:
-    places = {one.name: place for place, one in enumerate(ranking.standings)}
+    places = {standing.name: place for place, standing in enumerate(ranking.standings)}
     return {
         "counted": ranking.counted,
-        "entrants": [[one.name, one.runs] for one in ranking.standings],
+        "entrants": [[standing.name, standing.runs] for standing in ranking.standings],
         "leads": [
             [
-                places[one.ahead],
-                places[one.behind],
-                round(one.gap, 6),
-                f"{one.p_value:.2g}",
-                one.p_value < ALPHA,
+                places[lead.ahead],
+                places[lead.behind],
+                round(lead.gap, 6),
+                f"{lead.p_value:.2g}",
+                lead.p_value < ALPHA,
             ]
-            for one in ranking.leads
+            for lead in ranking.leads
         ],
     }
 
 
 def _syntax(run: Run) -> Syntax:
-    return all_syntaxes().get(run.signature.tested.get("scorer", ""), text.SYNTAX)
+    return all_syntaxes().get(run.spec.test.scorer, text.SYNTAX)
 
 
 def _items(run: Run, log: Log) -> list[list[str]]:
@@ -158,7 +161,7 @@ def _items(run: Run, log: Log) -> list[list[str]]:
 
 
 def _replies(log: Log, limit: int | None) -> dict[str, Any]:
-    """A reply that is just the gold is null, and so is a span that is just the reply."""
+    """Pack a run's replies for the page. One that equals the gold is null, to save space."""
     return {
         "replies": [
             None if reply.strip() == item.target else _within(reply, limit)
@@ -166,7 +169,9 @@ def _replies(log: Log, limit: int | None) -> dict[str, Any]:
         ],
         "spans": [span and _within(span, limit) for span in log.spans],
         "rules": [rules[0] if rules else "" for rules in log.rules],
-        "canonical": [one if limit is None or len(one) <= limit else "" for one in log.canonical],
+        "canonical": [
+            form if limit is None or len(form) <= limit else "" for form in log.canonical
+        ],
         "scores": {name: _rounded(name, values) for name, values in log.scores.items()},
     }
 

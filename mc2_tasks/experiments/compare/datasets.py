@@ -1,0 +1,58 @@
+"""The data sets of a comparison, from the names and files that a user gives."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.options import Options, spec_of
+from mc2_tasks.data.benchmarks import all_splits, custom, fresh
+from mc2_tasks.data.files.examples import paths_of
+from mc2_tasks.data.splitting.file import Written, split_file
+from mc2_tasks.data.splitting.folder import PARTS, kinds_in
+from mc2_tasks.data.splitting.splits import Recipe
+from mc2_tasks.tasks.catalogue import split_groups, split_of
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A built-in split, or `custom` with the options that name its files."""
+
+    split: str
+    options: Options = field(default_factory=dict)
+
+    def own(self, given: Options) -> dict[str, Any]:
+        """Keep, of the options for the whole comparison, those that apply here."""
+        unused = [] if self.split == custom.NAME else custom.OPTIONS
+        unused = [*unused, *custom.USED_UP, *PARTS] if self.options else unused
+        return {name: given[name] for name in given if name not in unused} | dict(self.options)
+
+
+def find_datasets(
+    names: Sequence[str], output: Path, options: Options, on_split: Callable[[Written], None]
+) -> Iterator[Dataset]:
+    """Look up splits, groups and folders. A lone file is first split into `output`."""
+    files: dict[str, str] = {}
+    for name in dict.fromkeys(names):
+        path, first = Path(name).expanduser(), paths_of(name)[0]
+        if split_of(name) in (*all_splits(), *fresh.SPLITS, custom.NAME):
+            yield Dataset(split_of(name))
+        elif name in split_groups():
+            yield from map(Dataset, split_groups()[name])
+        elif path.is_dir():
+            for kind in kinds_in(path) or [path]:
+                yield Dataset(custom.NAME, {"data": str(kind)})
+        elif first.is_file():
+            stem = re.split(r"(?<=.)\.", first.name)[0]
+            if files.setdefault(stem, name) != name:
+                raise UserError(
+                    f"{files[stem]} and {name} would both be called {stem}. Rename one."
+                )
+            folder = output / "splits" / stem
+            on_split(split_file(name, folder, ("random", "compound"), Recipe(), spec_of(options)))
+            for kind in kinds_in(folder):  # which records its own name for any context column
+                yield Dataset(custom.NAME, {"data": str(kind), "context_column": None})
+        else:
+            raise UserError(f"{name} is no file, folder or split. `mc2 list` shows the splits.")

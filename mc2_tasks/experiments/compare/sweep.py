@@ -1,0 +1,89 @@
+"""A comparison before any model runs: its trials, what they will cost and what they cover."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from mc2_tasks.data.benchmarks import fresh
+from mc2_tasks.experiments.compare.datasets import Dataset
+from mc2_tasks.experiments.compare.grid import Grid, Setting, Trial
+from mc2_tasks.report.render.table import Table
+from mc2_tasks.tasks.coverage import measure
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Every setting on every data set."""
+
+    grid: Grid
+    settings: Sequence[Setting]
+    by_part: Mapping[str, Sequence[Trial]]
+    to_test: Sequence[Dataset]  # with the settings that win on their development sets
+
+    @classmethod
+    def of(cls, grid: Grid, settings: Sequence[Setting], datasets: Sequence[Dataset]) -> "Sweep":
+        """Select for the development sets, or for the part that the options name."""
+        named, by_part = grid.options.get("part"), dict[str, list[Dataset]]()
+        for dataset in datasets:
+            # Fresh languages have one setting, so there is nothing to choose.
+            part = named or ("test" if dataset.split in fresh.SPLITS else "dev")
+            by_part.setdefault(part, []).append(dataset)
+        trials = {part: list(grid.trials(settings, some, part)) for part, some in by_part.items()}
+        return cls(grid, settings, trials, [] if named else by_part.get("dev", []))
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [trial for trials in self.by_part.values() for trial in trials]
+
+    def costs(self) -> Iterator[str]:
+        """Say how many requests and prompt tokens a model will be sent."""
+        grid = self.grid
+        for part, trials in self.by_part.items():
+            requests, tokens = _distinct_requests(trials)
+            runs = f"{len(trials)} runs" if len(trials) > 1 else "1 run"
+            counted = f", with {tokens:,} prompt tokens by {grid.tokenizer}" if grid.counter else ""
+            yield f"On the {part} items: {runs} and {requests:,} requests{counted}."
+        if self.to_test:
+            most = sum(sorted(map(self._test_requests, self.settings))[-2:])
+            longest = max(trial.mean_tokens or 0 for trial in self.by_part["dev"])
+            counted = f" and about {most * longest:,.0f} tokens" if grid.counter else ""
+            amount = f"up to {most:,} requests{counted}"
+            yield f"Then the best and the cheapest on the test items: {amount}."
+
+    def coverage(self) -> Table:
+        """Tabulate what each setting's demonstrations show, which needs no model."""
+        rows = []
+        for setting in dict.fromkeys(trial.setting for trial in self.trials):
+            own = [trial for trial in self.trials if trial.setting is setting]
+            found = [measure(trial.prompted, trial.plan.source.data.rule) for trial in own]
+            shares = [
+                fmean(getattr(coverage, name) for coverage in found)
+                for name in ("gold_pairs", "gold_tokens", "primitives")
+            ]
+            tokens = (
+                f"{fmean(trial.mean_tokens or 0 for trial in own):.0f}" if own[0].tokens else "-"
+            )
+            rows.append([setting.name, *(f"{share:.3f}" for share in shares), tokens])
+        note = (
+            "The shares of the gold's pairs of tokens, of its tokens and of the input's primitives "
+            "that the demonstrations show. Coverage is not accuracy: --model measures that."
+        )
+        header = ["setting", "gold pairs", "gold tokens", "primitives", "tokens"]
+        return Table(
+            "", header, sorted(rows, key=lambda row: row[1], reverse=True), 1, notes=[note]
+        )
+
+    def _test_requests(self, setting: Setting) -> int:
+        plans = (plan for data in self.to_test for plan in self.grid.plans(setting, data, "test"))
+        return sum(len(plan.items[: self.grid.limit]) for plan in plans)
+
+
+def _distinct_requests(trials: Sequence[Trial]) -> tuple[int, int]:
+    """Count the requests that these trials need, and their prompts' tokens. None is sent twice."""
+    tokens = {}
+    for trial in trials:
+        is_likelihood = trial.plan.spec.test.mode == "likelihood"
+        counts = trial.tokens or [0] * len(trial.prompted)
+        for prompted, count in zip(trial.prompted, counts, strict=True):
+            tokens[prompted.prompt, prompted.item.example.target if is_likelihood else None] = count
+    return len(tokens), sum(tokens.values())
