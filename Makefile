@@ -1,6 +1,9 @@
 PYTHON ?= python3
 DEMO_MODEL = HuggingFaceTB/SmolLM2-135M-Instruct
 
+# The test environment is installed uncompiled. Without this, each process would compile torch anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo quick test test-servers bench constraints prebuilt verify-prebuilt
 
 # MC² beside the random baseline. The split is generated and its selections are prebuilt, so it

@@ -19,6 +19,7 @@ PARTS = {
     "split": ("splitting", "run"),
     "fresh": ("splitting", "run_fresh"),
     "applications": ("applications", "run"),
+    "api": ("api", "run"),
     "board": ("board", "run"),
     "scoring": ("scoring", "run"),
 }

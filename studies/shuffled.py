@@ -40,8 +40,9 @@ def _bits(runner: Runner, task: str, limit: int | None, *, is_shuffled: bool) ->
         vars(plan.source.data)["items"] = list(map(shuffled, plan.items))
     # A shuffled run has the task's own signature, so its results must not be left for a report.
     with tempfile.TemporaryDirectory() as scratch:
-        samples = replace(runner, output=Path(scratch)).run(plan, plan.items[:limit]).samples
-    return [sample["gold_bits_per_byte"] for sample in samples]
+        outcome = replace(runner, output=Path(scratch)).run(plan, plan.items[:limit])
+    assert outcome
+    return [sample["gold_bits_per_byte"] for sample in outcome.samples]
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ def cache_folder(tmp_path, monkeypatch):
     """Every test starts with a cold cache, no data and no warning given."""
     monkeypatch.setenv("MC2_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("MC2_DATA_DIR", str(tmp_path / "data"))
+    monkeypatch.setenv("MC2_REPLIES_DIR", str(tmp_path / "replies"))
     warn_once.cache_clear()
     return tmp_path / "cache"
 
@@ -41,7 +42,7 @@ def quick_garbage_collection():
 
 
 @pytest.fixture
-def shared(monkeypatch):
+def real_data(monkeypatch):
     """The benchmarks, where `mc2 download` puts them."""
     needed(DATA / "cogs", "`mc2 download`")
     monkeypatch.setenv("MC2_DATA_DIR", str(DATA))

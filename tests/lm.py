@@ -42,12 +42,12 @@ class ScriptedModel(LM):
         raise NotImplementedError
 
 
-_our_index = functools.cache(lambda build=TaskIndex.build: build([task_configs_dir()]))
+our_index = functools.cache(lambda build=TaskIndex.build: build([task_configs_dir()]))
 
 
 def manager(options=None, folder=None, **model_args):
     """Our own tasks are indexed once, which saves each test about a second."""
-    index = _our_index() | TaskIndex.build([folder] if folder else [])
+    index = our_index() | TaskIndex.build([folder] if folder else [])
     with mock.patch.object(TaskIndex, "build", return_value=index):
         return TaskManager(metadata=model_args | metadata(options or {}))
 

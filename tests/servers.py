@@ -12,10 +12,8 @@ _CHAT = {*_SHARED, "messages", "stream"}
 FIELDS = {
     "completions": {*_SHARED, "seed", "prompt", "echo", "logprobs"},
     "chat/completions": {*_CHAT, "seed", "max_completion_tokens", "logprobs", "top_logprobs"},
-    "mistral/v1/chat/completions": {*_CHAT, "random_seed"},
     "messages": {"model", "messages", "system", "max_tokens", "temperature", "stop_sequences"},
 }
-GEMINI_SETTINGS = {"temperature", "maxoutputtokens", "stopsequences", "seed", "thinkingconfig"}
 
 
 def refusal(endpoint, body, takes_system):
@@ -46,18 +44,6 @@ def refusal(endpoint, body, takes_system):
     return next((fault for fault, applies in faults.items() if applies), None)
 
 
-def gemini(request, body, reply):
-    """Google's own API, which litellm speaks."""
-    settings = {name.replace("_", "").lower() for name in body["generationConfig"]}
-    roles = "".join(one["role"][0] for one in body["contents"])
-    if settings - GEMINI_SETTINGS or not re.fullmatch("u(mu)*", roles):
-        return request.reply(b'{"error": {"code": 400, "status": "INVALID_ARGUMENT"}}', 400)
-    text = with_gold(reply, body["contents"][-1]["parts"][-1]["text"])
-    candidate = {"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": "STOP"}
-    usage = {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2}
-    return request.reply(json.dumps({"candidates": [candidate], "usageMetadata": usage}).encode())
-
-
 def with_gold(reply, prompt):
     """`reply` with the gold of the prompt's SCAN command in place of @."""
     gold = scan.targets().get("".join(re.findall(r"Input: ([a-z ]*)", prompt)[-1:]), "")
@@ -72,8 +58,6 @@ def api(reply="@", tokenizer=None, logprobs=None, takes_system=True, amend=None)
     def respond(request):
         body = json.loads(request.rfile.read(int(request.headers["Content-Length"])))
         endpoint = request.path.removeprefix("/v1/")
-        if "generateContent" in endpoint:
-            return gemini(request, body, reply)
         if fault := refusal(endpoint, body, takes_system):
             return request.reply(json.dumps({"error": fault}).encode(), 400)
         bodies.append(body)

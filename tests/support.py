@@ -75,10 +75,12 @@ def serving(respond):
         def do_POST(self):
             respond(self)
 
-        def reply(self, body, status=200, length=None):
+        def reply(self, body, status=200, length=None, headers=()):
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(length or len(body)))
+            for name, value in dict(headers).items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(body)
 

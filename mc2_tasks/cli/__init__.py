@@ -13,7 +13,7 @@ from mc2_tasks.core.errors import UserError, printable
 EXIT_USER_ERROR = 2
 EXIT_CLOSED_PIPE = 141  # as a shell reports SIGPIPE
 COMMAND_MODULES = (
-    *("register", "listing", "download", "check", "split", "explain", "select", "score"),
+    *("run", "register", "listing", "download", "check", "split", "explain", "select", "score"),
     *("compare", "report", "augment", "least_to_most", "seqzero"),
 )
 

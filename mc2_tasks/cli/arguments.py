@@ -15,11 +15,11 @@ Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
 def add_command(
-    commands: Commands, name: str, run: Callable[[argparse.Namespace], int | None]
+    commands: Commands, name: str, run: Callable[[argparse.Namespace], int | None], **parsing: Any
 ) -> argparse.ArgumentParser:
     """Add a command whose help is the docstring of `run`."""
     about = run.__doc__ or ""
-    parser = commands.add_parser(name, help=about.partition("\n")[0], description=about)
+    parser = commands.add_parser(name, help=about.partition("\n")[0], description=about, **parsing)
     parser.set_defaults(run=run)
     return parser
 

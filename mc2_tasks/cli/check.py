@@ -26,13 +26,14 @@ def run(args: Namespace) -> int:
 
     Give it the flags that you would give lm_eval. Exits with 1 if it finds a problem.
     """
-    from mc2_tasks.harness.run.check import Status, check
+    from mc2_tasks.harness.run.check import Status, check, longest_of
     from mc2_tasks.harness.run.probing import Prober
 
     options = options_with_metadata(args)
     plans, problems = plans_named(args.tasks, args, options), 0
     prober = Prober(model_flags(args))
-    for finding in check(prober, spec_of(options), plans, args.limit):
+    longest = (longest_of(prober, plan, args.limit) for plan in plans)
+    for finding in check(prober, spec_of(options), longest):
         problems += finding.status is Status.PROBLEM
         _print(f"{finding.status.value:9}{finding.check:13}", finding.text)
         _print(_INDENT, finding.remedy)

@@ -4,7 +4,12 @@ from argparse import Namespace
 from pathlib import Path
 
 from mc2_tasks.cli.arguments import Commands, add_command, add_options, at_least, names
-from mc2_tasks.cli.model_flags import add_model_arguments, model_flags, options_with_metadata
+from mc2_tasks.cli.model_flags import (
+    add_model_arguments,
+    is_chat,
+    model_flags,
+    options_with_metadata,
+)
 from mc2_tasks.cli.output import (
     print_notes,
     print_report_table,
@@ -15,7 +20,8 @@ from mc2_tasks.cli.split import print_splits
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.hub import DEFAULT_TOKENIZER
 from mc2_tasks.core.options import OPTIONS
-from mc2_tasks.core.spec import GIVEN
+from mc2_tasks.core.processes import is_first_process
+from mc2_tasks.core.spec import API, GIVEN
 from mc2_tasks.data.benchmarks import fresh
 from mc2_tasks.data.splitting.file import Written
 from mc2_tasks.experiments.compare.datasets import find_datasets
@@ -89,9 +95,10 @@ def run(args: Namespace) -> None:
     methods = args.methods or ([GIVEN] if is_fresh else METHODS)
     settings = find_settings(methods, args.ks or ([options["k"]] if options.get("k") else KS))
     tokenizer = options.get("tokenizer") or (flags and flags.tokenizer) or DEFAULT_TOKENIZER
-    grid = Grid(options, args.seeds, args.limit, args.apply_chat_template, tokenizer)
+    grid = Grid(options, args.seeds, args.limit, is_chat(args), tokenizer)
     sweep = Sweep.of(grid, settings, datasets)
-    print_notes(sweep.costs())
+    hosted = str(flags.model_args.get("model")) if flags and flags.model == API else None
+    print_notes(sweep.costs(hosted) if is_first_process() else ())
     if args.dry_run:
         return
     if flags is None:
@@ -108,5 +115,6 @@ def run(args: Namespace) -> None:
 
 
 def _print_splits(written: Written) -> None:
-    print_splits(written)
-    print()
+    if is_first_process():
+        print_splits(written)
+        print()

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 from mc2_tasks.cli.arguments import at_least, options_given
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import Options, as_metadata, options_from_metadata
+from mc2_tasks.core.spec import API
 
 if TYPE_CHECKING:
-    from mc2_tasks.harness.run.runner import ModelFlags
+    from mc2_tasks.harness.backends.flags import ModelFlags
 
 
 def true_or_false(text: str) -> bool:
@@ -37,8 +38,13 @@ def add_model_arguments(parser: ArgumentParser, default: str | None) -> None:
     group.add_argument("--limit", type=at_least(1), metavar="N")
 
 
+def is_chat(args: Namespace) -> bool:
+    """Tell whether prompts go as messages, which they always do to our own backend."""
+    return bool(args.apply_chat_template or args.model == API)
+
+
 def model_flags(args: Namespace) -> "ModelFlags":
-    from mc2_tasks.harness.run.runner import ModelFlags, parse_arguments
+    from mc2_tasks.harness.backends.flags import ModelFlags, parse_arguments
 
     if not re.fullmatch(r"[1-9]\d*|auto(:\d+)?", args.batch_size):
         raise UserError(f"--batch_size {args.batch_size} is not a number above 0, or auto.")
@@ -46,7 +52,7 @@ def model_flags(args: Namespace) -> "ModelFlags":
         args.model,
         parse_arguments(args.model_args),
         parse_arguments(args.gen_kwargs),
-        args.apply_chat_template,
+        is_chat(args),
         args.fewshot_as_multiturn,
         args.system_instruction,
         int(args.batch_size) if args.batch_size.isdigit() else args.batch_size,
@@ -59,6 +65,6 @@ def options_with_metadata(args: Namespace) -> Options:
     """Collect the options, whether given as flags or as lm-eval's `--metadata`."""
     if not args.metadata:
         return options_given(args)
-    from mc2_tasks.harness.run.runner import parse_arguments
+    from mc2_tasks.harness.backends.flags import parse_arguments
 
     return options_from_metadata(parse_arguments(args.metadata) | as_metadata(options_given(args)))

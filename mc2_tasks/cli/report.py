@@ -24,7 +24,7 @@ EXIT_GATE_FAILED = 1
 EXIT_UNDECIDED = 3
 FORMATS = ("markdown", "latex", "csv", "json", "html")
 NARROWING = ("model", "method", "split")
-CURVES = ("k", "tokens", "step", "size", "level")
+CURVES = ("k", "tokens", "cost", "thinking", "step", "size", "level")
 MORE = "--all adds every metric, the paired tests and the breakdowns."
 
 

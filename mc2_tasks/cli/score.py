@@ -85,8 +85,8 @@ def run(args: Namespace) -> int:
 
 
 def _export(args: Namespace, lines: Sequence[Line]) -> Export:
-    export = export_of(lines)
     file = Path(getattr(args, "selections", "")).expanduser() / f"{args.task}.jsonl"
+    export = export_of(lines, [file.parent, *(path.parent for path in args.files)])
     if "selections" in args and file.is_file():  # the plan names a missing file
         stored = read_selections(file)
         export = Export.of_spec(stored.spec, is_chat=bool(stored.lines[0].messages)).joined(export)

@@ -88,7 +88,7 @@ def run(args: Namespace) -> None:
         if benchmark and benchmark.caution:
             warn_once(benchmark.caution)
         if model := args.openai_batch:
-            batch += openai_batch.requests(plan, prompted, spec, model, changes)
+            batch += openai_batch.requests(plan, prompted, spec, model, changes, args.output)
         rows.append([*_coverage(plan, prompted), *_token_counts(plan, prompted, chat=chat)])
         if is_relabelled:
             rows[-1].append(f"{fmean(bool(prompt.is_taught) for prompt in prompted):.3f}")

@@ -16,6 +16,11 @@ def cache_dir() -> Path:
     return _folder("MC2_CACHE_DIR", "cache")
 
 
+def replies_dir() -> Path:
+    """Give the folder for what cost money or cannot be recomputed, and has no output folder."""
+    return _folder("MC2_REPLIES_DIR", "replies")
+
+
 def task_configs_dir() -> Path:
     """Find the task YAML files: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).resolve().parents[1]

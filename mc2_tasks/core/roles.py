@@ -71,6 +71,7 @@ _MODEL_ARGUMENTS = (
     (
         Role.RUNTIME,
         """device device_map parallelize gpus batch_size max_batch_size num_concurrent max_retries
+        retry_for check
         timeout verify_certificate ca_cert_path proxies tensor_parallel_size data_parallel_size
         pipeline_parallel_size tp_size dp_size gpu_memory_utilization mem_fraction_static
         max_memory_per_gpu max_cpu_memory swap_space max_num_seqs enforce_eager low_cpu_mem_usage

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PositiveInt
 
 DEFAULT_SEED = 1234  # lm-eval's
+API = "api"  # the name of this package's own backend
 GIVEN = "given"  # in place of a method's name, where items bring their own demonstrations
 
 
@@ -167,4 +168,4 @@ class RunSpec:
 
 def is_chat_api(backend: str) -> bool:
     """Tell from an lm-eval backend's name or class whether it sends messages to a server."""
-    return "chat" in backend.lower() or "litellm" in backend.lower()
+    return backend == API or "chat" in backend.lower() or "litellm" in backend.lower()

@@ -24,6 +24,7 @@ STEPS_INSTRUCTION = (
     "Convert each input to its output. Work through its parts, then give the final answer."
 )
 # lm-eval's names for the room that a reply has, in the order in which it prefers them.
+THINKING_TOKENS = 8192
 ROOM_NAMES = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
 STEPS_ROOM_FACTOR = 4
 CHAT_EXTRA_TOKENS = 512  # room for some prose round the answer
@@ -62,6 +63,10 @@ def prompt_format(spec: PromptSpec, usual: str = INSTRUCTION) -> PromptFormat:
     if spec.instruction not in (None, INSTRUCTION):
         return PromptFormat(spec.instruction or "")
     return PromptFormat(STEPS_INSTRUCTION if spec.prompt == "steps" else usual)
+
+
+class AnswerRoom(int):
+    """Tokens for the answer alone. A backend that sees its model think may add more."""
 
 
 def stops(*, chat: bool) -> list[str]:

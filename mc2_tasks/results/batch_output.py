@@ -25,6 +25,7 @@ class Reply(NamedTuple):
 
 _ENDINGS = {
     **dict.fromkeys(("length", "max_output_tokens", "max_tokens"), Ending.CUT),
+    "model_context_window_exceeded": Ending.CUT,
     **dict.fromkeys(("content_filter", "refusal"), Ending.FILTERED),
 }
 

@@ -16,7 +16,7 @@ from mc2_tasks.data.benchmarks.fresh import seed_name
 from mc2_tasks.results.signatures import spelt_options
 from mc2_tasks.tasks.versions import versions_of
 
-TAG_FORMAT = 2  # of the middle part of a batch's ids. Format 1 is the bare digest
+TAG_FORMAT = 2  # of the text that describes a batch's export. Format 1 is the bare digest
 _LONGEST_VALUE = 32  # of a request's field; a longer one is given by its digest
 # What changes the scoring, and so has its default in an export that does not name it.
 _OF_THE_SCORING = ("part", "relabel", "relabel_seed", "fresh_seed", "prompt")

@@ -11,6 +11,7 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.files import is_litter, read_json_values
 from mc2_tasks.core.spec import DecodingSpec, is_chat_api
 from mc2_tasks.results import legacy, settings
+from mc2_tasks.results.completions import Usage
 from mc2_tasks.results.logs import read_log
 from mc2_tasks.results.metrics import BITS, KNOWN, RELABELLED_BITS, Metric, metric_named
 from mc2_tasks.results.runs import Run
@@ -136,6 +137,8 @@ def _run(
         prompt_tokens=facts.get("prompt_tokens"),
         unfinished=facts.get("unfinished", 0),
         failed=facts.get("failed", 0),
+        refused=facts.get("refused", 0),
+        usage=Usage(**facts["usage"]) if "usage" in facts else None,
     )
 
 
@@ -183,6 +186,5 @@ def _with_flaws(run: Run) -> Run:
     """Count the unfinished replies in the log, which has those of every process."""
     if run.log is None or (share := run.log.share(*UNFINISHED)) is None:
         return run
-    return replace(
-        run, unfinished=max(share, run.log.empty_share * is_chat_api(run.spec.model.backend))
-    )
+    is_opaque = is_chat_api(run.spec.model.backend) and not run.usage
+    return replace(run, unfinished=max(share, run.log.empty_share * is_opaque))

@@ -176,7 +176,8 @@ def _sample(record: Record, line: int, metrics: Sequence[str], is_split: bool) -
     reply, answers = record["resps"][0][0], notes.get("answers")
     reply = reply if isinstance(reply, str) else ""  # a likelihood has none
     span = answers[0]["span"] if answers and answers[0]["span"] != reply.strip() else None
-    item = _item(record, is_split)
+    item, told = _item(record, is_split), notes.get("replies", ())[:1]
+    has_thought = any(first["thinking"] or first["usage"]["thinking_tokens"] for first in told)
     return _Sample(
         # A relabelled item has other texts than the plain one, and a user's may have no id.
         (item.key, reply) if is_split else (item.input, item.target, item.key, reply),
@@ -191,7 +192,7 @@ def _sample(record: Record, line: int, metrics: Sequence[str], is_split: bool) -
         notes.get("gold_shown"),
         _shared(tuple(notes["unseen_compounds"])) if "unseen_compounds" in notes else None,
         notes.get("characters") or len(prompt),
-        has_thinking(reply) or (answers is not None and opens_thinking(prompt)),
+        has_thought or has_thinking(reply) or (answers is not None and opens_thinking(prompt)),
         [record.get(name) for name in metrics],
     )
 

@@ -9,12 +9,13 @@ from typing import Any
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.ownership import write_ours
 from mc2_tasks.core.spec import RunSpec
+from mc2_tasks.prompts.format import THINKING_TOKENS
+from mc2_tasks.results.batch_ids import prefix_for
 from mc2_tasks.results.export import make_tag
 from mc2_tasks.tasks.plan import Plan
 from mc2_tasks.tasks.prompted import PromptedItem
 
 MAX_REQUESTS, MAX_BYTES = 50_000, 200_000_000  # OpenAI's limits on one batch
-THINKING_TOKENS = 8192
 ENDPOINT = "/v1/chat/completions"
 
 REASONING_MODEL = re.compile(r"(?:ft:)?(?:o\d|gpt-[5-9])")
@@ -26,6 +27,7 @@ def requests(
     spec: RunSpec,
     model: str,
     changes: Mapping[str, Any],
+    folder: Path,
 ) -> Iterator[dict[str, Any]]:
     """Make a request for each item. `changes` sets fields of its body, and None removes one.
 
@@ -38,10 +40,10 @@ def requests(
     }
     fields = {name: value for name, value in {**usual, **changes}.items() if value is not None}
     changed = {name: value for name, value in changes.items() if value != usual.get(name)}
-    tag = make_tag(spec, changed)
+    prefix = prefix_for(plan.name, make_tag(spec, changed), folder)
     for prompt in prompted:
         body = {"model": model, "messages": prompt.messages, **fields}
-        custom_id = f"{plan.name}:{tag}:{prompt.item.id}"
+        custom_id = prefix + prompt.item.id
         yield {"custom_id": custom_id, "method": "POST", "url": ENDPOINT, "body": body}
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.core.files import read_json_values
+from mc2_tasks.results.batch_ids import read_id, tag_of
 from mc2_tasks.results.batch_output import Ending, Reply, reply_in
 from mc2_tasks.results.export import Export
 from mc2_tasks.results.signatures import read_spec
@@ -45,14 +46,14 @@ def read_lines(paths: Sequence[Path], task: str) -> list[Line]:
     return [line for path in distinct for line in _lines(path, task)]
 
 
-def export_of(lines: Sequence[Line]) -> Export:
-    """Gather what the lines of replies themselves say about their prompts."""
+def export_of(lines: Sequence[Line], folders: Sequence[Path]) -> Export:
+    """Gather what replies say about their prompts. A batch's file may be in any of `folders`."""
     tags = sorted({line.tag for line in lines if line.tag})
     if len(tags) > 1:
         raise UserError(
             f"these replies are to different exports ({', '.join(tags)}): score each apart."
         )
-    export = Export.of_tag(tags[0]) if tags else Export()
+    export = Export.of_tag(tag_of(tags[0], folders)) if tags else Export()
     for line in lines:
         export = export.joined(line.export) if line.export else export
     return export
@@ -105,11 +106,8 @@ def _lines(path: Path, task: str) -> Iterator[Line]:
                             f"{path}, line {number}: {excerpt(custom_id)} has no chat completion "
                             "or response of OpenAI's, no message of Anthropic's, and no error."
                         )
-                    match custom_id.rsplit(":", 2):
-                        case [its_task, tag, item_id] if its_task == task:
-                            yield Line(item_id, reply, tag)
-                        case [item_id]:  # Anthropic's ids may have no colon
-                            yield Line(item_id, reply)
+                    if found := read_id(custom_id, task):
+                        yield Line(found[0], reply, found[1])
                 case {"id": str(item_id), "reply": str() | list() | None as text}:
                     yield Line(item_id, Reply(text_of(text)), export=_export_in(record))
                 case _:

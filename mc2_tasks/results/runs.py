@@ -9,6 +9,7 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.spec import RunSpec, is_chat_api
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.data.benchmarks.benchmark import Benchmark
+from mc2_tasks.results.completions import Usage
 from mc2_tasks.results.logs import Log
 from mc2_tasks.results.metrics import Metric
 from mc2_tasks.tasks.notices import MANY
@@ -28,6 +29,8 @@ class Run:
     effective_items: float  # how many independent items its mean is worth
     unfinished: float = 0  # the share of replies that ran out of room before their answer
     failed: int = 0  # requests to a batch API that got no reply
+    refused: int = 0  # by a content filter, or by the model
+    usage: Usage | None = None  # of all its requests, which only our own backend records
     filter: str | None = None  # None unless the task has several
     log: Log | None = None
     is_rescored: bool = False
@@ -52,6 +55,8 @@ class Run:
         """Why its score says too little of the model for a rank or a pass, if it does."""
         if self.failed:
             return f"{self.failed} of its requests failed or have no reply"
+        if self.refused >= MANY * self.items:
+            return f"the service refused {self.refused} of its requests"
         if self.unfinished >= MANY:
             return f"{self.unfinished:.0%} of its replies were cut off or end inside thinking"
         return None
@@ -60,7 +65,7 @@ class Run:
     def may_hide_thinking(self) -> bool:
         model = self.spec.model
         is_opaque = is_chat_api(model.backend) or model.backend == "mc2-score"
-        return is_opaque or "think_end_token" in model.arguments
+        return (is_opaque and not self.usage) or "think_end_token" in model.arguments
 
     @property
     def method(self) -> str:

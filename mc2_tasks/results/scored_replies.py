@@ -38,7 +38,8 @@ def write_results(
     scores = plan.source.grader.average(grades)
     metadata = {"version": int(spec.signed["version"]), "mc2_signature": signature_of(spec)}
     metadata |= {
-        "mc2_run": plan.facts(items) | {"failed": len(replies.failed) + len(replies.missing)},
+        "mc2_run": plan.facts(items)
+        | {"failed": len(replies.failed) + len(replies.missing), "refused": len(replies.filtered)},
         "mc2_label": spec.model.label,
     }
     results = {

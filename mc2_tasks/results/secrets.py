@@ -1,10 +1,12 @@
 """Keeps keys and passwords out of a report, without making two different runs look the same."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlsplit
 
+from mc2_tasks.core.errors import one_line
 from mc2_tasks.core.hashing import slow_digest
 
 _SECRET_NAME = re.compile(
@@ -59,3 +61,24 @@ class Redactor:
             return f"[hidden {slow_digest(text)}]"
         number = self._numbers.setdefault(text, len(self._numbers) + 1)
         return "[hidden]" if number == 1 else f"[hidden {number}]"
+
+
+def without_keys(message: str, url: str | None, keys: Iterable[str | None] = ()) -> str:
+    """Shorten a server's message and remove API keys: some servers quote the key they refuse."""
+    address = urlsplit(url or "")
+    secrets = [
+        *(value for name, value in os.environ.items() if name.endswith(("API_KEY", "_TOKEN"))),
+        *(value for _, value in parse_qsl(address.query)),
+        *re.findall(r"[^/]{20,}", address.path),
+        *filter(None, (address.password, *keys)),
+    ]
+    for secret in sorted(secrets, key=len, reverse=True):
+        message = message.replace(secret, "[hidden]") if len(secret) > 3 else message
+    return one_line(ValueError(re.sub(r"\bsk-[\w*-]{8,}", "[hidden]", message)))
+
+
+def holds_a_key(url: str) -> bool:
+    """Tell whether an address has a password, or a key in its path or query."""
+    address = urlsplit(url)
+    is_named = any(_SECRET_NAME.search(name) for name, _ in parse_qsl(address.query))
+    return is_named or "@" in address.netloc or "/sk-" in address.path

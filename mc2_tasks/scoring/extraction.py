@@ -130,7 +130,7 @@ def _search_any_text(text: str, syntax: Syntax, labels: Labels) -> Found:
         declared, first = found[0], found[-1]
         text, rule = _plain(declared, syntax), Rule.DECLARED
         opening = _first_paragraphs(first.text, syntax)
-        is_inside = len(first.text) - len(declared.text) < len(opening)
+        is_inside = first.text.rfind(declared.text.lstrip("*_")) < len(opening)
         wrapped += [] if first.is_enclosed else [first.text, *[opening] * is_inside]
         wrapped += [*forms(declared.text), text]
     blocks = list(code_blocks(text))

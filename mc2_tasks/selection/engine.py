@@ -44,9 +44,9 @@ class Engine:
     ) -> None:
         self._withholds_twins = withholds_twins
         self._strategy, self._keep_models = strategy, keep_models
-        self._chunker, self._matcher = strategy.chunker(), strategy.matcher(pool)
+        self._chunker, self._matcher = strategy.chunker(), strategy.matcher(Pool([]))
         self._models = strategy.helper_models()
-        self._tokens = strategy.token_matcher(pool)
+        self._tokens = strategy.token_matcher(Pool([]))
         self.counts: Counter[str] = Counter()  # of the choices that depend on a helper model
         self.use(pool)
 

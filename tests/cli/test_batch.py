@@ -6,6 +6,7 @@ import pytest
 
 from mc2_tasks.cli import main
 from mc2_tasks.data.benchmarks import all_splits
+from mc2_tasks.results.batch_output import Ending, reply_in
 from tests.report.runs import record, report
 from tests.servers import refusal, with_gold
 from tests.support import read_jsonl, write_jsonl
@@ -36,6 +37,7 @@ def test_requests_are_distinct_and_acceptable(model, room, tmp_path):
     requests = export(tmp_path, model)
     assert len({request["custom_id"] for request in requests}) == 12
     for request in requests:
+        assert re.fullmatch(r"[A-Za-z0-9_-]{1,64}", request["custom_id"])
         assert (request["method"], request["url"]) == ("POST", "/v1/chat/completions")
         assert refusal("chat/completions", request["body"], takes_system=True) is None
         assert request["body"]["max_completion_tokens"] == room
@@ -210,3 +212,21 @@ def test_the_listed_sizes_are_the_datas(split, real_data):
     """CFQ's are checked whenever it is read."""
     parts = all_splits()[split].parts
     assert parts.sizes == (len(list(parts.train())), len(list(parts.test())))
+
+
+def test_an_export_is_found_on_another_machine_or_asked_for(tmp_path, monkeypatch, capsys):
+    requests = export(tmp_path / "prompts", "gpt-4o", "--k=2", "--request=top_p=0.5")
+    output = write_jsonl(tmp_path / "output.jsonl", map(answered, requests))
+    monkeypatch.setenv("MC2_REPLIES_DIR", str(tmp_path / "elsewhere"))
+    command = ["score", COVER, output, f"-o={tmp_path / 'results'}", "--model=m"]
+    assert main(command) == 2
+    assert "Name that folder with --selections DIR" in capsys.readouterr().err
+    assert main([*command, f"--selections={tmp_path / 'prompts'}"]) == 0
+    figures = report(tmp_path / "results")
+    assert (figures["cells"][0]["exact_match"], figures["cells"][0]["k"]) == (1, 2)
+    assert "top_p=0.5" in str(figures)
+
+
+def test_a_reply_that_filled_anthropics_context_is_cut_off():
+    message = {"content": [], "stop_reason": "model_context_window_exceeded"}
+    assert reply_in({"result": {"type": "succeeded", "message": message}}).ending is Ending.CUT

@@ -93,8 +93,7 @@ def test_a_remedy_mends_its_problem(check):
 
 
 def test_a_refused_request_has_its_remedy(check):
-    assert "Use --model litellm" in check({}, *CHAT, path="mistral/v1/chat/completions")
-    assert "openai-chat-completions" in check({}, *CHAT, arguments="model=gpt-5")
+    assert "Use --model api" in check({}, *CHAT, arguments="model=gpt-5")
     assert "needs --apply_chat_template" in check({}, CHAT[0])
 
 

@@ -1,7 +1,11 @@
 import json
+import os
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from lm_eval.api.registry import register_model
@@ -15,7 +19,7 @@ from tests.lm import ScriptedModel
 from tests.released.pins import V3
 from tests.report.runs import report
 from tests.servers import api
-from tests.support import SMALL_LM, forbid, read_jsonl, write_jsonl, write_rows
+from tests.support import ROOT, SMALL_LM, forbid, read_jsonl, write_jsonl, write_rows
 
 GOLDS = {one.input: one.target for one in ROWS}
 MINE = """
@@ -62,6 +66,7 @@ class Learner(ScriptedModel):
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("lm_eval.evaluator.add_env_info", lambda results: None)
+    monkeypatch.setattr("mc2_tasks.data.splitting.search.ATTEMPTS", 1)  # any split will do here
     forbid(monkeypatch, "mc2_tasks.selection.models.model.HelperModel.loading")
     for name in ("needs", "dies_after", "story", "dotted"):
         monkeypatch.setattr(Learner, name, getattr(Learner, name))
@@ -143,7 +148,8 @@ def test_the_columns_of_a_file_may_have_any_names(compare):
     assert len(Learner.sent) == 2
 
 
-def test_it_resumes_but_not_with_the_replies_of_another_model(compare):
+def test_it_resumes_but_not_with_the_replies_of_another_model(compare, monkeypatch):
+    monkeypatch.setattr("mc2_tasks.data.splitting.search.ATTEMPTS", 10)  # whose splits overlap
     command = "toy.jsonl --model learner --methods cover --k 2,3 --part test --limit 20"
     Learner.dies_after = 50
     compare(command, status=130)
@@ -289,3 +295,50 @@ def test_a_setting_that_does_not_fit_is_refused_before_any_request(compare):
         message = compare(f"{grid} --model local-completions --model_args {model}", status=2)
     assert "do not fit the context" in message
     assert bodies == []
+
+
+def test_it_resumes_a_backend_that_reports_replies_under_other_settings(compare, monkeypatch):
+    """As vLLM does, and only once its whole batch is done."""
+
+    def generate_until(self, requests):
+        hook, self.cache_hook = self.cache_hook, mock.Mock()
+        replies, self.cache_hook = list(map(self._answer, requests)), hook
+        for request, reply in zip(requests, replies, strict=True):
+            hook.add_partial("generate_until", (request.args[0], {"max_gen_toks": 1}), reply)
+        return replies
+
+    monkeypatch.setattr(Learner, "generate_until", generate_until)
+    monkeypatch.setattr(Learner, "modify_gen_kwargs", None, raising=False)
+    monkeypatch.setattr("mc2_tasks.harness.run.resuming.BETWEEN_SAVES", 4)
+    command = "toy.jsonl --model learner --methods forecast --k 2 --limit 10 --part test"
+    Learner.dies_after = 9
+    compare(command, 130)
+    saved, Learner.dies_after, Learner.sent = Learner.sent[:8], None, []
+    compare(f"{command} --same-model")
+    assert Learner.sent
+    assert not set(saved) & set(Learner.sent)
+
+
+def test_two_ranks_share_the_items_and_one_writes():
+    command = [sys.executable, "-m", "tests.experiments.ranked_compare", "compare", "-o=out"]
+    command += ["scan_add_jump", "--model=rank", "--methods=random", "--k=1,2", "--seeds=1"]
+    command += ["--limit=5", f"--tokenizer={SMALL_LM}"]
+    started = [
+        subprocess.Popen(
+            command,
+            env=os.environ | {"RANK": rank, "LOCAL_RANK": rank, "PYTHONPATH": str(ROOT)},
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        for rank in "01"
+    ]
+    try:
+        first, second = (process.communicate(timeout=200)[0] for process in started)
+    finally:
+        for process in started:
+            process.kill()
+    assert [process.returncode for process in started] == [0, 0]
+    assert ("The choice on the test set" in first, "setting" in second) == (True, False)
+    asked = [set(Path(f"asked{rank}").read_text().split()) for rank in "01"]
+    assert ([len(ids) for ids in asked], asked[0] & asked[1]) == ([6, 4], set())
+    assert all(cell["exact_match"] == 1 for cell in report(Path("out"))["cells"])

@@ -35,6 +35,11 @@ class Rank(ScriptedModel):
         dist.barrier()
 
 
+def join(meeting, rank, world_size):
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+    dist.init_process_group("gloo", meeting.as_uri(), rank=rank, world_size=world_size)
+
+
 def encode(self, texts, real=encoder.Encoder.encode):
     work["pool rows"] += len(texts) * (len(texts) == SHARD_SIZE)
     return real(self, texts)
@@ -51,10 +56,7 @@ if __name__ == "__main__":
     model = Rank()
     model._rank, model._world_size = int(rank), int(world_size)
     if model.world_size > 1:
-        os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
-        dist.init_process_group(
-            "gloo", Path(meeting).as_uri(), rank=model.rank, world_size=model.world_size
-        )
+        join(Path(meeting), model.rank, model.world_size)
     if results := evaluate("mc2_custom", json.loads(options), model):
         facts = {"prompts": prompts, "signature": signature, "score": metric}
         work["results"] = {name: read(results, "mc2_custom") for name, read in facts.items()}

@@ -2,13 +2,13 @@
 
 import functools
 import itertools
-import re
 
 import pytest
 from requests import HTTPError
 from transformers import AutoTokenizer
 
 from mc2_tasks.core.errors import UserError
+from mc2_tasks.prompts.format import ROOM_NAMES
 from tests.lm import evaluate, metric, signature
 from tests.recipes import COMMANDS, arguments_of
 from tests.servers import api
@@ -21,7 +21,12 @@ ENDPOINTS = {
     "openai-chat-completions": "chat/completions",
     "anthropic-chat": "messages",
 }
-DOCUMENTED = [one for one in COMMANDS if re.search(f"--model ({'|'.join(ENDPOINTS)}) ", one)]
+DOCUMENTED = [
+    "--model local-chat-completions --apply_chat_template --use_cache r --model_args model=m",
+    "--model openai-chat-completions --apply_chat_template --model_args model=gpt-5",
+    "--model anthropic-chat --apply_chat_template --model_args model=m",
+    *(command for command in COMMANDS if "--model local-completions " in command),
+]
 WITH_TOKENIZER = {"tokenizer_backend": "huggingface", "tokenizer": SMALL_CHAT_LM}
 tokenizer = functools.cache(lambda: AutoTokenizer.from_pretrained(SMALL_CHAT_LM))
 
@@ -43,24 +48,12 @@ def test_each_documented_command(command, tmp_path, monkeypatch):
     assert metric(results, TASK) == 1
 
 
-@pytest.mark.parametrize("command", [one for one in COMMANDS if "--model litellm" in one])
-def test_mistral_and_gemini_through_litellm(command, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with api() as (address, _):
-        monkeypatch.setenv("MISTRAL_API_KEY", "made-up")
-        monkeypatch.setenv("GEMINI_API_KEY", "made-up")
-        monkeypatch.setenv("GEMINI_API_BASE", address)
-        for name in ("MISTRAL_API_BASE", "MISTRAL_AZURE_API_BASE"):  # litellm reads both
-            monkeypatch.setenv(name, f"{address}/mistral/v1")
-        assert metric(evaluate(TASK, **arguments_of(command), limit=2), TASK) == 1
-
-
-def test_mistral_refuses_lm_evals_own_request():
-    with api() as (address, _):
-        url = f"{address}/mistral/v1/chat/completions"
-        flags = {"model_args": {"model": "m", "base_url": url, "max_retries": 1}, "limit": 1}
-        with pytest.raises(HTTPError, match="400"):
-            evaluate(TASK, None, "local-chat-completions", apply_chat_template=True, **flags)
+@pytest.mark.parametrize("alias", ROOM_NAMES)
+@pytest.mark.parametrize("backend", ["local-chat-completions", "openai-chat-completions"])
+def test_each_name_for_the_room_sends_one_limit(backend, alias, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    _, bodies = run(backend, apply_chat_template=True, gen_kwargs={alias: 99})
+    assert [value for name, value in bodies[0].items() if name.startswith("max_")] == [99]
 
 
 def test_a_documented_run_resumes_after_the_server_fails(tmp_path, monkeypatch):

@@ -3,13 +3,12 @@ import re
 
 import pytest
 from lm_eval.models.huggingface import HFLM
-from requests import HTTPError
 
 from mc2_tasks.cli import main
 from mc2_tasks.core.errors import UserError
 from tests.lm import evaluate
 from tests.recipes import COMMANDS, arguments_of
-from tests.support import SMALL_CHAT_LM
+from tests.support import SMALL_CHAT_LM, read_jsonl
 
 TASK, OPTIONS = "mc2_scan_add_jump_cover", {"k": 1}
 SHORT = {"limit": 2, "gen_kwargs": {"max_gen_toks": 12}}  # conda-forge's llama.cpp is slow
@@ -36,8 +35,30 @@ def recipe(port, command, request):
     return flags | {"options": OPTIONS}
 
 
-def test_there_are_five_recipes():
-    assert [port for port, _ in RECIPES] == ["8080", "8080", "11434", "11434", "8000"]
+def test_there_are_three_recipes_for_base_models():
+    assert [port for port, _ in RECIPES] == ["8080", "11434", "8000"]
+
+
+def run_api(host, model, folder, *flags):
+    arguments = f"model={model},base_url=http://{host}/v1"
+    command = ["run", f"--tasks={TASK}", "--model=api", "--model_args", arguments, "--limit=2"]
+    command += ["--gen_kwargs=max_gen_toks=12", f"--output_path={folder}", "--log_samples"]
+    return main([*command, *flags])
+
+
+@pytest.mark.parametrize("server", ["llama", "ollama"])
+def test_our_backends_greedy_replies_equal_those_of_hf(server, request, tmp_path):
+    assert (
+        run_api(request.getfixturevalue(server).host, "chat", tmp_path, "--metadata=mc2_k=1") == 0
+    )
+    (log,) = tmp_path.glob("*/samples_*")
+    assert replies({"samples": {TASK: read_jsonl(log)}}) == replies_of_hf(True)
+
+
+def test_ollamas_defaults_are_refused(ollama, tmp_path, capsys):
+    assert run_api(ollama.host, "default", tmp_path, "--metadata=mc2_k=20") == 2
+    assert "PARAMETER num_ctx" in capsys.readouterr().err
+    assert not list(tmp_path.glob("*/results_*"))
 
 
 @pytest.mark.parametrize(("port", "command"), RECIPES, ids=range(len(RECIPES)))
@@ -58,10 +79,9 @@ def test_likelihood_mode_is_refused_by_its_cause(server, request):
         evaluate(TASK, {"mode": "likelihood"}, flags["model"], model_args=arguments, limit=1)
 
 
-def test_a_prompt_past_llama_servers_context_is_an_error(request, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with pytest.raises(HTTPError, match="400"):
-        evaluate(TASK, **recipe(*RECIPES[0], request) | {"options": {"k": 40}}, **SHORT)
+def test_a_prompt_past_llama_servers_context_is_refused(llama, tmp_path, capsys):
+    assert run_api(llama.host, "chat", tmp_path, "--metadata=mc2_k=40") == 2
+    assert "context: the longest prompt of this run" in capsys.readouterr().err
 
 
 def test_repeats_are_different_samples(ollama, tmp_path):

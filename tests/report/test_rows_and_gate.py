@@ -54,9 +54,8 @@ def test_secrets_leave_no_trace(tmp_path, capsys):
 
     printed, page = everything_written(1)
     assert (printed, page) == everything_written(2)
-    assert (
-        "base_url=https://host/[hidden]/v1 extra=[{}] model_header={'X-Mine': '[hidden]'}"
-        in " ".join(printed.split())
+    assert "base_url=https://host/[hidden]/v1 extra=[{}] header={'X-Mine': '[hidden]'}" in " ".join(
+        printed.split()
     )
     assert "hush" not in printed + page + json.dumps(report(tmp_path))
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mc2_tasks import is_correct
@@ -72,6 +72,7 @@ MORE = {
 
 @pytest.mark.parametrize("scorer", WITH_A_STRING)
 @given(st.lists(st.sampled_from(MARKUP), min_size=1, max_size=3).map(" ".join))
+@example("<answer>1</answer>")
 def test_a_gold_stays_right_in_each_wrapper_whatever_its_strings_hold(scorer, text):
     gold = WITH_A_STRING[scorer](text)
     for wrapper in WRAPPERS:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import Options, spec_of
 from mc2_tasks.data.benchmarks import all_splits, custom, fresh
@@ -51,7 +53,11 @@ def find_datasets(
                     f"{files[stem]} and {name} would both be called {stem}. Rename one."
                 )
             folder = output / "splits" / stem
-            on_split(split_file(name, folder, ("random", "compound"), Recipe(), spec_of(options)))
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(folder.parent / ".lock"):  # a launcher's processes all come this way
+                on_split(
+                    split_file(name, folder, ("random", "compound"), Recipe(), spec_of(options))
+                )
             for kind in kinds_in(folder):  # which records its own name for any context column
                 yield Dataset(custom.NAME, {"data": str(kind), "context_column": None})
         else:

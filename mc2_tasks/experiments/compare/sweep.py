@@ -8,6 +8,7 @@ from mc2_tasks.data.benchmarks import fresh
 from mc2_tasks.experiments.compare.datasets import Dataset
 from mc2_tasks.experiments.compare.grid import Grid, Setting, Trial
 from mc2_tasks.report.render.table import Table
+from mc2_tasks.results.completions import forecast_of_price
 from mc2_tasks.tasks.coverage import measure
 
 
@@ -35,14 +36,19 @@ class Sweep:
     def trials(self) -> list[Trial]:
         return [trial for trials in self.by_part.values() for trial in trials]
 
-    def costs(self) -> Iterator[str]:
-        """Say how many requests and prompt tokens a model will be sent."""
+    def costs(self, hosted: str | None = None) -> Iterator[str]:
+        """Say how many requests and tokens a model will be sent, and what a `hosted` one costs."""
         grid = self.grid
         for part, trials in self.by_part.items():
             requests, tokens = _distinct_requests(trials)
             runs = f"{len(trials)} runs" if len(trials) > 1 else "1 run"
             counted = f", with {tokens:,} prompt tokens by {grid.tokenizer}" if grid.counter else ""
             yield f"On the {part} items: {runs} and {requests:,} requests{counted}."
+            if hosted and grid.counter:
+                golds = [p.item.example.target for trial in trials for p in trial.prompted]
+                answers = round(requests * fmean(map(grid.counter.count, golds)))
+                room = requests * max(trial.plan.source.room(chat=True) for trial in trials)
+                yield forecast_of_price(hosted, requests, tokens, answers, room)
         if self.to_test:
             most = sum(sorted(map(self._test_requests, self.settings))[-2:])
             longest = max(trial.mean_tokens or 0 for trial in self.by_part["dev"])

@@ -4,8 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from mc2_tasks.experiments.least_to_most.stages import least_to_most
+from mc2_tasks.harness.backends.flags import ModelFlags
 from mc2_tasks.harness.run.asking import Asker
-from mc2_tasks.harness.run.runner import ModelFlags, Runner
+from mc2_tasks.harness.run.runner import Runner
 from mc2_tasks.tasks.plan import Plan
 from mc2_tasks.tasks.source import require_steps
 
@@ -22,4 +23,4 @@ def evaluate(plan: Plan, flags: ModelFlags, output: Path, limit: int | None) -> 
         # These replies have no thinking, so the task must not look for its end.
         plain = replace(plan, spec=plan.spec.with_values(thinking_end=None))
         run = runner.run(plain, items, lambda sent: [by_id[r.doc["id"]] for r in sent], signed)
-    return run.scores
+    return run.scores if run else {}

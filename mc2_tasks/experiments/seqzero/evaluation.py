@@ -11,7 +11,8 @@ from mc2_tasks.core.signature import halves
 from mc2_tasks.experiments.seqzero.folder import TUNED, UNTUNED, read_record
 from mc2_tasks.experiments.seqzero.parser import SlotFiller
 from mc2_tasks.experiments.seqzero.writer import Writer
-from mc2_tasks.harness.run.runner import ModelFlags, Runner
+from mc2_tasks.harness.backends.flags import ModelFlags
+from mc2_tasks.harness.run.runner import Runner
 from mc2_tasks.tasks.catalogue import Catalogue, load_plans
 
 # Without the untuned model: the tuned one alone, or kept to the allowed strings.
@@ -45,4 +46,5 @@ def evaluate(
     tested, _ = halves(plan.signed(plan.items[:limit]))
     signed = replace(plan.spec, signed=tested | how)
     runner = Runner(ModelFlags("SeqZero", {"pretrained": recipe.model}), output)
-    return plan.name, runner.run(plan, plan.items[:limit], answer, signed).scores
+    run = runner.run(plan, plan.items[:limit], answer, signed)
+    return plan.name, run.scores if run else {}

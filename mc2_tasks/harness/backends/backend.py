@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from lm_eval.api.instance import Instance
@@ -21,6 +22,11 @@ LIKELIHOOD_REMEDY = (
 )
 _CHAT_APIS = ("chat/completions", "messages")
 _ROUGH_TOKEN = re.compile(r"[a-z]{1,7}|[A-Z]{1,3}|[^ ]")
+
+
+def rough_count(text: str) -> int:
+    """Estimate a text's tokens with no tokenizer."""
+    return len(_ROUGH_TOKEN.findall(text))
 
 
 def evaluated_model() -> Any:
@@ -53,7 +59,9 @@ class Backend:
 
     @property
     def address(self) -> str:
-        """The end of an API's path, such as `chat/completions`. Empty for a local model."""
+        """The end of an API's path, such as `chat/completions`. Empty for any other backend."""
+        if hasattr(self.model, "endpoint"):  # our own backend, which needs none of these guards
+            return ""
         url = str(getattr(self.model, "base_url", None) or self.arguments.get("base_url", ""))
         return "".join(re.findall(r"/(chat/completions|completions|messages)\b", url)[-1:])
 
@@ -67,7 +75,9 @@ class Backend:
 
     @property
     def tokenizer(self) -> Any:
-        return getattr(self.model, "tokenizer", None)
+        """The model's tokenizer, unless asking for it would download one, as with `dummy`."""
+        is_lazy = isinstance(getattr(type(self.model), "tokenizer", None), cached_property)
+        return None if is_lazy else getattr(self.model, "tokenizer", None)
 
     @property
     def think_end_token(self) -> str | int | None:
@@ -148,7 +158,7 @@ class Backend:
             return str(sent["temperature"])
         raise UserError(
             f"lm-eval takes {name} for one of OpenAI's reasoning models, and would sample at "
-            f"temperature {sent['temperature']}. Use --model local-chat-completions instead."
+            f"temperature {sent['temperature']}. Use `mc2 run --model api` instead."
         )
 
     def greedy_settings(self) -> dict[str, float]:
@@ -203,7 +213,7 @@ class Backend:
         """Count a text's tokens, or estimate them where the model's tokenizer is out of reach."""
         is_at_hand = self.tokenizer and hasattr(self.model, "tok_encode")
         tokens = self.model.tok_encode(text) if is_at_hand else text
-        return len(_ROUGH_TOKEN.findall(text) if isinstance(tokens, str) else tokens)
+        return rough_count(text) if isinstance(tokens, str) else len(tokens)
 
     def fills_room(self, reply: str, request: Instance) -> bool:
         """Tell whether a reply was probably cut off. Tokenizing it anew may give fewer tokens."""

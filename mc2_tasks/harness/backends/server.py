@@ -1,15 +1,13 @@
 """Sends single requests to an API as lm-eval would, and keeps what lm-eval throws away."""
 
-import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
 
 import requests
 
-from mc2_tasks.core.errors import UserError, one_line
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.results.secrets import without_keys
 
 
 class RefusedError(UserError):
@@ -54,12 +52,6 @@ class Server:
 
     def _post(self, payload: Mapping[str, Any]) -> dict[str, Any]:
         backend = self.backend
-        if litellm := getattr(backend, "_litellm", None):
-            try:
-                return dict(litellm.completion(**payload).model_dump())
-            except Exception as error:  # each provider's errors have their own classes
-                status = getattr(error, "status_code", None)
-                raise RefusedError(self._without_keys(str(error)), status) from None
         try:
             response = requests.post(
                 backend.base_url,
@@ -79,18 +71,6 @@ class Server:
             raise RefusedError(f"no usable answer ({type(error).__name__})") from None
 
     def _without_keys(self, message: str) -> str:
-        """Remove API keys from a message: some servers quote the key that they refuse."""
-        address = urlsplit(str(self.backend.base_url or ""))
-        secrets = [
-            *(value for name, value in os.environ.items() if name.endswith(("API_KEY", "_TOKEN"))),
-            *(
-                str(value).removeprefix("Bearer ")
-                for value in (self.backend._header or {}).values()
-            ),
-            *(value for _, value in parse_qsl(address.query)),
-            *re.findall(r"[^/]{20,}", address.path),
-            address.password or "",
-        ]
-        for secret in sorted(filter(None, secrets), key=len, reverse=True):
-            message = message.replace(secret, "[hidden]") if len(secret) > 3 else message
-        return one_line(ValueError(re.sub(r"\bsk-[\w*-]{8,}", "[hidden]", message)))
+        headers = (self.backend._header or {}).values()
+        keys = (str(value).removeprefix("Bearer ") for value in headers)
+        return without_keys(message, str(self.backend.base_url or ""), keys)

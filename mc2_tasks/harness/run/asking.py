@@ -11,7 +11,8 @@ from mc2_tasks.harness.backends.backend import Backend
 from mc2_tasks.harness.backends.chat import deliver_instruction, with_fixed_day
 from mc2_tasks.harness.backends.reasoning import require_finished_thoughts, thinking_in
 from mc2_tasks.harness.run.runner import Runner
-from mc2_tasks.prompts.format import ROOM_NAMES, PromptFormat, stops
+from mc2_tasks.harness.task.config import generation_settings
+from mc2_tasks.prompts.format import ROOM_NAMES, PromptFormat
 from mc2_tasks.scoring.thinking import text_of, visible_part
 from mc2_tasks.tasks.plan import Plan
 
@@ -30,9 +31,9 @@ class Asker:
             deliver_instruction(own, plan.spec.prompt.instruction_role) if is_chat else None
         )
         self._has_room = bool(flags.gen_kwargs.keys() & set(ROOM_NAMES))
-        room = {"until": stops(chat=is_chat), "max_gen_toks": plan.source.room(chat=is_chat)}
         greedy = {"do_sample": False, "temperature": 0.0, **self._backend.greedy_settings()}
-        self._generation = {**room, **greedy, **flags.gen_kwargs}
+        given = dict(flags.gen_kwargs)
+        self._generation = greedy | generation_settings(given, given, plan.source, chat=is_chat)
         self.signature_fields = {
             "day": day if is_chat else None,
             "temperature": self._backend.forced_temperature(self._generation),

@@ -2,19 +2,23 @@
 
 import enum
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example
-from mc2_tasks.core.spec import RunSpec
+from mc2_tasks.core.options import spec_of
+from mc2_tasks.core.spec import API, RunSpec
 from mc2_tasks.harness.backends.backend import LIKELIHOOD_REMEDY, Backend
 from mc2_tasks.harness.backends.chat import deliver_instruction
+from mc2_tasks.harness.backends.flags import ModelFlags
 from mc2_tasks.harness.backends.server import RefusedError
 from mc2_tasks.harness.run.probing import Prober, Response
 from mc2_tasks.prompts.format import (
     CHAT_EXTRA_TOKENS,
     ROOM_NAMES,
+    AnswerRoom,
     Messages,
     instruction_in_user_turn,
     prompt_format,
@@ -24,6 +28,7 @@ from mc2_tasks.scoring.thinking import Thinking, has_thinking, opens_thinking, v
 from mc2_tasks.tasks.plan import Plan
 
 Prompt = str | Messages
+Longest = tuple[Prompt, int, str]  # a prompt, its room to answer, and the name of its task
 
 # The answer repeats words of the prompt, which is where a repeat penalty shows.
 _SHOWN = [Example("walk twice", "WALK WALK"), Example("look thrice", "LOOK LOOK LOOK")]
@@ -34,8 +39,7 @@ _ROUNDING = 1e-3  # in a log-probability
 _MOST_ADDED_TOKENS = 3  # by a server that takes a text as it is
 _REMEDIES = {
     r"^40[13]": "Set the service's key in the environment, such as OPENAI_API_KEY.",
-    r"\bseed\b": "lm-eval always sends a seed. Use --model litellm, which adapts it.",
-    r"max_tokens|temperature|\bstop\b": "Try --model openai-chat-completions, or litellm.",
+    r"\bseed\b|max_tokens|temperature|\bstop\b": "Use --model api, which sends only what is taken.",
     r"prompt of type string": "This server takes no token ids: give tokenizer_backend=none.",
     r"": "Check base_url and model in --model_args, and that the server is running.",
 }
@@ -58,10 +62,20 @@ class Finding:
     remedy: str = ""
 
 
-def check(
-    prober: Prober, spec: RunSpec, plans: Sequence[Plan], limit: int | None
-) -> Iterator[Finding]:
-    """Probe a backend, and yield each finding once known. `plans` supply the longest prompt."""
+def require_sound(model: Any, longest: Messages, settings: Mapping[str, Any]) -> None:
+    """Probe the server behind our own backend, and refuse one that would give a wrong score."""
+    given = {name: value for name, value in settings.items() if name != "until"}
+    prober = Prober(ModelFlags(API, {}, given, apply_chat_template=True), model)
+    spec = spec_of({"instruction_role": "system" if longest[0]["role"] == "system" else "user"})
+    findings = check(prober, spec, [(longest, _room(prober, 256), "this run")])
+    problems = [f"{f.check}: {f.text}. {f.remedy}" for f in findings if f.status is Status.PROBLEM]
+    if problems:
+        heading = "this server would give a wrong score, so no item was sent."
+        raise UserError("\n".join([heading, *problems]))
+
+
+def check(prober: Prober, spec: RunSpec, longest: Iterable[Longest]) -> Iterator[Finding]:
+    """Probe a backend, and yield each finding once known. `longest` has each task's prompt."""
     is_chat = prober.flags.apply_chat_template
     template = prober.model.apply_chat_template if is_chat else None
     backend = Backend.of(prober.flags.model_args, prober.model)
@@ -87,11 +101,11 @@ def check(
         yield system_role
     if not is_chat:
         yield from _plain_text(prober, backend)
-    is_sent_as_text = prober.server and not prober.model.tokenized_requests
+    is_sent_as_text = prober.is_remote and not prober.model.tokenized_requests
     if is_sent_as_text and spec.prompt.tokenizer:
         yield _tokenizer(prober, spec.prompt.tokenizer, prompt, response)
     yield _greedy(prober, prompt, response)
-    yield _context(prober, plans, limit)
+    yield _context(prober, list(longest))
     yield _likelihoods(prober, backend, spec)
     yield _thinking(prober, spec, prompt, response)
 
@@ -119,7 +133,8 @@ def _as_sent(prober: Prober, spec: RunSpec, messages: Messages) -> Messages:
 
 def _room(prober: Prober, usual: int) -> int:
     given = prober.flags.gen_kwargs
-    return next((int(given[name]) for name in ROOM_NAMES if name in given), usual)
+    room: int = next((given[name] for name in ROOM_NAMES if name in given), AnswerRoom(usual))
+    return room
 
 
 def _first_request(
@@ -146,13 +161,22 @@ def _first_request(
         return prompt, response, Finding("system role", Status.NOTE, "accepted; it may be ignored")
     longer = [{**prompt[0], "content": prompt[0]["content"] * 2}, *prompt[1:]]
     if _count(prober, longer) == response.prompt_tokens:
+        if _count(prober, _extended(prompt, _PUNCTUATED)) == response.prompt_tokens:
+            uncounted = replace(response, prompt_tokens=None)  # its count is made up
+            return (
+                prompt,
+                uncounted,
+                Finding("system role", Status.NOTE, "accepted; it may be ignored"),
+            )
         return prompt, response, replace(lacking, text="ignored by the server")
     return prompt, response, Finding("system role", Status.OK, "delivered")
 
 
 def _count(prober: Prober, prompt: Prompt) -> int | None:
     """Ask the server to count a prompt's tokens. Some services refuse less room than this."""
-    return prober.ask(prompt, 16 if "openai" in prober.flags.model else 1).prompt_tokens
+    return prober.ask(
+        prompt, 16 if prober.is_ours or "openai" in prober.flags.model else 1
+    ).prompt_tokens
 
 
 def _plain_text(prober: Prober, backend: Backend) -> Iterator[Finding]:
@@ -190,7 +214,9 @@ def _greedy(prober: Prober, prompt: Prompt, first: Response) -> Finding:
     problem = Finding("greedy", Status.PROBLEM, "")
     if prober.flags.gen_kwargs.get("do_sample") or prober.flags.gen_kwargs.get("temperature"):
         return Finding("greedy", Status.NOTE, "no, since --gen_kwargs asks for sampling")
-    if not prober.server:
+    if not first.takes_temperature:
+        return Finding("greedy", Status.NOTE, "no, since this model takes no temperature")
+    if not prober.is_remote:
         penalty = prober.flags.gen_kwargs.get("repetition_penalty")  # a run undoes the model's own
         if penalty not in (None, 1):
             remedy = "Pass --gen_kwargs repetition_penalty=1.0."
@@ -215,14 +241,12 @@ def _greedy(prober: Prober, prompt: Prompt, first: Response) -> Finding:
     return replace(problem, text="the same request got two different replies", remedy=remedy)
 
 
-def _context(prober: Prober, plans: Sequence[Plan], limit: int | None) -> Finding:
+def _context(prober: Prober, longest: Sequence[Longest]) -> Finding:
     """Check that the longest prompt fits: send it, and again with filler in place of its answer."""
-    if not plans:
+    if not longest:
         return Finding("context", Status.NOTE, "not checked: name your tasks with --tasks")
-    prompt, room, task = max(
-        (_longest(prober, plan, limit) for plan in plans),
-        key=lambda longest: len(str(longest[0])) + 4 * longest[1],
-    )
+    prompt, room, task = max(longest, key=lambda each: len(str(each[0])) + 4 * each[1])
+    room = prober.model.room_for(room) if prober.is_ours else room
     smaller = "Or pass --metadata mc2_max_prompt_tokens=N, which drops whole demonstrations."
     problem = Finding(
         "context",
@@ -230,7 +254,7 @@ def _context(prober: Prober, plans: Sequence[Plan], limit: int | None) -> Findin
         "",
         f"Give the server a longer context. {_OLLAMA.format('num_ctx N')} {smaller}",
     )
-    if not prober.server or prober.model.tokenized_requests:
+    if not prober.is_remote or prober.model.tokenized_requests:
         if not hasattr(prober.model, "tok_encode"):
             return Finding("context", Status.NOTE, "cannot be seen: the backend counts no tokens")
         tokens, most = len(prober.model.tok_encode(prober.render(prompt))), prober.model.max_length
@@ -249,7 +273,11 @@ def _context(prober: Prober, plans: Sequence[Plan], limit: int | None) -> Findin
         return replace(
             problem, text=f"the longest prompt of {task} and its answer are refused: {error}"
         )
-    if bare is None or filled is None:
+    if (
+        bare is None
+        or filled is None
+        or bare == filled == _count(prober, _prompt(prober, RunSpec()))
+    ):
         return Finding("context", Status.NOTE, "accepted, but the server does not say if it cut it")
     if filled - bare < 0.9 * room:
         text = (
@@ -259,7 +287,8 @@ def _context(prober: Prober, plans: Sequence[Plan], limit: int | None) -> Findin
     return Finding("context", Status.OK, f"{task} needs {bare} + {room} tokens, which fit")
 
 
-def _longest(prober: Prober, plan: Plan, limit: int | None) -> tuple[Prompt, int, str]:
+def longest_of(prober: Prober, plan: Plan, limit: int | None) -> Longest:
+    """Find a task's longest prompt, as the backend would be sent it."""
     is_chat = prober.flags.apply_chat_template
     longest = max(plan.prompts(plan.items[:limit], chat=is_chat), key=lambda each: len(each.prompt))
     prompt = _as_sent(prober, plan.spec, longest.messages) if longest.messages else longest.prompt
@@ -274,7 +303,7 @@ def _extended(prompt: Prompt, text: str) -> Prompt:
 
 def _likelihoods(prober: Prober, backend: Backend, spec: RunSpec) -> Finding:
     reason = None
-    if prober.server and (prober.is_chat_api or backend.lacks_tokenizer):
+    if prober.is_remote and (prober.is_chat_api or backend.lacks_tokenizer):
         reason = "they need a completions API and a tokenizer"
     elif prober.server:
         prober.requests += 1

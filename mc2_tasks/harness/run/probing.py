@@ -6,10 +6,12 @@ from typing import Any
 
 from lm_eval.api.instance import Instance
 
-from mc2_tasks.core.spec import is_chat_api
+from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.spec import API, is_chat_api
+from mc2_tasks.harness.backends.flags import ModelFlags
 from mc2_tasks.harness.backends.server import RefusedError, Server
-from mc2_tasks.harness.run.runner import ModelFlags
 from mc2_tasks.prompts.format import ROOM_NAMES, Messages, stops
+from mc2_tasks.results.completions import Completion
 from mc2_tasks.scoring.thinking import text_of
 
 
@@ -23,19 +25,26 @@ class Response:
     thinks_apart: bool = False  # in a field of its own, or only in the count of tokens
     # For each token that was written: its log-probability, and that of the likeliest token.
     log_probabilities: Sequence[tuple[float, float]] = ()
-    fingerprint: str = ""
+    takes_temperature: bool = True
 
 
 class Prober:
     """A loaded backend, which counts its requests."""
 
-    def __init__(self, flags: ModelFlags) -> None:
-        self.flags, self.model, self.requests = flags, flags.load(), 0
+    def __init__(self, flags: ModelFlags, model: Any = None) -> None:
+        if "litellm" in flags.model:
+            raise UserError("litellm cannot be probed. --model api reaches the same services.")
+        self.flags, self.model, self.requests = flags, model or flags.load(), 0
+        self.is_ours = flags.model == API
         self.server = Server(self.model) if hasattr(self.model, "_create_payload") else None
 
     @property
     def is_chat_api(self) -> bool:
-        return bool(self.server) and is_chat_api(type(self.model).__name__)
+        return self.is_ours or (bool(self.server) and is_chat_api(type(self.model).__name__))
+
+    @property
+    def is_remote(self) -> bool:
+        return self.is_ours or bool(self.server)
 
     def render(self, prompt: str | Messages) -> Any:
         """Render a prompt as a task would hand it to the backend."""
@@ -51,10 +60,23 @@ class Prober:
         given = {k: v for k, v in self.flags.gen_kwargs.items() if k not in ROOM_NAMES}
         settings, rendered = {**usual, **given, "max_gen_toks": room, **more}, self.render(prompt)
         self.requests += 1
+        if self.is_ours and not isinstance(prompt, str):
+            return _of_completion(self.model.ask(prompt, settings))
         if self.server:
             return _read(self.server.generate(rendered, settings))
         request = Instance("generate_until", {}, (rendered, settings), 0)
         return Response(text_of(self.model.generate_until([request])[0]))
+
+
+def _of_completion(completion: Completion) -> Response:
+    return Response(
+        completion.text,
+        completion.usage.input_tokens,
+        completion.ending == "length",
+        bool(completion.thinking or completion.usage.thinking_tokens),
+        _log_probabilities({"content": completion.logprobs}),
+        takes_temperature="temperature" in completion.sent,
+    )
 
 
 def _read(answer: Mapping[str, Any]) -> Response:
@@ -73,7 +95,6 @@ def _read(answer: Mapping[str, Any]) -> Response:
         ending and ending in ("length", "max_tokens"),
         bool(message.get("reasoning_content") or message.get("reasoning") or hidden_tokens),
         _log_probabilities(choice.get("logprobs") or {}),
-        str(answer.get("system_fingerprint") or ""),
     )
 
 

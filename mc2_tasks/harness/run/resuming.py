@@ -1,114 +1,42 @@
-"""Keeps a model's replies, so that a stopped run resumes, but never with another model's.
-
-Replies cost money, so none is ever deleted. If the model may have changed, its earlier replies stay
-in their file and a new file is started.
-"""
+"""Puts a store of replies in front of one of lm-eval's backends, so that a stopped run resumes."""
 
 import contextlib
 import itertools
-import math
-import os
-from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from lm_eval.api.instance import Instance
-from lm_eval.api.model import LM, CacheHook, hash_args
-from sqlitedict import SqliteDict
+from lm_eval.api.model import CacheHook, hash_args
 
-from mc2_tasks.core.errors import UserError, logger, require_format
+from mc2_tasks.core.errors import UserError, logger
 from mc2_tasks.harness.backends.identity import evidence_of, is_empty, name_of, probe
+from mc2_tasks.harness.backends.ranks import Wrapper
+from mc2_tasks.harness.backends.store import ReplyStore
 
-STORE_FORMAT = 1  # a store with no number has the same layout
-SPOT_CHECKS = 3  # stored replies that are asked for again before the others are reused
-
-
-class ReplyStore:
-    """The files of replies under one model's name. New replies go into one of them."""
-
-    def __init__(self, folder: Path, name: str, evidence: str, *, is_trusted: bool) -> None:
-        self._folder, self._stem = folder, f".replies-{name}-{evidence}"
-        self._open = contextlib.ExitStack()
-        earlier = sorted(folder.glob(f".replies-{name}-*.db"), key=os.path.getmtime, reverse=True)
-        own = list(itertools.takewhile(Path.exists, self._paths()))
-        readable = dict.fromkeys(
-            [*(own[-1:] or [self._new_path()]), *(earlier if is_trusted else ())]
-        )
-        self._replies = ChainMap(*map(self._file, readable))
-        self._new: dict[str, Any] = {}  # with the empty ones, which are not stored
-        self._is_checked = is_trusted
-        self.reused: set[str] = set()
-        if earlier and not (own or is_trusted):
-            self._say_set_aside("its files or its reply to a probe have changed")
-
-    def __contains__(self, key: str) -> bool:
-        return key in self._new or not is_empty(self._replies.get(key))
-
-    def __getitem__(self, key: str) -> Any:
-        if key in self._new:
-            return self._new[key]
-        self.reused.add(key)
-        return self._replies[key]
-
-    def add_partial(self, kind: str, arguments: Iterable[Any], reply: Any) -> None:
-        """Store a reply. lm-eval's backends call this as each one arrives."""
-        key = hash_args(kind, arguments)
-        self._new[key] = reply
-        # An empty reply is what a failing server gives, so the next run asks again.
-        if not is_empty(reply) and is_empty(self._replies.get(key)):
-            self._replies[key] = reply
-
-    def to_check(self, keys: Iterable[str]) -> list[str]:
-        """Choose among `keys` some earlier replies to ask for again, unless that has been done."""
-        earlier = (key for key in keys if key not in self._new and key in self)
-        return [] if self._is_checked else list(itertools.islice(earlier, SPOT_CHECKS))
-
-    def check(self, keys: Sequence[str]) -> None:
-        """Set the earlier replies aside unless the model has just given the same for these keys."""
-        self._is_checked = True
-        if not all(_is_same(self._replies[key], self._new[key]) for key in keys):
-            self._replies = ChainMap(self._file(self._new_path()))
-            self._replies.update(
-                {k: reply for k, reply in self._new.items() if not is_empty(reply)}
-            )
-            self._say_set_aside("it no longer gives the stored replies")
-
-    def close(self) -> None:
-        self._open.close()
-
-    def _paths(self) -> Iterator[Path]:
-        """Name the files of a model with this evidence. Each set-aside starts the next."""
-        return (self._folder / f"{self._stem}{f'-{n}' if n else ''}.db" for n in itertools.count())
-
-    def _new_path(self) -> Path:
-        return next(path for path in self._paths() if not path.exists())
-
-    def _file(self, path: Path) -> Any:
-        file = self._open.enter_context(SqliteDict(str(path), autocommit=True))
-        require_format(file.setdefault("format", STORE_FORMAT), STORE_FORMAT)
-        return file
-
-    def _say_set_aside(self, reason: str) -> None:
-        logger.warning(
-            "mc2: this may not be the model whose replies are in %s, since %s. They are kept, but "
-            "not used. If it is the same model, whose replies vary, stop and add --same-model.",
-            self._folder,
-            reason,
-        )
+BETWEEN_SAVES = 256  # requests, where a backend tells of no reply until it has all
 
 
-class ResumingModel(LM):  # type: ignore[misc]
+class _Hook:
+    """Stores each reply as lm-eval's backend reports it, under the request that was made."""
+
+    def __init__(self, store: ReplyStore, requests: Sequence[Instance]) -> None:
+        self._store, self._by_prompt = store, defaultdict(list)
+        for request in requests:
+            self._by_prompt[str(request.args[0])].append(request.args)
+
+    def add_partial(self, kind: str, arguments: Sequence[Any], reply: Any) -> None:
+        asked = self._by_prompt[str(arguments[0])]
+        self._store.add(hash_args(kind, asked[0] if len(asked) == 1 else arguments), reply)
+
+
+class ResumingModel(Wrapper):
     """Passes requests on to `lm`, unless `store` has their replies. It sends none twice."""
 
     def __init__(self, lm: Any, store: ReplyStore, *, is_chat: bool, story: str) -> None:
-        super().__init__()
-        self.lm, self._store, self._is_chat, self._story = lm, store, is_chat, story
-        self.apply_chat_template = lm.apply_chat_template
-
-    @property
-    def tokenizer_name(self) -> str:
-        return str(self.lm.tokenizer_name)
+        super().__init__(lm)
+        self._store, self._is_chat, self._story = store, is_chat, story
 
     def generate_until(self, requests: Sequence[Instance]) -> list[Any]:
         if any(_is_sampled(request.args[1]) for request in requests):
@@ -139,13 +67,18 @@ class ResumingModel(LM):  # type: ignore[misc]
             self._send_once(kind, list(itertools.compress(requests, map(is_empty, replies))))
 
     def _send_once(self, kind: str, requests: Sequence[Instance]) -> list[Any]:
-        self.lm.set_cache_hook(self._store)
+        # vLLM and SGLang report a reply under settings of their own, and only after a whole batch.
+        is_batched = hasattr(self.lm, "modify_gen_kwargs")
+        size, replies = BETWEEN_SAVES if is_batched else len(requests) or 1, []
+        self.lm.set_cache_hook(_Hook(self._store, requests))
         try:
-            replies = list(getattr(self.lm, kind)(requests)) if requests else []
+            for start in range(0, len(requests), size):
+                batch = requests[start : start + size]
+                for request, reply in zip(batch, getattr(self.lm, kind)(batch), strict=True):
+                    self._store.add(hash_args(kind, request.args), reply)
+                    replies.append(reply)
         finally:
             self.lm.set_cache_hook(CacheHook(None))  # so that no probe or sample is stored
-        for request, reply in zip(requests, replies, strict=True):
-            self._store.add_partial(kind, request.args, reply)
         return replies
 
     def _require_service(self, replies: Sequence[Any]) -> None:
@@ -174,6 +107,7 @@ def resuming(
     arguments, is_chat = flags["model_args"], flags["apply_chat_template"]
     story = probe(model, is_chat)
     name, evidence = name_of(flags["model"], arguments), evidence_of(model, arguments, story)
+    name += f"_rank{model.rank}" if model.rank else ""
     with contextlib.closing(ReplyStore(folder, name, evidence, is_trusted=is_trusted)) as store:
         yield ResumingModel(model, store, is_chat=is_chat, story=story)
     if store.reused:
@@ -182,10 +116,3 @@ def resuming(
 
 def _is_sampled(settings: Mapping[str, Any]) -> bool:
     return bool(settings.get("do_sample") or settings.get("temperature"))
-
-
-def _is_same(then: Any, now: Any) -> bool:
-    """Compare two replies. The size of a batch moves a likelihood a little."""
-    if isinstance(then, tuple):
-        return math.isclose(then[0], now[0], rel_tol=1e-3, abs_tol=1e-3)
-    return bool(then == now)

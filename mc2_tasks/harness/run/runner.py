@@ -1,23 +1,23 @@
 """Runs plans through lm-eval on one loaded model, and saves their results."""
 
-import argparse
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import lm_eval
-from lm_eval._cli.utils import MergeDictAction
 from lm_eval.api.instance import Instance
 from lm_eval.api.model import LM
-from lm_eval.api.registry import get_model
 from lm_eval.tasks import TaskManager
 
-from mc2_tasks.core.errors import UserError, one_line
 from mc2_tasks.core.examples import Item
+from mc2_tasks.core.processes import is_first_process
 from mc2_tasks.core.signature import signature_of
-from mc2_tasks.core.spec import RunSpec
+from mc2_tasks.core.spec import API, RunSpec
+from mc2_tasks.harness.backends.backend import Backend
+from mc2_tasks.harness.backends.flags import ModelFlags
+from mc2_tasks.harness.backends.ranks import Wrapper
 from mc2_tasks.harness.run.resuming import resuming
 from mc2_tasks.harness.task.selecting import SelectingTask
 from mc2_tasks.results import settings
@@ -26,42 +26,6 @@ from mc2_tasks.results.secrets import Redactor
 from mc2_tasks.tasks.plan import Plan
 
 Answerer = Callable[[Sequence[Instance]], list[str]]
-
-
-@dataclass(frozen=True)
-class ModelFlags:
-    """lm-eval's flags that say which model answers, and how."""
-
-    model: str
-    model_args: Mapping[str, Any]
-    gen_kwargs: Mapping[str, Any] = field(default_factory=dict)
-    apply_chat_template: bool = False
-    fewshot_as_multiturn: bool = True
-    system_instruction: str | None = None
-    batch_size: int | str = 1
-    device: str | None = None
-    same_model: bool = False  # the user's word that stored replies are this model's
-
-    @property
-    def tokenizer(self) -> str | None:
-        """The name of the model's own tokenizer, if the backend loads one from the Hub."""
-        is_local = self.model in ("hf", "hf-auto", "huggingface", "vllm", "sglang")
-        name = self.model_args.get("tokenizer") or self.model_args.get("pretrained")
-        return str(name) if is_local else None
-
-    def load(self) -> Any:
-        placing = {"batch_size": self.batch_size, "device": self.device}
-        try:
-            return get_model(self.model).create_from_arg_obj(dict(self.model_args), placing)
-        except (AssertionError, ImportError, OSError, TypeError, ValueError) as error:
-            raise UserError(f"--model {self.model} cannot be loaded: {one_line(error)}") from None
-
-
-def parse_arguments(given: Sequence[str]) -> dict[str, Any]:
-    """Parse the values of a flag such as `--model_args`, as `lm_eval` does."""
-    parser = argparse.ArgumentParser("mc2")
-    parser.add_argument("arguments", nargs="*", action=MergeDictAction)
-    return dict(parser.parse_args([text for text in given if text]).arguments or {})
 
 
 class Outcome(NamedTuple):
@@ -92,14 +56,8 @@ class _RehearsedError(Exception):
     """Ends a rehearsal: the run has passed its checks, and would now send its requests."""
 
 
-class _Rehearsal(LM):  # type: ignore[misc]
+class _Rehearsal(Wrapper):
     """Stands in front of a model, and lets no request through."""
-
-    def __init__(self, lm: Any) -> None:
-        super().__init__()
-        self.lm, self.apply_chat_template = lm, lm.apply_chat_template
-
-    tokenizer_name = ""
 
     def generate_until(self, requests: Sequence[Instance]) -> Any:
         raise _RehearsedError
@@ -126,9 +84,15 @@ class Runner:
         """
         output.mkdir(parents=True, exist_ok=True)
         model = flags.load()
+        if model.world_size == 1 and not is_first_process():
+            raise SystemExit(0)  # this backend shares no work, so the first process does it all
         for plan, items in runs:
             with contextlib.suppress(_RehearsedError):
                 cls(flags, output, _Rehearsal(model)).run(plan, items)
+        if flags.model == API:  # it has its own store, in the same files
+            model.keeping = replace(model.keeping, folder=output, same_model=flags.same_model)
+            yield cls(flags, output, model)
+            return
         with resuming(model, asdict(flags), output, is_trusted=flags.same_model) as stored:
             yield cls(flags, output, stored)
 
@@ -139,8 +103,8 @@ class Runner:
         answer: Answerer | None = None,
         signed: RunSpec | None = None,
         prompt_tokens: float | None = None,
-    ) -> Outcome:
-        """Run a plan on these of its items, which must be in its order.
+    ) -> Outcome | None:
+        """Run a plan on these of its items, in its order. Only the first rank gets an outcome.
 
         A method that is more than one prompt passes the `answer` to each request, and its own
         `signed` spec. The run is still recorded as the model's, so a report pairs it with others.
@@ -164,8 +128,12 @@ class Runner:
             fewshot_as_multiturn=flags.fewshot_as_multiturn,
             system_instruction=flags.system_instruction,
         )
+        if results is None:
+            return None
         results["config"]["model"] = flags.model
-        results["chat_template"] = self.model.lm.chat_template(True) if is_chat else None
+        results["chat_template"] = (
+            Backend.of({}, self.model).model.chat_template(True) if is_chat else None
+        )
         results["fewshot_as_multiturn"] = is_chat and flags.fewshot_as_multiturn
         results["system_instruction"] = flags.system_instruction
         if signed:

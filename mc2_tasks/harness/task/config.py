@@ -14,7 +14,7 @@ from mc2_tasks.core.options import METADATA_PREFIX, Options, options_from_metada
 from mc2_tasks.core.spec import RunSpec
 from mc2_tasks.harness.task.documents import Document
 from mc2_tasks.harness.task.filters import CanonicalFilter, process_results
-from mc2_tasks.prompts.format import ROOM_NAMES, stops
+from mc2_tasks.prompts.format import ROOM_NAMES, AnswerRoom, stops
 from mc2_tasks.selection.strategy import Plugins
 from mc2_tasks.tasks.grading import Grade
 from mc2_tasks.tasks.plan import Plan
@@ -95,14 +95,13 @@ def generation_settings(
     given: Config, by_user: Collection[str], source: Source, *, chat: bool
 ) -> Config:
     """Our stops and room to answer, except where the user chose others."""
-    ours = {"max_gen_toks": source.room(chat=chat), "until": stops(chat=chat)}
-    settings = (
-        ours | given | {key: value for key, value in ours.items() if chat and key not in by_user}
-    )
-    # lm-eval prefers max_gen_toks to its aliases, so ours would override the user's.
-    if "max_gen_toks" not in by_user and (aliases := [n for n in ROOM_NAMES[1:] if n in given]):
-        settings["max_gen_toks"] = given[aliases[0]]
-    return settings
+    ours = {"max_gen_toks": AnswerRoom(source.room(chat=chat)), "until": stops(chat=chat)}
+    settings = ours | given | {key: ours[key] for key in ours if chat and key not in by_user}
+    # Some backends would prefer ours to the user's alias, and others would send both.
+    rooms = [given[name] for name in ROOM_NAMES if name in given and name in by_user]
+    if rooms and "max_gen_toks" not in by_user:
+        settings["max_gen_toks"] = rooms[0]
+    return {name: value for name, value in settings.items() if name not in ROOM_NAMES[1:]}
 
 
 def name_in_config(value: object) -> str:

@@ -1,8 +1,9 @@
 """The task class: an adapter between lm-eval and a `Plan`."""
 
 import functools
+import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from lm_eval.api.instance import Instance
 from lm_eval.api.metrics import mean
 from lm_eval.api.task import ConfigurableTask
 
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import Item
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.options import as_metadata, unusual_options
@@ -26,16 +27,16 @@ from mc2_tasks.harness.backends.reasoning import (
     thinking_in,
 )
 from mc2_tasks.harness.task import config as configs
-from mc2_tasks.harness.task import likelihood, repeats
+from mc2_tasks.harness.task import likelihood, repeats, replies
 from mc2_tasks.harness.task.documents import NOTES, Document, Documents, SplitDocuments, TaskData
-from mc2_tasks.harness.task.filters import grades_in
 from mc2_tasks.harness.task.fitting import Fitting
 from mc2_tasks.harness.task.own_task import TaskLayout, task_source
 from mc2_tasks.harness.task.sampler import SelectionSampler
+from mc2_tasks.results.completions import Completion, summary
 from mc2_tasks.results.replay import prepared
-from mc2_tasks.scoring.extraction import UNFINISHED, Rule
-from mc2_tasks.scoring.scorer import FILTER, MAJORITY
-from mc2_tasks.scoring.thinking import text_of, unopened_end
+from mc2_tasks.scoring.extraction import UNFINISHED
+from mc2_tasks.scoring.scorer import MAJORITY
+from mc2_tasks.scoring.thinking import unopened_end
 from mc2_tasks.tasks.grading import Grade
 from mc2_tasks.tasks.notices import log_prompts, log_repeats, log_replies
 from mc2_tasks.tasks.plan import Plan
@@ -89,7 +90,7 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         self._requests: dict[str, Instance] = {}  # by the item's id
         self._notes: dict[int, dict[str, Any]] = {}  # for the sample log, by lm-eval's doc_id
         self._thinking_end = spec.decoding.thinking_end
-        self._unfinished = 0.0  # the share of replies that end inside thinking
+        self._of_the_replies: dict[str, Any] = {}  # for the results
         self._fitting = self._fit_to(None)
         self._fitting.backend.check(spec)
 
@@ -199,29 +200,28 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         for item in (prompted.item for prompted in self.sampler.sampled):
             # Only now, since reading a large pool's targets takes seconds.
             self._notes[self._requests[item.id].doc_id] |= self.plan().novelty(item)
+        completions = [replies.completions_of(request) for request in self.instances]
+        for request, own in zip(self.instances, completions, strict=True):
+            self._notes[request.doc_id] |= replies.completion_notes(own)
+        self._of_the_replies = self._sum_up(list(itertools.chain(*completions)))
         if self._is_likelihood or not self._split:
             super().apply_filters()
             return
         for request in self.instances:
-            # With several ranks, lm-eval pads the last request with further replies.
-            request.resps = list(map(text_of, request.resps[: request.repeats]))
-        is_hidden = not isinstance(self.instances[0].args[0], str)  # the template is the server's
-        replies = [reply for request in self.instances for reply in request.resps]
-        if is_hidden and not self._thinking_end and (end := unopened_end(replies)):
-            self._thinking_end, self._fitting.signed["thinking_end"] = end, digest(end)[:8]
+            request.resps = replies.texts_of(request)
+        if not (isinstance(self.instances[0].args[0], str) or self._thinking_end):
+            # The template is the server's, and may have opened the thinking.
+            end = unopened_end([reply for request in self.instances for reply in request.resps])
+            self._thinking_end, self._fitting.signed["thinking_end"] = end, end and digest(end)[:8]
         super().apply_filters()
         rules = []
-        for request in self.instances:
-            grades = grades_in(request.filtered_resps.get(FILTER, []))
-            notes = [grade.answer.note() for grade in grades]
-            for note, reply in zip(notes, request.resps if is_hidden else (), strict=False):
-                # A chat API does not say that it cut a reply off, and may hide all of a thought.
-                is_cut = not reply.strip() or self._fitting.backend.fills_room(reply, request)
-                if is_cut and note["rule"] not in (Rule.START, Rule.CUT_OFF):
-                    note["rule"] = Rule.TOO_LONG.value
+        for request, own in zip(self.instances, completions, strict=True):
+            notes = replies.answer_notes(request, own, self._fitting.backend)
             self._notes[request.doc_id]["answers"] = notes
             rules += [note["rule"] for note in notes]
-        self._unfinished = sum(rule in UNFINISHED for rule in rules) / (len(rules) or 1)
+        self._of_the_replies["unfinished"] = (
+            sum(rule in UNFINISHED for rule in rules) / len(rules) if rules else 0.0
+        )
         log_replies(self.config.task, rules)
 
     def aggregation(self) -> dict[str, Any]:
@@ -245,7 +245,7 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
             "mc2_signature": signature_of(
                 plan.signed(items, **self._fitting.signed, repeats=times)
             ),
-            "mc2_run": plan.facts(items) | {"unfinished": self._unfinished},
+            "mc2_run": plan.facts(items) | {"unfinished": 0.0} | self._of_the_replies,
         }
         # lm-eval turns only top-level functions into text. The sampler and filters lie deeper.
         return dict(json.loads(json.dumps(config, default=configs.name_in_config)))
@@ -260,6 +260,19 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
             self._fitting.backend, reply, self._requests[item.id], self._thinking_end
         )
         return self.plan().score(item, reply, thinking)
+
+    def _sum_up(self, completions: Sequence[Completion]) -> dict[str, Any]:
+        """Sum up what our own backend said of the replies, and sign a run that was not greedy."""
+        if not completions:
+            return {}
+        facts = summary(completions)
+        if any("temperature" not in sent for sent in facts["sent"]):
+            self._fitting.signed["temperature"] = "default"
+        if facts["refused"]:
+            warn_once(
+                f"{self.config.task}: the service refused {facts['refused']} items, which score 0"
+            )
+        return facts
 
     def _fit_to(self, model: Any) -> Fitting:
         backend = Backend.of(self.config.metadata or {}, model)

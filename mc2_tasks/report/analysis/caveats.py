@@ -11,6 +11,8 @@ def caveats(cells: Sequence[tuple[str, Run]]) -> Iterator[str]:
     for name, run in cells:
         if run.flaw:
             yield f"{name}: {run.flaw}, so this score gets no rank and passes no gate."
+        elif run.refused:
+            yield f"{name}: the service refused {run.refused} of its requests, which score 0."
     if rescored := sum(run.is_rescored for run in runs):
         yield (
             f"{rescored} of {len(runs)} cells are from an earlier task version. Their logged "

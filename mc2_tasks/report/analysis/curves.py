@@ -1,4 +1,4 @@
-"""Scores against a number: k, tokens, a level, or the step or size in a model's name."""
+"""Scores against a number: k, tokens, price, a level, or the step or size in a model's name."""
 
 import functools
 import re
@@ -23,6 +23,8 @@ from mc2_tasks.results.runs import Run
 AXES = {
     "k": "demonstrations",
     "tokens": "prompt tokens",
+    "cost": "US$ for 1,000 items",
+    "thinking": "thinking tokens for an item",
     "step": "training step",
     "size": "parameters",
     "level": "level",
@@ -35,8 +37,14 @@ _NEEDS = {
     "k": "the option k",
     "level": "a task of mc2_fresh",
     "tokens": "a sample log",
+    "cost": "a known price, from --model api",
+    "thinking": "a count of thinking tokens, from --model api",
     "step": "a number such as step2000 or checkpoint-500 in its model's name or revision",
     "size": "a size such as 360M or 1.7B in its model's name",
+}
+_OF_THE_USAGE: dict[str, Callable[[Run], float | None]] = {
+    "cost": lambda run: _for_each_item(run, "price", 1000),
+    "thinking": lambda run: _for_each_item(run, "thinking_tokens"),
 }
 
 Line = tuple[str, str]  # a model and a setting, less the number that varies along it
@@ -56,10 +64,10 @@ def find_curve(board: Board, name: str, metric: Metric) -> Curve:
     """Make a curve with a panel for each split. It pools seeds, and skips runs with no number."""
     seeds: dict[tuple[str, Line, Row, Column], list[Run]] = defaultdict(list)
     numbers: dict[tuple[str, Line, Row, Column], list[float]] = defaultdict(list)
-    tokens = _token_count(board) if name == "tokens" else None
+    measure = _token_count(board) if name == "tokens" else _OF_THE_USAGE.get(name)
     for row, column, run in board.filled():
         line, number = _place(name, row, board.setting(row, Role.SEED))
-        number = tokens(run) if tokens else number
+        number = measure(run) if measure else number
         panel = board.columns[column]
         if name == "level":
             panel, number = f"Fresh languages {kind_of(column)}".rstrip(), level_of(column)
@@ -82,7 +90,8 @@ def require_points(curves: list[Curve], name: str) -> None:
 def _place(name: str, row: Row, setting: str) -> tuple[Line, float | None]:
     """Find the line that a row lies on, and its number if the row itself tells."""
     if name not in _IN_A_NAME:
-        others = " ".join(word for word in split_setting(setting) if not word.startswith("k="))
+        along = ("k=", "thinking=", "reasoning_effort=") if name in _OF_THE_USAGE else "k="
+        others = " ".join(word for word in split_setting(setting) if not word.startswith(along))
         k = dict(row.details).get("k")
         return (row.model, others), float(k) if k else None
     pattern, revision = _IN_A_NAME[name], dict(row.details).get("revision", "")
@@ -93,6 +102,11 @@ def _place(name: str, row: Row, setting: str) -> tuple[Line, float | None]:
     others = " ".join(word for word in split_setting(setting) if not pattern.search(word))
     model = pattern.sub(lambda match: match[0].replace(match[1], "*"), row.model)
     return (model, others), number_in(found[1]) if found else None
+
+
+def _for_each_item(run: Run, name: str, items: int = 1) -> float | None:
+    total: float | None = getattr(run.usage, name, None)
+    return None if total is None else total * items / run.items
 
 
 def _token_count(board: Board) -> Callable[[Run], float | None]:

@@ -13,6 +13,7 @@ from mc2_tasks.report.analysis.levels import Reach, find_reaches
 from mc2_tasks.report.analysis.ranking import Ranking, rank_models, rank_overall, rank_settings
 from mc2_tasks.report.analysis.relabelled import Relabelled, compare_with_plain
 from mc2_tasks.report.analysis.scores import bounds_of, pair, score_where_gold_is_unseen
+from mc2_tasks.results.completions import Usage
 from mc2_tasks.results.metrics import (
     BITS,
     RELABELLED_BITS,
@@ -72,6 +73,7 @@ class Cell:
     k: int | None
     relabel: str
     benchmark: str | None  # its title
+    usage: Usage | None  # of all its requests
 
     def score(self, metric: Metric) -> Score | None:
         """None if the cell lacks this metric. Plain and relabelled bits count as two."""
@@ -150,7 +152,9 @@ def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run], plain: 
         prompt_characters=log.prompt_characters if log else None,
         breakdown=by_case(run),
         signature=signature_of(run.spec),
-        cut_off=None if is_chat_api(run.spec.model.backend) and not cut_off else cut_off,
+        cut_off=None
+        if is_chat_api(run.spec.model.backend) and not (cut_off or run.usage)
+        else cut_off,
         no_answer=log.share(Rule.NO_ANSWER) if log else None,
         metrics=scores,
         relabelled=compare_with_plain(run, plain),
@@ -160,6 +164,7 @@ def _cell(run: Run, setting: str, split: str, rivals: Mapping[str, Run], plain: 
         backend=run.spec.model.backend,
         by_compound=by_compound(run),
         prompt_tokens=run.prompt_tokens,
+        usage=run.usage,
         method=run.method,
         k=run.spec.selection.k,
         relabel=run.spec.test.relabel,

@@ -132,6 +132,7 @@ def _other(cell: Cell) -> dict[str, object]:
     record: dict[str, object] = {"cut_off": cell.cut_off, "no_answer": cell.no_answer}
     if cell.prompt_tokens is not None:
         record["prompt_tokens"] = cell.prompt_tokens
+    record |= vars(cell.usage) if cell.usage else {}
     if found := cell.relabelled:
         record |= {"taught items": found.taught_items, "score on taught items": found.on_taught}
         drop = vars(found.against_plain) if found.against_plain else {}

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from mc2_tasks.report.analysis.estimates import Estimate
-from mc2_tasks.report.analysis.findings import Findings
+from mc2_tasks.report.analysis.findings import Cell, Findings
 from mc2_tasks.report.analysis.gaps import Gap
 from mc2_tasks.report.analysis.levels import Reach
 from mc2_tasks.report.analysis.ranking import Ranking
@@ -21,8 +21,27 @@ def main_tables(findings: Findings, only: str | None) -> list[Table]:
     if rankings:
         rankings[0] = replace(rankings[0], notes=[*rankings[0].notes, RULE])
     scores[0] = replace(scores[0], verdict=list(pooled_seeds(findings)))
-    made = (*rankings, _reach_table(findings.reaches), *scores, *gap_tables(findings.gaps))
+    made = (
+        *rankings,
+        _reach_table(findings.reaches),
+        *scores,
+        *gap_tables(findings.gaps),
+        usage_table(findings.cells),
+    )
     return [table for table in made if table.rows]
+
+
+def usage_table(cells: Sequence[Cell]) -> Table:
+    """Tabulate the tokens and the list price of each run that recorded them."""
+    rows = []
+    for cell in cells:
+        if cell.usage:
+            *tokens, price = vars(cell.usage).values()
+            figures = ["unknown" if count is None else f"{count:,}" for count in tokens]
+            dollars = "unknown" if price is None else f"{price:,.{2 if price >= 1 else 4}f}"
+            rows.append([cell.model, cell.setting, cell.split, *figures, dollars])
+    header = ["model", "setting", "split", "input", "cached", "output", "thinking", "price, US$"]
+    return Table("Tokens and list price of each run", header, rows, 3)
 
 
 def further_tables(findings: Findings, only: str | None) -> list[Table]:

@@ -1,0 +1,1 @@
+"""`--model api`: hosted models and OpenAI-compatible servers, through pydantic-ai's direct API."""
