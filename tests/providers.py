@@ -95,7 +95,7 @@ def query_in(body):
 
 
 @contextlib.contextmanager
-def provider(say=lambda body, nth: Said(), served_by=None, count=None):
+def provider(say=lambda body, nth: Said(), served_by=lambda: None, count=None):
     """Yields the address and each item's request. `say` gets one, and how often it came before."""
     items = []
 
@@ -117,7 +117,7 @@ def provider(say=lambda body, nth: Said(), served_by=None, count=None):
             return
         said.text = said.text.replace("@", scan.targets().get(query, ""))
         render = next(render for path, render in FORMATS.items() if path in request.path)
-        model = served_by or body.get("model") or re.findall("models/(.*):", request.path)[0]
+        model = served_by() or body.get("model") or re.findall("models/(.*):", request.path)[0]
         prompt = [body.get(name) for name in ("messages", "input", "contents", "system")]
         prompt += body.get("systemInstruction"), body.get("instructions")
         tokens = (count or int)(len(str(prompt).split()))

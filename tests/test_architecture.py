@@ -26,6 +26,8 @@ from tests.report.runs import record, report
 from tests.selection import contract
 from tests.support import ROOT, read_jsonl, write_jsonl
 
+pytestmark = pytest.mark.slow
+
 PACKAGE = ROOT / "mc2_tasks"
 
 

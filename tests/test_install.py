@@ -17,6 +17,8 @@ import pytest
 
 from tests.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 TASK = "mc2_scan_add_jump_random"
 
 

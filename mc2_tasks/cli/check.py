@@ -26,8 +26,8 @@ def run(args: Namespace) -> int:
 
     Give it the flags that you would give lm_eval. Exits with 1 if it finds a problem.
     """
-    from mc2_tasks.harness.run.check import Status, check, longest_of
-    from mc2_tasks.harness.run.probing import Prober
+    from mc2_tasks.harness.run.check import Status, check
+    from mc2_tasks.harness.run.probing import Prober, longest_of
 
     options = options_with_metadata(args)
     plans, problems = plans_named(args.tasks, args, options), 0

@@ -21,10 +21,8 @@ def save_run(
     lines = (
         json.dumps({**sample, "arguments": _numbered(sample["arguments"])}) for sample in samples
     )
-    log, summary = (
-        "".join(f"{line}\n" for line in lines),
-        json.dumps(results, indent=2, default=str),
-    )
+    log = "".join(f"{line}\n" for line in lines)
+    summary = json.dumps(results, indent=2, default=str)
     repeated = list(_copies(folder, task, log, json.loads(summary)))
     # The log goes first: a report takes no notice of it until the results are there.
     write_whole(folder / f"samples_{task}_{stamp}.jsonl", log)

@@ -87,11 +87,12 @@ def decoding(
 def variant(results: Results, config: Results, spec: RunSpec) -> dict[str, str]:
     """Digest what can change a reply, but is too long to name and differs from task to task.
 
-    `commit` is the Hub commit that the model's name led to, `day` the date that its chat template
+    `commit` is the commit or version that the model's name led to, `day` the date that its template
     inserted, and `yaml` a digest of how a user's own task prompts and decodes. They name a row
     only where they tell two runs of one task apart.
     """
-    fields = {"commit": str(results["config"].get("model_sha") or "")[:7]}
+    served_by = " + ".join(config["metadata"].get("mc2_run", {}).get("served_by", ()))
+    fields = {"commit": str(results["config"].get("model_sha") or "")[:7] or Redactor()(served_by)}
     if "strftime_now" in (results.get("chat_template") or "") and "day" not in spec.signed:
         fields["day"] = date.fromtimestamp(results["date"]).isoformat()
     if not spec.test.scorer:

@@ -96,10 +96,8 @@ def _fresh_source(spec: RunSpec) -> Source:
     if spec.prompt.prompt == "steps":
         require_steps("prompt=steps", fresh.FRESH, spec)
     level = fresh.SPLITS[spec.test.split]
-    data, layout = (
-        FreshData(level, spec.test),
-        formats.prompt_format(spec.prompt, fresh.INSTRUCTION),
-    )
+    data = FreshData(level, spec.test)
+    layout = formats.prompt_format(spec.prompt, fresh.INSTRUCTION)
     return Source(
         data,
         layout,

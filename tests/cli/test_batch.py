@@ -11,6 +11,8 @@ from tests.report.runs import record, report
 from tests.servers import refusal, with_gold
 from tests.support import read_jsonl, write_jsonl
 
+pytestmark = pytest.mark.slow
+
 RANDOM, COVER = "mc2_scan_length_random", "mc2_scan_length_cover"
 
 

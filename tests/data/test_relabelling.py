@@ -15,6 +15,8 @@ from tests.lm import ScriptedModel, evaluate, metric, prompts
 from tests.report.runs import record, record_bits, report
 from tests.support import SMALL_LM, flags, forbid, read_jsonl, write_jsonl
 
+pytestmark = pytest.mark.slow
+
 TASK, BOTH = "mc2_scan_length_cover", {"relabel": "both"}
 SYNTAX = {
     "scan_length": r"\d",

@@ -21,6 +21,8 @@ from tests.report.runs import report
 from tests.servers import api
 from tests.support import ROOT, SMALL_LM, forbid, read_jsonl, write_jsonl, write_rows
 
+pytestmark = pytest.mark.slow
+
 GOLDS = {one.input: one.target for one in ROWS}
 MINE = """
 def first(pool, queries, budgets):

@@ -12,6 +12,8 @@ from mc2_tasks.harness.backends.identity import PROBE
 from tests.lm import ScriptedModel, evaluate, metric, prompts
 from tests.report.runs import record, report
 
+pytestmark = pytest.mark.slow
+
 TASK, STEPS = "mc2_scan_length_cover", {"prompt": "steps"}
 
 

@@ -3,7 +3,6 @@
 import json
 import sys
 import threading
-import time
 from pathlib import Path
 
 import pytest
@@ -14,6 +13,8 @@ from tests.lm import our_index
 from tests.providers import Failure, Said, provider, query_in
 from tests.report.runs import report
 from tests.support import SMALL_LM, read_jsonl
+
+pytestmark = pytest.mark.slow
 
 TASK, KEY = "mc2_scan_add_jump_random", "made-up-key-123"
 HOSTED = {
@@ -233,14 +234,14 @@ def test_compare_shares_the_store_and_prices_a_dry_run(capsys):
 
 
 def test_an_alias_that_moves_does_not_mix_two_models(monkeypatch):
-    for version, limit in (("claude-x-1", 2), ("claude-x-2", 3)):
-        with provider(served_by=version) as (address, items):
-            monkeypatch.setenv("ANTHROPIC_BASE_URL", address)
+    with provider(served_by=lambda: f"claude-x-{limit}") as (address, items):
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", address)
+        for limit in (2, 3, 3):
             flags = ["--model=api", "--model_args=model=anthropic:claude-x", f"--limit={limit}"]
             assert (
                 main(["run", f"--tasks={TASK}", "--output_path=out", "--log_samples", *flags]) == 0
             )
-    assert (len(items), last_run()[1]["mc2_run"]["served_by"]) == (3, ["claude-x-2"])
+    assert (len(items), last_run()[1]["mc2_run"]["served_by"]) == (2 + 3, ["claude-x-3"])
     assert last_run()[1]["mc2_run"]["usage"]["price"] is None
 
 
@@ -258,7 +259,6 @@ def test_requests_run_at_once_up_to_the_limit():
     def meet(*_):
         most.append(together.n_waiting)
         together.wait()
-        time.sleep(0.01)
         return Said()
 
     with provider(meet) as (address, _):

@@ -14,6 +14,8 @@ from tests.recipes import COMMANDS, arguments_of
 from tests.servers import api
 from tests.support import SMALL_CHAT_LM, TOKEN_MODEL
 
+pytestmark = pytest.mark.slow
+
 TASK = "mc2_scan_add_jump_random"
 ENDPOINTS = {
     "local-completions": "completions",

@@ -17,6 +17,8 @@ from tests.report.runs import record_bits, report
 from tests.servers import api
 from tests.support import SMALL_CHAT_LM, flags, forbid, write_jsonl
 
+pytestmark = pytest.mark.slow
+
 TASK, MODE = "mc2_custom_random", {"mode": "likelihood"}
 CHAT = {"apply_chat_template": True, "fewshot_as_multiturn": True}
 

@@ -5,7 +5,11 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.support import ROOT, SMALL_ENCODER, SMALL_LM
+
+pytestmark = pytest.mark.slow
 
 
 def test_three_processes_agree_with_one_and_share_the_encoding(own_data, tmp_path):

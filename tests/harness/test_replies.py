@@ -13,6 +13,8 @@ from tests.harness.test_api_models import run as run_api
 from tests.lm import ScriptedModel, evaluate, metric, prompts, signature
 from tests.servers import with_gold
 
+pytestmark = pytest.mark.slow
+
 TURNS = "{% for m in messages %}§{{ m.role }}: {{ m.content }}\n{% endfor %}assistant: "
 CHAT = {"apply_chat_template": True, "fewshot_as_multiturn": True}
 

@@ -11,6 +11,8 @@ from mc2_tasks.selection.methods import METHODS
 from tests.lm import ScriptedModel, evaluate, manager, metric, prompts
 from tests.support import REPLY_CASES, SMALL_ENCODER, SMALL_LM, forbid, write_jsonl
 
+pytestmark = pytest.mark.slow
+
 
 def test_generated_configs_are_current():
     folder = task_configs_dir()

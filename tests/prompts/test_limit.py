@@ -8,6 +8,8 @@ from tests.harness.test_api_models import TASK, WITH_TOKENIZER, run, tokenizer
 from tests.lm import evaluate, prompts, signature
 from tests.support import SMALL_CHAT_LM, flags, read_jsonl
 
+pytestmark = pytest.mark.slow
+
 LIMIT = {"max_prompt_tokens": 130, "tokenizer": SMALL_CHAT_LM}
 
 

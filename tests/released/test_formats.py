@@ -15,6 +15,8 @@ from tests.released.pins import V1, V2, V3
 from tests.report.runs import record, report
 from tests.support import read_jsonl, write_jsonl
 
+pytestmark = pytest.mark.slow
+
 OWN_FILES = {"train": V1 / "custom/train.csv", "test": V1 / "custom/test.csv"}
 
 

@@ -12,6 +12,8 @@ from tests.released.pins import assert_pinned
 from tests.selection.contract import WordMatcher
 from tests.support import SMALL_ENCODER, SMALL_LM
 
+pytestmark = pytest.mark.slow
+
 PAPER_SUFFIXES = ["", "_random", "_global", "_cm"]
 SUFFIXES = [*PAPER_SUFFIXES, "_cover", "_topk", "_mmr", "_setbsr", "_forecast"]
 

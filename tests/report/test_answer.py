@@ -17,6 +17,8 @@ from mc2_tasks.results.loading import load_runs
 from mc2_tasks.results.metrics import EXACT_MATCH
 from tests.report.runs import record, record_bits, report
 
+pytestmark = pytest.mark.slow
+
 TASK = "mc2_scan_length_random"
 
 

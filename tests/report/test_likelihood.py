@@ -12,6 +12,8 @@ from mc2_tasks.report.statistics.intervals import ALPHA, holm, interval_of
 from mc2_tasks.report.statistics.paired import Paired
 from tests.report.runs import record, record_bits, report
 
+pytestmark = pytest.mark.slow
+
 RANDOM, COVER = "mc2_scan_length_random", "mc2_scan_length_cover"
 BITS = np.random.default_rng(0).uniform(0.3, 0.7, 20)
 WORSE = BITS + np.random.default_rng(1).normal(0.1, 0.05, 20)

@@ -11,6 +11,8 @@ from mc2_tasks.report.render import page as report_page
 from tests.lm import ScriptedModel
 from tests.report.runs import record, record_bits, report
 
+pytestmark = pytest.mark.slow
+
 TASK = "mc2_scan_length_random"
 SCORES = "section.main:visible table:not(.ranking)"
 NASTY = '</script><img src=x onerror="document.title=1">'

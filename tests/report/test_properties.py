@@ -12,6 +12,8 @@ from studies.false_positives import CASES, gate_fails, made_up_run, ranks
 from tests.report.runs import record, record_bits, report
 from tests.support import read_jsonl, write_jsonl
 
+pytestmark = pytest.mark.slow
+
 seeds = st.integers(0, 10**6)
 
 

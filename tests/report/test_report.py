@@ -19,6 +19,8 @@ from tests.lm import ScriptedModel
 from tests.report.runs import record, report, save
 from tests.support import reference, write_jsonl
 
+pytestmark = pytest.mark.slow
+
 RANDOM, COVER = "mc2_scan_length_random", "mc2_scan_length_cover"
 NASTY = '=1+1 <img src=x onerror="document.title=1"> |[a](b) $x^$'
 

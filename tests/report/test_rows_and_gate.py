@@ -12,6 +12,8 @@ from mc2_tasks.report.statistics.intervals import interval
 from tests.report.runs import record, report
 from tests.support import read_jsonl, write_jsonl
 
+pytestmark = pytest.mark.slow
+
 TASK = "mc2_scan_length_random"
 
 

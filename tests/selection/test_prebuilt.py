@@ -15,6 +15,8 @@ from mc2_tasks.tasks.catalogue import Catalogue, load_plans
 from tests.lm import evaluate, prompts, signature
 from tests.support import SMALL_ENCODER, forbid, scan_rows, write_rows
 
+pytestmark = pytest.mark.slow
+
 NOT_AT_HAND = {"cfq_mcd2", "cfq_mcd3"}
 LOADING = "mc2_tasks.selection.models.model.HelperModel.loading"
 

@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pytest
 from langchain_core.vectorstores.utils import maximal_marginal_relevance
 from sentence_transformers import SentenceTransformer, util
 
@@ -10,6 +11,8 @@ from mc2_tasks import Example, Selector
 from mc2_tasks.cli import main
 from mc2_tasks.selection.matchers import token_encoder, tokens
 from tests.support import SMALL_ENCODER, TOKEN_MODEL, read_jsonl, reference, scan_rows
+
+pytestmark = pytest.mark.slow
 
 POOL, QUERIES = scan_rows(100), [one.input for one in scan_rows(110)[100:]]
 

@@ -40,11 +40,9 @@ def custom_split(spec: RunSpec, *, needs_test: bool = True) -> Split:
         )
     if spec.pool.same_context and not files.context_column:
         raise UserError("same_context needs a context_column, whose cells are to be the same.")
-    layout, rule, path = (
-        layout_of(files, scorer),
-        RULES[spec.pool.primitives],
-        paths_of(files.train)[0],
-    )
+    layout = layout_of(files, scorer)
+    rule = RULES[spec.pool.primitives]
+    path = paths_of(files.train)[0]
     train = read_examples(files.train, layout)
     scorer = choose_scorer(scorer, (example.target for example in train))
     check = functools.partial(testability, scorer, rule)

@@ -97,10 +97,8 @@ def _rows(file: str, records: Records, layout: FileLayout, check: Check | None) 
     if check:
         check_row = check([row for row in read if isinstance(row, FileRow)])
         read = [_checked(row, check_row) if isinstance(row, FileRow) else row for row in read]
-    rows, faults = (
-        [r for r in read if isinstance(r, FileRow)],
-        [r for r in read if isinstance(r, str)],
-    )
+    rows = [r for r in read if isinstance(r, FileRow)]
+    faults = [r for r in read if isinstance(r, str)]
     if not rows:  # then one fault, such as a column's name, is likely to be the cause of all
         raise UserError(faults[0] if faults else f"{file} has no rows.")
     for column in layout.may_be_empty:  # a mistyped name must not pass for empty cells

@@ -96,10 +96,8 @@ class Splitter(Generic[AnyExample]):
         from mc2_tasks.data.splitting.search import Sides, most_divergent
 
         groups, rows = self._groups(by, recipe.seed), len(self.examples)
-        test_rows, dev_rows = (
-            max(round(recipe.test_share * rows), 1),
-            round(recipe.dev_share * rows),
-        )
+        test_rows = max(round(recipe.test_share * rows), 1)
+        dev_rows = round(recipe.dev_share * rows)
         if by == "length":
             groups.sort(key=lambda group: -max(length_of(self.examples[at].target) for at in group))
         # A random split need not keep any atom in training.

@@ -23,11 +23,9 @@ class Wrapper(LM):  # type: ignore[misc]
         super().__init__()
         self.lm, self.apply_chat_template = lm, lm.apply_chat_template
         self._rank, self._world_size, self._device = lm.rank, lm.world_size, lm.device
-        self.all_gather, self.gather_object, self.barrier = (
-            lm.all_gather,
-            lm.gather_object,
-            lm.barrier,
-        )
+        self.all_gather = lm.all_gather
+        self.gather_object = lm.gather_object
+        self.barrier = lm.barrier
 
     @property
     def tokenizer_name(self) -> str:

@@ -8,19 +8,46 @@ import contextlib
 import itertools
 import math
 import os
+import pickle
+import sqlite3
 import time
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
-
-from sqlitedict import SqliteDict
 
 from mc2_tasks.core.errors import logger, require_format
 from mc2_tasks.harness.backends.identity import is_empty
 
 STORE_FORMAT = 1  # a store with no number has the same layout
 SPOT_CHECKS = 3  # stored replies that are asked for again before the others are reused
+
+
+class _File(MutableMapping[str, Any]):
+    """A file in sqlitedict's layout. That library's thread would take longer than a request."""
+
+    def __init__(self, path: Path) -> None:
+        self._database = sqlite3.connect(path, 60, isolation_level=None, check_same_thread=False)
+        self._run, self.close = self._database.execute, self._database.close
+        self._run("PRAGMA synchronous=OFF")
+        self._run("CREATE TABLE IF NOT EXISTS unnamed (key TEXT PRIMARY KEY, value BLOB)")
+
+    def __getitem__(self, key: str) -> Any:
+        for (value,) in self._run("SELECT value FROM unnamed WHERE key = ?", [key]).fetchall():
+            return pickle.loads(value)
+        raise KeyError(key)
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._run("REPLACE INTO unnamed VALUES (?, ?)", [key, pickle.dumps(value)])
+
+    def __delitem__(self, key: str) -> None:
+        raise TypeError("a stored reply is never deleted")
+
+    def __iter__(self) -> Iterator[str]:
+        return (key for (key,) in self._run("SELECT key FROM unnamed").fetchall())
+
+    def __len__(self) -> int:
+        return int(self._run("SELECT count(*) FROM unnamed").fetchone()[0])
 
 
 class ReplyStore:
@@ -89,7 +116,7 @@ class ReplyStore:
         return next(path for path in self._paths() if not path.exists())
 
     def _file(self, path: Path) -> Any:
-        file = self._open.enter_context(SqliteDict(str(path), autocommit=True))
+        file = self._open.enter_context(contextlib.closing(_File(path)))
         require_format(file.setdefault("format", STORE_FORMAT), STORE_FORMAT)
         return file
 

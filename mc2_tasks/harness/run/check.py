@@ -7,32 +7,30 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.examples import Example
 from mc2_tasks.core.options import spec_of
 from mc2_tasks.core.spec import API, RunSpec
 from mc2_tasks.harness.backends.backend import LIKELIHOOD_REMEDY, Backend
 from mc2_tasks.harness.backends.chat import deliver_instruction
 from mc2_tasks.harness.backends.flags import ModelFlags
 from mc2_tasks.harness.backends.server import RefusedError
-from mc2_tasks.harness.run.probing import Prober, Response
+from mc2_tasks.harness.run.probing import (
+    Longest,
+    Prober,
+    Prompt,
+    Response,
+    count_of,
+    extended,
+    room_of,
+    sample_prompt,
+)
 from mc2_tasks.prompts.format import (
     CHAT_EXTRA_TOKENS,
-    ROOM_NAMES,
-    AnswerRoom,
     Messages,
     instruction_in_user_turn,
-    prompt_format,
 )
 from mc2_tasks.prompts.tokens import TokenCounter
 from mc2_tasks.scoring.thinking import Thinking, has_thinking, opens_thinking, visible_part
-from mc2_tasks.tasks.plan import Plan
 
-Prompt = str | Messages
-Longest = tuple[Prompt, int, str]  # a prompt, its room to answer, and the name of its task
-
-# The answer repeats words of the prompt, which is where a repeat penalty shows.
-_SHOWN = [Example("walk twice", "WALK WALK"), Example("look thrice", "LOOK LOOK LOOK")]
-_QUERY = Example("look twice and walk thrice", "")
 _PUNCTUATED = " (WALK LEFT) * 2 ; cat ( x _ 12 ) . ?x0 a ns:film"  # where pre-tokenizers differ
 _ANSWER_TOKENS, _GREEDY_TOKENS = 128, 32
 _ROUNDING = 1e-3  # in a log-probability
@@ -67,7 +65,7 @@ def require_sound(model: Any, longest: Messages, settings: Mapping[str, Any]) ->
     given = {name: value for name, value in settings.items() if name != "until"}
     prober = Prober(ModelFlags(API, {}, given, apply_chat_template=True), model)
     spec = spec_of({"instruction_role": "system" if longest[0]["role"] == "system" else "user"})
-    findings = check(prober, spec, [(longest, _room(prober, 256), "this run")])
+    findings = check(prober, spec, [(longest, room_of(prober, 256), "this run")])
     problems = [f"{f.check}: {f.text}. {f.remedy}" for f in findings if f.status is Status.PROBLEM]
     if problems:
         heading = "this server would give a wrong score, so no item was sent."
@@ -86,10 +84,8 @@ def check(prober: Prober, spec: RunSpec, longest: Iterable[Longest]) -> Iterator
     except UserError as error:
         yield Finding("request", Status.PROBLEM, "lm-eval cannot send it", str(error))
         return
-    prompt, room = (
-        _prompt(prober, spec),
-        _room(prober, _ANSWER_TOKENS + (CHAT_EXTRA_TOKENS if is_chat else 0)),
-    )
+    prompt = sample_prompt(prober, spec)
+    room = room_of(prober, _ANSWER_TOKENS + (CHAT_EXTRA_TOKENS if is_chat else 0))
     try:
         prompt, response, system_role = _first_request(prober, prompt, room)
     except RefusedError as error:
@@ -108,33 +104,6 @@ def check(prober: Prober, spec: RunSpec, longest: Iterable[Longest]) -> Iterator
     yield _context(prober, list(longest))
     yield _likelihoods(prober, backend, spec)
     yield _thinking(prober, spec, prompt, response)
-
-
-def _prompt(prober: Prober, spec: RunSpec) -> Prompt:
-    form = prompt_format(spec.prompt)
-    if not prober.flags.apply_chat_template:
-        return (prober.flags.system_instruction or "") + form.text(_SHOWN, _QUERY)
-    return _as_sent(prober, spec, form.messages(_SHOWN, _QUERY))
-
-
-def _as_sent(prober: Prober, spec: RunSpec, messages: Messages) -> Messages:
-    """With lm-eval's flags for chat models applied."""
-    system = [message["content"] for message in messages if message["role"] == "system"]
-    turns = messages[len(system) :]
-    if not prober.flags.fewshot_as_multiturn:
-        parts = (
-            f" {m['content']}\n\n" if m["role"] == "assistant" else m["content"] for m in turns
-        )
-        turns = [{"role": "user", "content": "".join(parts)}]
-    if text := "\n\n".join(filter(None, [prober.flags.system_instruction, *system])):
-        turns = [{"role": "system", "content": text}, *turns]
-    return instruction_in_user_turn(turns) if spec.prompt.instruction_role == "user" else turns
-
-
-def _room(prober: Prober, usual: int) -> int:
-    given = prober.flags.gen_kwargs
-    room: int = next((given[name] for name in ROOM_NAMES if name in given), AnswerRoom(usual))
-    return room
 
 
 def _first_request(
@@ -160,8 +129,8 @@ def _first_request(
     if response.prompt_tokens is None:
         return prompt, response, Finding("system role", Status.NOTE, "accepted; it may be ignored")
     longer = [{**prompt[0], "content": prompt[0]["content"] * 2}, *prompt[1:]]
-    if _count(prober, longer) == response.prompt_tokens:
-        if _count(prober, _extended(prompt, _PUNCTUATED)) == response.prompt_tokens:
+    if count_of(prober, longer) == response.prompt_tokens:
+        if count_of(prober, extended(prompt, _PUNCTUATED)) == response.prompt_tokens:
             uncounted = replace(response, prompt_tokens=None)  # its count is made up
             return (
                 prompt,
@@ -172,19 +141,12 @@ def _first_request(
     return prompt, response, Finding("system role", Status.OK, "delivered")
 
 
-def _count(prober: Prober, prompt: Prompt) -> int | None:
-    """Ask the server to count a prompt's tokens. Some services refuse less room than this."""
-    return prober.ask(
-        prompt, 16 if prober.is_ours or "openai" in prober.flags.model else 1
-    ).prompt_tokens
-
-
 def _plain_text(prober: Prober, backend: Backend) -> Iterator[Finding]:
     """Whether a base model gets the prompt as it is, after its start token."""
     if fault := backend.start_token_fault("a"):
         yield Finding("start token", Status.PROBLEM, "no BOS is sent", fault[0].upper() + fault[1:])
     elif prober.server and not prober.model.tokenized_requests:
-        added = (_count(prober, "a") or 1) - 1
+        added = (count_of(prober, "a") or 1) - 1
         if added > _MOST_ADDED_TOKENS:
             remedy = "For Ollama, create the model with `TEMPLATE {{ .Prompt }}` in its Modelfile."
             text = f"the server wraps it in a template of {added} tokens"
@@ -197,12 +159,12 @@ def _plain_text(prober: Prober, backend: Backend) -> Iterator[Finding]:
 
 def _tokenizer(prober: Prober, name: str, prompt: Prompt, first: Response) -> Finding:
     """Whether the server splits text as the model's own tokenizer does."""
-    longer = _count(prober, _extended(prompt, _PUNCTUATED))
+    longer = count_of(prober, extended(prompt, _PUNCTUATED))
     if longer is None or first.prompt_tokens is None:
         return Finding("tokenizer", Status.NOTE, "cannot be seen: the server counts no tokens")
     counter = TokenCounter(name)
     added = longer - first.prompt_tokens
-    expected = counter.count(_extended(prompt, _PUNCTUATED)) - counter.count(prompt)
+    expected = counter.count(extended(prompt, _PUNCTUATED)) - counter.count(prompt)
     if added == expected:
         return Finding("tokenizer", Status.OK, f"counts a sample as {name} does")
     text = f"the server makes {added} tokens of a sample, and {name} {expected}"
@@ -268,7 +230,7 @@ def _context(prober: Prober, longest: Sequence[Longest]) -> Finding:
                 "context", Status.OK, f"{task} needs {tokens} + {room} tokens, which fit"
             )
     try:
-        bare, filled = _count(prober, prompt), _count(prober, _extended(prompt, " a" * room))
+        bare, filled = count_of(prober, prompt), count_of(prober, extended(prompt, " a" * room))
     except RefusedError as error:
         return replace(
             problem, text=f"the longest prompt of {task} and its answer are refused: {error}"
@@ -276,7 +238,7 @@ def _context(prober: Prober, longest: Sequence[Longest]) -> Finding:
     if (
         bare is None
         or filled is None
-        or bare == filled == _count(prober, _prompt(prober, RunSpec()))
+        or bare == filled == count_of(prober, sample_prompt(prober, RunSpec()))
     ):
         return Finding("context", Status.NOTE, "accepted, but the server does not say if it cut it")
     if filled - bare < 0.9 * room:
@@ -285,20 +247,6 @@ def _context(prober: Prober, longest: Sequence[Longest]) -> Finding:
         )
         return replace(problem, text=text)
     return Finding("context", Status.OK, f"{task} needs {bare} + {room} tokens, which fit")
-
-
-def longest_of(prober: Prober, plan: Plan, limit: int | None) -> Longest:
-    """Find a task's longest prompt, as the backend would be sent it."""
-    is_chat = prober.flags.apply_chat_template
-    longest = max(plan.prompts(plan.items[:limit], chat=is_chat), key=lambda each: len(each.prompt))
-    prompt = _as_sent(prober, plan.spec, longest.messages) if longest.messages else longest.prompt
-    return prompt, _room(prober, plan.source.room(chat=is_chat)), plan.name
-
-
-def _extended(prompt: Prompt, text: str) -> Prompt:
-    if isinstance(prompt, str):
-        return prompt + text
-    return [*prompt[:-1], {**prompt[-1], "content": prompt[-1]["content"] + text}]
 
 
 def _likelihoods(prober: Prober, backend: Backend, spec: RunSpec) -> Finding:

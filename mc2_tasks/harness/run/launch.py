@@ -30,10 +30,8 @@ def run(flags: Sequence[str]) -> str | None:
     commands = argparse.ArgumentParser("mc2").add_subparsers()
     Run.create(commands)
     parser = commands.choices["run"]
-    parser.prog, parser.usage = (
-        "mc2 run",
-        "mc2 run --tasks TASK,... --model BACKEND --model_args ...",
-    )
+    parser.prog = "mc2 run"
+    parser.usage = "mc2 run --tasks TASK,... --model BACKEND --model_args ..."
     parser.add_argument("--dry-run", action="store_true", help="only estimate tokens and price")
     args = parser.parse_args(flags or ["--help"])
     is_dry = vars(args).pop("dry_run")

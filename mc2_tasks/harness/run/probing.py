@@ -7,12 +7,28 @@ from typing import Any
 from lm_eval.api.instance import Instance
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.spec import API, is_chat_api
+from mc2_tasks.core.examples import Example
+from mc2_tasks.core.spec import API, RunSpec, is_chat_api
 from mc2_tasks.harness.backends.flags import ModelFlags
 from mc2_tasks.harness.backends.server import RefusedError, Server
-from mc2_tasks.prompts.format import ROOM_NAMES, Messages, stops
+from mc2_tasks.prompts.format import (
+    ROOM_NAMES,
+    AnswerRoom,
+    Messages,
+    instruction_in_user_turn,
+    prompt_format,
+    stops,
+)
 from mc2_tasks.results.completions import Completion
 from mc2_tasks.scoring.thinking import text_of
+from mc2_tasks.tasks.plan import Plan
+
+Prompt = str | Messages
+Longest = tuple[Prompt, int, str]  # a prompt, its room to answer, and the name of its task
+
+# The answer repeats words of the prompt, which is where a repeat penalty shows.
+_SHOWN = [Example("walk twice", "WALK WALK"), Example("look thrice", "LOOK LOOK LOOK")]
+_QUERY = Example("look twice and walk thrice", "")
 
 
 @dataclass(frozen=True)
@@ -84,10 +100,8 @@ def _read(answer: Mapping[str, Any]) -> Response:
     if not (answer.get("choices") or "content" in answer):
         raise RefusedError("its answer is neither a completion nor a message", 200)
     choice, usage = (answer.get("choices") or [answer])[0], answer.get("usage") or {}
-    message, ending = (
-        choice.get("message") or choice,
-        choice.get("finish_reason") or choice.get("stop_reason"),
-    )
+    message = choice.get("message") or choice
+    ending = choice.get("finish_reason") or choice.get("stop_reason")
     hidden_tokens = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
     return Response(
         text_of(message.get("content", message.get("text"))),
@@ -106,3 +120,51 @@ def _log_probabilities(given: Mapping[str, Any]) -> list[tuple[float, float]]:
     return [
         (token["logprob"], max(top["logprob"] for top in token["top_logprobs"])) for token in tokens
     ]
+
+
+def sample_prompt(prober: Prober, spec: RunSpec) -> Prompt:
+    form = prompt_format(spec.prompt)
+    if not prober.flags.apply_chat_template:
+        return (prober.flags.system_instruction or "") + form.text(_SHOWN, _QUERY)
+    return _as_sent(prober, spec, form.messages(_SHOWN, _QUERY))
+
+
+def _as_sent(prober: Prober, spec: RunSpec, messages: Messages) -> Messages:
+    """With lm-eval's flags for chat models applied."""
+    system = [message["content"] for message in messages if message["role"] == "system"]
+    turns = messages[len(system) :]
+    if not prober.flags.fewshot_as_multiturn:
+        parts = (
+            f" {m['content']}\n\n" if m["role"] == "assistant" else m["content"] for m in turns
+        )
+        turns = [{"role": "user", "content": "".join(parts)}]
+    if text := "\n\n".join(filter(None, [prober.flags.system_instruction, *system])):
+        turns = [{"role": "system", "content": text}, *turns]
+    return instruction_in_user_turn(turns) if spec.prompt.instruction_role == "user" else turns
+
+
+def room_of(prober: Prober, usual: int) -> int:
+    given = prober.flags.gen_kwargs
+    room: int = next((given[name] for name in ROOM_NAMES if name in given), AnswerRoom(usual))
+    return room
+
+
+def count_of(prober: Prober, prompt: Prompt) -> int | None:
+    """Ask the server to count a prompt's tokens. Some services refuse less room than this."""
+    return prober.ask(
+        prompt, 16 if prober.is_ours or "openai" in prober.flags.model else 1
+    ).prompt_tokens
+
+
+def longest_of(prober: Prober, plan: Plan, limit: int | None) -> Longest:
+    """Find a task's longest prompt, as the backend would be sent it."""
+    is_chat = prober.flags.apply_chat_template
+    longest = max(plan.prompts(plan.items[:limit], chat=is_chat), key=lambda each: len(each.prompt))
+    prompt = _as_sent(prober, plan.spec, longest.messages) if longest.messages else longest.prompt
+    return prompt, room_of(prober, plan.source.room(chat=is_chat)), plan.name
+
+
+def extended(prompt: Prompt, text: str) -> Prompt:
+    if isinstance(prompt, str):
+        return prompt + text
+    return [*prompt[:-1], {**prompt[-1], "content": prompt[-1]["content"] + text}]

@@ -111,10 +111,8 @@ def _gold_shown(findings: Findings) -> Table:
 
 def breakdowns(findings: Findings, metric: Metric) -> list[Table]:
     """By each benchmark's own cases, and by compounds."""
-    cells, by_title = (
-        [cell for cell in _by_split(findings) if cell.score(metric)],
-        defaultdict(list),
-    )
+    cells = [cell for cell in _by_split(findings) if cell.score(metric)]
+    by_title = defaultdict(list)
     for cell in cells:
         if cell.breakdown:
             by_title[str(cell.benchmark)].append(cell)

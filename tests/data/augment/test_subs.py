@@ -18,6 +18,8 @@ from mc2_tasks.data.benchmarks import all_splits, scan
 from tests.lm import evaluate, manager, prompts, signature
 from tests.support import read_jsonl, reference, write_jsonl
 
+pytestmark = pytest.mark.slow
+
 
 def row(text, program, *spans):
     tree = [{"span": [first, last], "type": label} for first, last, label in spans]

@@ -4,6 +4,8 @@ from transformers import AutoTokenizer
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.tasks.grading import find_scorer
 
+pytestmark = pytest.mark.slow
+
 # Between them, these hold every target of their benchmark that is at hand.
 every_benchmark = pytest.mark.parametrize(
     "name",

@@ -12,6 +12,8 @@ from mc2_tasks.data.fresh.puzzles import LEVELS, Level, draw, first_good_attempt
 from mc2_tasks.data.fresh.search import answers
 from tests.reference.grammars import all_answers, interpret
 
+pytestmark = pytest.mark.slow
+
 
 def unchecked(level, count):
     drawn = (draw(level, "dev", attempt) for attempt in itertools.count())

@@ -19,6 +19,8 @@ from tests.lm import ScriptedModel, evaluate, metric, prompts, signature
 from tests.report.runs import record, record_bits, report
 from tests.support import read_jsonl, write_jsonl
 
+pytestmark = pytest.mark.slow
+
 
 def texts(task, **options):
     (plan,) = load_plans(Catalogue(parse_options(options)), [task])

@@ -16,6 +16,8 @@ from tests.lm import evaluate, signature
 from tests.report.runs import record, report
 from tests.support import read_jsonl, write_jsonl, write_rows
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):

@@ -12,6 +12,8 @@ from mc2_tasks.data.targets.structure import analyse
 from tests.data.splitting.rows import ROWS
 from tests.support import reference
 
+pytestmark = pytest.mark.slow
+
 
 def shaws_rows():
     with reference("geoquery_shaw.tsv").open(encoding="utf-8") as file:

@@ -25,6 +25,8 @@ from mc2_tasks.experiments.seqzero.writer import Writer
 from tests.lm import evaluate
 from tests.support import forbid
 
+pytestmark = pytest.mark.slow
+
 SEARCH = "select * from asins where matchingalgorithm"
 ROWS = [
     Example("hat under 5", f"{SEARCH}(hat) and price < 5"),

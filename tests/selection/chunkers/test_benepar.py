@@ -21,6 +21,8 @@ from mc2_tasks.selection.chunkers.benepar import tokenize
 from tests.lm import evaluate, signature
 from tests.support import forbid, scan_rows
 
+pytestmark = pytest.mark.slow
+
 # Each parse, and the tree of primitives that it must give.
 PARSES = {
     "The girl saw a cat in the box.": (

@@ -16,6 +16,8 @@ from mc2_tasks.selection.models.model import HelperModel
 from tests.reference.plain import PlainChunker
 from tests.support import SMALL_LM, forbid, scan_rows
 
+pytestmark = pytest.mark.slow
+
 INPUTS = [
     "jump",
     "walk twice",

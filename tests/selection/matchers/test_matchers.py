@@ -17,6 +17,8 @@ from tests.lm import evaluate
 from tests.reference.plain import PlainMatcher
 from tests.support import SMALL_ENCODER, scan_rows
 
+pytestmark = pytest.mark.slow
+
 POOL = Pool(scan_rows(100))
 QUERIES = [row.input for row in scan_rows(110)[98:]]
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import json
+import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
@@ -63,9 +64,14 @@ class Question:
 
     def key(self, *, is_greedy: bool) -> str:
         """Name its reply in the store. A greedy one serves every seed."""
+        return self._digest if is_greedy else f"{self._digest} seed {self.seed}"
+
+    @functools.cached_property
+    def _digest(self) -> str:
         may_think = isinstance(self.settings.get("max_gen_toks"), AnswerRoom)
-        settings = json.dumps(self.settings, sort_keys=True, default=str)
-        return digest(self.messages, settings, may_think, None if is_greedy else self.seed)
+        return digest(
+            self.messages, json.dumps(self.settings, sort_keys=True, default=str), may_think
+        )
 
 
 @register_model(API)
@@ -99,10 +105,9 @@ class ApiModel(LM):  # type: ignore[misc]
             raise UserError(f"num_concurrent={num_concurrent} is not a whole number above 0.")
         self.keeping = KEEPING.get()
         self.endpoint = Endpoint.of(str(model), base_url, api_key or self.keeping.api_key)
-        self._service, self._name = (
-            Service(self.endpoint),
-            name_of(API, {"model": model, "base_url": base_url}),
-        )
+        self._service = Service(self.endpoint)
+        address = base_url or os.environ.get(f"{self.endpoint.provider}_BASE_URL".upper())
+        self._name = name_of(API, {"model": model, "base_url": address})
         self._workers, self._timeout, self._patience = num_concurrent, timeout, retry_for
         self._needs_check = check and self.endpoint.is_own_server
         self._checked_length = 0

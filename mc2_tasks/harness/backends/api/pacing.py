@@ -5,12 +5,13 @@ import contextlib
 import itertools
 import random
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from mc2_tasks.core.errors import UserError, warn_once
 
 FIRST_WAIT, LONGEST_WAIT = 0.5, 30  # seconds, where the service names none
+STAGGER = 0.006  # workers that start together stay in step, and then queue for the processor
 
 Result = TypeVar("Result")
 
@@ -36,11 +37,12 @@ class Pacer:
         self._failure: BaseException | None = None
         self._has_failed = asyncio.Event()
 
-    async def run(self, jobs: Iterable[Callable[[], Awaitable[None]]]) -> None:
+    async def run(self, jobs: Sequence[Callable[[], Awaitable[None]]]) -> None:
         """Do every job. After a lasting failure, let those in flight end: they are paid for."""
         waiting = iter(jobs)
 
-        async def work() -> None:
+        async def work(place: int) -> None:
+            await asyncio.sleep(place * STAGGER)
             try:
                 while not self._failure and (job := next(waiting, None)):
                     await job()
@@ -48,7 +50,7 @@ class Pacer:
                 self._failure = self._failure or error
                 self._has_failed.set()
 
-        await asyncio.gather(*(work() for _ in range(self._workers)))
+        await asyncio.gather(*(work(place) for place in range(min(self._workers, len(jobs)))))
         if self._failure:
             raise self._failure
 
