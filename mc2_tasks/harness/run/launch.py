@@ -4,7 +4,7 @@ import argparse
 import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from lm_eval._cli.run import Run
 from lm_eval.config.evaluate_config import EvaluatorConfig
@@ -61,11 +61,11 @@ def _run_on_api(args: argparse.Namespace, given: dict[str, Any], is_dry: bool) -
     options = options_from_metadata(arguments | (given.get("metadata") or {}))
     output = given.get("output_path") and Path(given["output_path"])
     folder = output and (output.parent if output.suffix == ".json" else output)
-    instead = functools.partial(_estimate, str(arguments.get("model"))) if is_dry else None
+    dry_run = functools.partial(_estimate, str(arguments.get("model"))) if is_dry else None
     args.model_args, args.apply_chat_template = arguments, True
     args.use_cache = ""  # the model keeps its own replies, and more of each
     token = KEEPING.set(
-        Keeping(folder, options.get("same_model", False), key and str(key), instead)
+        Keeping(folder, options.get("same_model", False), key and str(key), dry_run)
     )
     try:
         args.func(args)
@@ -76,7 +76,7 @@ def _run_on_api(args: argparse.Namespace, given: dict[str, Any], is_dry: bool) -
     return None
 
 
-def _estimate(model: str, questions: Sequence[Any]) -> None:
+def _estimate(model: str, questions: Sequence[Any]) -> NoReturn:
     distinct = {question.key(is_greedy=False): question for question in questions}.values()
     turns = (message for question in distinct for message in question.messages)
     prompts = sum(rough_count(message["content"]) + TOKENS_ROUND_A_MESSAGE for message in turns)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import lm_eval.models  # noqa: F401  It registers its own backends only if none is registered yet.
 import torch
@@ -45,9 +45,7 @@ class Keeping:
     folder: Path | None = None  # of the stored replies
     same_model: bool = False
     api_key: str | None = None
-    instead: Callable[[Sequence["Question"]], None] | None = (
-        None  # of sending: raises, for a dry run
-    )
+    dry_run: Callable[[Sequence["Question"]], NoReturn] | None = None  # in place of sending
 
 
 KEEPING: ContextVar[Keeping] = ContextVar("KEEPING", default=Keeping())  # noqa: B039
@@ -125,8 +123,8 @@ class ApiModel(LM):  # type: ignore[misc]
     def generate_until(self, requests: Sequence[Instance]) -> list[Reply]:
         """Answer from the store where it can, and send the rest."""
         questions, folder = _questions(requests), self.keeping.folder or replies_dir()
-        if self.keeping.instead:
-            self.keeping.instead(questions)
+        if self.keeping.dry_run:
+            self.keeping.dry_run(questions)
         folder.mkdir(parents=True, exist_ok=True)
         store = ReplyStore(folder, self._name, self._evidence, is_trusted=self.keeping.same_model)
         with contextlib.closing(store):
