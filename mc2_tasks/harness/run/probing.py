@@ -165,6 +165,12 @@ def longest_of(prober: Prober, plan: Plan, limit: int | None) -> Longest:
 
 
 def extended(prompt: Prompt, text: str) -> Prompt:
+    """Add text to a prompt's first user message, which a server that shortens it drops first."""
     if isinstance(prompt, str):
         return prompt + text
-    return [*prompt[:-1], {**prompt[-1], "content": prompt[-1]["content"] + text}]
+    at = [message["role"] for message in prompt].index("user")
+    return [
+        *prompt[:at],
+        {**prompt[at], "content": prompt[at]["content"] + text},
+        *prompt[at + 1 :],
+    ]
