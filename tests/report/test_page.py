@@ -156,7 +156,7 @@ def reordered_with_one_wrong_name(doc):
         ("mc2_cfq_mcd1", reordered_with_one_wrong_name, "M9"),
     ],
 )
-def test_the_diff_marks_only_what_the_scorer_minds(task, reply, mark, browser, shared, tmp_path):
+def test_the_diff_marks_only_what_the_scorer_minds(task, reply, mark, browser, real_data, tmp_path):
     record(tmp_path, task, 0, lm=ScriptedModel(reply), limit=3, num_fewshot=0)
     report(tmp_path, f"--html={tmp_path}/page.html")
     page = browser.new_page()
