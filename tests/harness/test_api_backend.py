@@ -105,14 +105,15 @@ def test_a_tool_call_is_kept():
     assert last_run()[2][0]["replies"][0]["tool_calls"] == [{"name": "f", "arguments": "{}"}]
 
 
-def test_it_stops_sending_what_an_unknown_model_refuses():
+@pytest.mark.parametrize("flags", [[], ["--gen_kwargs=do_sample=true"]])
+def test_it_stops_sending_what_an_unknown_model_refuses(flags):
     def refuse(body, _):
         for name in {"temperature", "max_tokens"} & body.keys():
             return Failure(400, {"error": {"message": f"Unsupported parameter: '{name}'"}})
         return Said()
 
     with provider(refuse) as (address, _):
-        assert run(address) == 0
+        assert run(address, *flags) == 0
     score, metadata, _ = last_run()
     assert (score, metadata["mc2_run"]["sent"][0]["max_completion_tokens"]) == (1, 640)
     assert "temperature:default" in metadata["mc2_signature"]["how"]

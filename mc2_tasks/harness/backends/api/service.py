@@ -79,10 +79,11 @@ class Service:
     def _settings(self, model: Model, given: Mapping[str, Any]) -> Any:
         """Translate lm-eval's settings. Any that pydantic-ai lacks go straight into the body."""
         own: dict[str, Any] = dict(normalize_gen_kwargs(dict(given)))
-        is_sampled, room = own.pop("do_sample"), own.pop("max_gen_toks")
+        room = own.pop("max_gen_toks")
+        del own["do_sample"]  # a service goes by the temperature alone
         del own["until"]  # a stop would fire inside thinking, and some models refuse any
-        if not (is_sampled or self.takes_temperature):
-            own.pop("temperature", None)
+        if own.get("temperature") == 0 and not self.takes_temperature:
+            del own["temperature"]
         own = {_RENAMED.get(name, name): value for name, value in own.items()}
         if own.get("thinking") == "none":
             own["thinking"] = False
