@@ -61,7 +61,7 @@ class Replayed:
 
     @functools.cached_property
     def _live(self) -> Demonstrations:
-        """What this run would do without the file, which the file must agree with."""
+        """The run's demonstrations without replay, whose settings the file must match."""
         return demonstrations_for(self.source, self.spec, self.plugins)
 
     @property

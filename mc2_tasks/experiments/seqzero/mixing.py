@@ -45,6 +45,6 @@ class Mix:
     def scores(
         self, tuned: torch.Tensor, untuned: torch.Tensor, permitted: Sequence[int]
     ) -> torch.Tensor:
-        """Score each token, from the two models' logits."""
+        """Score each possible next token by mixing the tuned and the untuned model's logits."""
         ours = tuned.log_softmax(-1) if self.logarithm else tuned.softmax(-1)
         return self.gamma * ours + (1 - self.gamma) * rescale(untuned, permitted)

@@ -94,7 +94,7 @@ def split_config(config: Config, plan: Plan, score: Callable[[Document, str], Gr
 def generation_settings(
     given: Config, by_user: Collection[str], source: Source, *, chat: bool
 ) -> Config:
-    """Our stops and room to answer, except where the user chose others."""
+    """Set a task's stop sequences and token limit, keeping any that the user chose."""
     ours = {"max_gen_toks": AnswerRoom(source.room(chat=chat)), "until": stops(chat=chat)}
     settings = ours | given | {key: ours[key] for key in ours if chat and key not in by_user}
     # Some backends would prefer ours to the user's alias, and others would send both.

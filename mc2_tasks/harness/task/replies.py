@@ -20,7 +20,7 @@ def completions_of(request: Instance) -> list[Completion]:
 
 
 def completion_notes(completions: Sequence[Completion]) -> dict[str, Any]:
-    """Give the sample log's record of these."""
+    """Record a request's replies, with their thinking and tokens, for the sample log."""
     return {"replies": list(map(asdict, completions))} if completions else {}
 
 

@@ -89,7 +89,7 @@ class Postings:
 def _gather(
     values: NDArray[np.int32], bounds: NDArray[np.int32], runs: Ids
 ) -> tuple[NDArray[np.int32], Ids]:
-    """Join these runs of `values` together. Also returns their lengths."""
+    """Concatenate `values[bounds[i] : bounds[i + 1]]` for each i of `runs`, with their lengths."""
     starts = bounds[runs].astype(np.int64)
     lengths = bounds[runs + 1] - starts
     total = lengths.sum()

@@ -63,7 +63,7 @@ class Endpoint:
 
     @property
     def is_own_server(self) -> bool:
-        """Whether its settings and weights are the user's to get wrong."""
+        """Whether the user may run this server, so that its settings must be checked first."""
         return bool(self.base_url) or self.provider in ("ollama", "vllm")
 
     @contextlib.asynccontextmanager

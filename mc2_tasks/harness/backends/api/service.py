@@ -205,13 +205,9 @@ def _reason_for(error: Exception) -> str:
     while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
         body = inner
     status = getattr(error, "status_code", None)
-    return (
-        f"{status} {body or ''}".strip()
-        if status
-        else body
-        if isinstance(body, str)
-        else str(error)
-    )
+    if status:
+        return f"{status} {body or ''}".strip()
+    return body if isinstance(body, str) else str(error)
 
 
 def _is_caused_by(error: BaseException | None, kind: type[Exception]) -> bool:

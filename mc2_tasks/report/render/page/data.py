@@ -46,7 +46,10 @@ class PageData:
 def page_data(
     board: Board, rankings: Mapping[str, Sequence[Ranking]], room: int, shown: str
 ) -> PageData:
-    """Pack what the script needs into about `room` characters. `shown` is as for `--items`."""
+    """Pack the scores and replies for the HTML page into about `room` characters.
+
+    `shown` says which test items it may hold: `open`, `all` or `none`.
+    """
     data, items, prompts = PageData(), {}, {}
     for metric in dict.fromkeys(metric for run in board.cells.values() for metric in run.scores):
         leads = data.add(_pack(list(map(_leads, rankings[metric.name]))))
