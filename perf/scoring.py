@@ -9,6 +9,7 @@ GOLDS = {
     "exact": "ls .",
     "brackets": "(f (g x))",
     "json": '{"a": [1]}',
+    "calls": "f(a=1)",
     "fresh": "RED BLUE",
     "scan": "JUMP",
     "cogs": "eat (emma, cake, none)",

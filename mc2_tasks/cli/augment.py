@@ -7,12 +7,12 @@ from pathlib import Path
 
 from mc2_tasks.cli.arguments import Commands, add_command, add_options, at_least, options_given
 from mc2_tasks.core.errors import UserError, printable
-from mc2_tasks.core.examples import filled_fields, in_standard_order
+from mc2_tasks.core.examples import in_standard_order
 from mc2_tasks.core.files import write_whole
 from mc2_tasks.core.options import spec_of
 from mc2_tasks.core.spec import DEFAULT_SEED
 from mc2_tasks.data.benchmarks import custom
-from mc2_tasks.data.files.examples import paths_of
+from mc2_tasks.data.files.examples import as_row, paths_of
 from mc2_tasks.tasks.catalogue import split_of
 from mc2_tasks.tasks.data import find_split
 
@@ -62,7 +62,7 @@ def run(args: Namespace) -> None:
     new = made.new if keeps else unseen
 
     rows = (*made.train, *in_standard_order(new))
-    records = map(filled_fields, rows)
+    records = map(as_row, rows)
     write_whole(
         args.output, "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
     )

@@ -21,8 +21,8 @@ from mc2_tasks.results.export import Export, require_same
 from mc2_tasks.results.reply_file import Line, Replies, export_of, match_replies, read_lines
 from mc2_tasks.results.scored_replies import write_results
 from mc2_tasks.results.selection_file import read_selections
+from mc2_tasks.scoring.scorer import Grade
 from mc2_tasks.scoring.thinking import unopened_end, visible_part
-from mc2_tasks.tasks.grading import Grade
 from mc2_tasks.tasks.plan import Plan
 
 IDS_SHOWN, REASONS_SHOWN = 10, 5

@@ -2,9 +2,9 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.primitives import collapse_whitespace
@@ -29,6 +29,11 @@ class AnnotatedExample(Example):
 
     context: str = ""  # shown in the prompt, but not used to select
     case: str = ""  # the kind of generalisation that a test item calls for
+    alternatives: tuple[str, ...] = ()  # further right answers, which no prompt shows
+    # A prompt shows these once, at its start, and only the query's.
+    system: str = ""  # a chat log's system message
+    tools: str = ""  # the definitions of the tools on offer, as JSON
+    database: str = ""  # the name of the database that the target runs on
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ def make_items(examples: Iterable[Example]) -> list[Item]:
     seen: Counter[str] = Counter()
     items = []
     for example in examples:
-        stem = digest(shown_fields(example))[:16]
+        stem = digest(identifying_fields(example))[:16]
         seen[stem] += 1
         items.append(Item(stem if seen[stem] == 1 else f"{stem}-{seen[stem]}", example))
     return items
@@ -64,7 +69,28 @@ def effective_items(repeats: Collection[float]) -> float:
     return sum(repeats) ** 2 / sum(count**2 for count in repeats)
 
 
-def filled_fields(example: Example) -> dict[str, str]:
+def annotated(example: Example) -> AnnotatedExample:
+    """Give any example the further fields, which are then empty."""
+    if isinstance(example, AnnotatedExample):
+        return example
+    return AnnotatedExample(example.input, example.target, context_of(example))
+
+
+def example_from(record: Mapping[str, Any]) -> AnnotatedExample:
+    """Make an example of what `filled_fields` gave, after its way through JSON."""
+    given: dict[str, Any] = {
+        name: record.get(name) or "" for name in AnnotatedExample.__dataclass_fields__
+    }
+    given["alternatives"] = tuple(given["alternatives"])
+    return AnnotatedExample(**given)
+
+
+def golds_of(example: Example) -> tuple[str, ...]:
+    """List an example's right answers. The first is the one that a prompt shows."""
+    return (example.target, *annotated(example).alternatives)
+
+
+def filled_fields(example: Example) -> dict[str, Any]:
     """Give an example's fields that are not empty, including any that a subclass adds."""
     return {name: value for name, value in vars(example).items() if value}
 
@@ -75,8 +101,22 @@ def shown_fields(example: Example) -> dict[str, str]:
     return fields | {"context": context} if (context := context_of(example)) else fields
 
 
+def identifying_fields(example: Example) -> dict[str, Any]:
+    """Give the fields that decide a test item's prompt and its score."""
+    filled = filled_fields(annotated(example))
+    return shown_fields(example) | {name: filled[name] for name in filled if name != "case"}
+
+
 def context_of(example: Example) -> str:
-    return str(getattr(example, "context", ""))
+    return str(getattr(example, "context", None) or "")
+
+
+def setting_of(example: Example) -> tuple[str, ...]:
+    """Give what `same_context` compares: the database, or else system and tools, or the context."""
+    own = annotated(example)
+    if own.database:
+        return (own.database,)
+    return (own.system, own.tools) if own.system or own.tools else (own.context,)
 
 
 def content(example: Example) -> list[str]:

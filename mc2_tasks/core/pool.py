@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.examples import Example, context_of, fingerprint, in_standard_order, order_key
+from mc2_tasks.core.examples import Example, fingerprint, in_standard_order, order_key, setting_of
 from mc2_tasks.core.primitives import (
     PrimitiveRule,
     find_primitives,
@@ -27,9 +27,9 @@ Where = Callable[[Any], bool]  # whether an example may be shown
 
 
 @functools.lru_cache(maxsize=4096)
-def has_context(context: str) -> Where:
-    """One function for each context, so that a batch of queries evaluates it once."""
-    return lambda example: context_of(example) == context
+def has_setting(setting: tuple[str, ...]) -> Where:
+    """Make one test for each `setting_of`, so that a batch of queries evaluates it once."""
+    return lambda example: setting_of(example) == setting
 
 
 def is_allowed(where: Where | None, example: Example) -> bool:

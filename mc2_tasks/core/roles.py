@@ -33,7 +33,7 @@ OF_A_SUCCESSOR = (Role.METHOD_VERSION, Role.CHECKPOINT)
 _SIGNED = (
     (Role.ITEMS, "version split scorer"),
     (Role.KIND, "part relabel relabel_seed fresh_seed mode"),
-    (Role.ITEMS, "items"),
+    (Role.ITEMS, "items database"),
     (Role.SELECTION, "method"),
     (Role.METHOD_VERSION, "code"),
     (Role.SELECTION, "parameters chunker matcher visit degree coverage diversity token_model"),
@@ -55,7 +55,7 @@ _SIGNED = (
     (Role.CHECKPOINT, "day"),
     (Role.ADAPTATION, "turn_end"),
     (Role.MODEL, "temperature"),
-    (Role.ADAPTATION, "instruction_role"),
+    (Role.ADAPTATION, "instruction_role native_tools"),
     (Role.PROMPT, "repeats"),
 )
 _OF_THE_RUN = (

@@ -46,7 +46,11 @@ class ItemSpec:
     relabel_seed: Number = option(0, "the seed for the made-up words")
     fresh_seed: Number = option(0, "the seed for mc2_fresh's languages")
     test_size: Count | Literal["all"] | None = option(None, "how many test items (default: 1000)")
-    scorer: Text = option("auto", "how replies are compared: text, exact, sql, brackets or json")
+    scorer: Text = option(
+        "auto",
+        "how replies are compared: text, exact, sql, execution, calls, brackets, json or "
+        "file.py:function",
+    )
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,8 @@ class FileSpec:
     input_column: Text | None = option(None, "the column of inputs (default: input)")
     target_column: Text | None = option(None, "the column of targets (default: target)")
     context_column: Text | None = option(None, "a column that is shown but not used to select")
+    database: Text | None = option(None, "a SQLite file, or a folder of them, to run SQL on")
+    database_column: Text | None = option(None, "which names a row's database (default: db_id)")
     header: bool = option(True, "whether the first row names the columns")
     quoting: Literal["csv", "none"] | None = option(None, "whether double quotes enclose cells")
     encoding: Text | None = option(None, "the files' encoding (default: found from the bytes)")
@@ -74,7 +80,7 @@ class PoolSpec:
     primitives: Literal["auto", "words", "characters"] = option(
         "auto", "the units of an input that demonstrations must cover"
     )
-    same_context: bool = option(False, "demonstrations must have the item's context")
+    same_context: bool = option(False, "demonstrations must have the item's database or context")
 
 
 @dataclass(frozen=True)
@@ -115,6 +121,7 @@ class PromptSpec:
     instruction_role: Literal["system", "user"] = option(
         "system", "which chat message holds the instruction"
     )
+    native_tools: bool = option(True, "--model api sends an item's tools as tools, not as text")
     max_prompt_tokens: Count | None = option(None, "drop demonstrations to fit this many tokens")
     tokenizer: Text | None = option(None, "what counts a prompt's tokens (default: GPT-2's)")
 

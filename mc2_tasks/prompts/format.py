@@ -1,12 +1,13 @@
 """The prompt format. No other module knows its labels or its layout."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from mc2_tasks.core.examples import Example
+from mc2_tasks.core.examples import Example, annotated, context_of
 from mc2_tasks.core.spec import PromptSpec
+from mc2_tasks.prompts import tools
 from mc2_tasks.scoring.extraction import Labels
 
 Messages = list[dict[str, str]]  # each with a `role` and a `content`
@@ -20,6 +21,7 @@ STOP = f"\n{LABELS.input}:"  # where a base model starts to make up another exam
 # servers refuse an empty list of stops, so this one is given, which no reply holds.
 CHAT_STOP = "<|endoftext|>"
 INSTRUCTION = "Convert each input to its output. Reply with the output only."
+SCHEMA = "The output for the last input is a SQLite query on this database:"
 STEPS_INSTRUCTION = (
     "Convert each input to its output. Work through its parts, then give the final answer."
 )
@@ -35,11 +37,19 @@ class PromptFormat:
     """The standard layout: an instruction, then each example's input and output."""
 
     instruction: str
+    schemas: Mapping[str, str] = field(default_factory=dict)  # by the database's name
+    sends_tools: bool = False  # as an API's own, so that the text need not list them
 
-    @property
-    def heading(self) -> str:
-        """What goes before the first demonstration: lm-eval's `description`."""
-        return f"{self.instruction}\n\n" if self.instruction else ""
+    def heading(self, query: Example) -> str:
+        """Give what goes before the first demonstration: lm-eval's `description`.
+
+        That is the instruction, and then the query's own system message, schema and tools.
+        """
+        own = annotated(query)
+        schema = self.schemas.get(own.database)
+        offer = own.tools and (tools.AS_TOOLS if self.sends_tools else tools.listed(own.tools))
+        parts = (self.instruction, own.system, schema and f"{SCHEMA}\n{schema}", offer)
+        return "".join(f"{part}\n\n" for part in parts if part)
 
     def text(self, demonstrations: Sequence[Example], query: Example) -> str:
         """Make the prompt that a base model gets. lm-eval joins the same parts in the same way."""
@@ -47,11 +57,12 @@ class PromptFormat:
             question(demonstration) + BEFORE_TARGET + demonstration.target + AFTER_TARGET
             for demonstration in demonstrations
         )
-        return "".join([self.heading, *shown, question(query)])
+        return "".join([self.heading(query), *shown, question(query)])
 
     def messages(self, demonstrations: Sequence[Example], query: Example) -> Messages:
         """Make the messages that a chat model gets, as lm-eval would join them."""
-        turns = [("system", self.heading)] if self.heading else []
+        heading = self.heading(query)
+        turns = [("system", heading)] if heading else []
         for demonstration in demonstrations:
             turns += [("user", question(demonstration)), ("assistant", demonstration.target)]
         turns.append(("user", question(query)))
@@ -76,7 +87,7 @@ def stops(*, chat: bool) -> list[str]:
 
 def question(example: Example) -> str:
     """Format an example without its target, which is the user's turn in a chat."""
-    context = getattr(example, "context", "")
+    context = context_of(example)
     context_line = f"Context: {context}\n" if context else ""
     return f"{LABELS.input}: {example.input}\n{context_line}{LABELS.output}:"
 

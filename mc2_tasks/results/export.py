@@ -14,6 +14,7 @@ from mc2_tasks.core.signature import halves
 from mc2_tasks.core.spec import RunSpec
 from mc2_tasks.data.benchmarks.fresh import seed_name
 from mc2_tasks.results.signatures import spelt_options
+from mc2_tasks.scoring.own import is_own
 from mc2_tasks.tasks.versions import versions_of
 
 TAG_FORMAT = 2  # of the text that describes a batch's export. Format 1 is the bare digest
@@ -82,6 +83,8 @@ class Export:
                     "the same --fresh_seed as to `mc2 select`."
                 )
             spelt["fresh_seed"] = given["fresh_seed"]
+        if is_own(spelt.get("scorer", "")) and ":" in given.get("scorer", ""):
+            del spelt["scorer"]  # the signature's digest tells whether it is the same function
         exported = parse_options(spelt)
         for name in given.keys() & {*spelt, *(_OF_THE_SCORING if self.items else ())}:
             require_same(f"--{name}", exported.get(name, OPTIONS[name].default), given[name])

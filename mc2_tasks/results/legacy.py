@@ -63,7 +63,11 @@ def rescored(run: Run, path: Path, filter_name: str, config: Mapping[str, Any]) 
     if spec == run.spec or filter_name != FILTER:
         return None
     source, repeats = _source(spec), int(config.get("repeats", 1))
-    grader = source.grader if source else ScorerGrader(find_scorer(spec.test.scorer))
+    # With no judge, since a report must not need a database.
+    grader = ScorerGrader(
+        replace(find_scorer(spec.test.scorer), has_steps=bool(source and source.steps)),
+        source.relabelling if source else None,
+    )
     rescorer = _Rescorer(grader, run, config, repeats)
     metrics = list(dict.fromkeys([*run.scores, KNOWN[MAJORITY]] if repeats > 1 else run.scores))
     names = [metric.name for metric in metrics]

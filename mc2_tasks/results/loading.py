@@ -13,10 +13,11 @@ from mc2_tasks.core.spec import DecodingSpec, is_chat_api
 from mc2_tasks.results import legacy, settings
 from mc2_tasks.results.completions import Usage
 from mc2_tasks.results.logs import read_log
-from mc2_tasks.results.metrics import BITS, KNOWN, RELABELLED_BITS, Metric, metric_named
+from mc2_tasks.results.metrics import BITS, EXECUTED, KNOWN, RELABELLED_BITS, Metric, metric_named
 from mc2_tasks.results.runs import Run
 from mc2_tasks.results.secrets import Redactor
 from mc2_tasks.results.signatures import read_spec
+from mc2_tasks.scoring.choice import EXECUTION
 from mc2_tasks.scoring.extraction import UNFINISHED
 
 _RESULTS_FILE = re.compile(r"(?!samples_).*_(\d{4}-\d\d-\d\dT[\d.-]+)\.json")
@@ -118,6 +119,8 @@ def _run(
     is_split, room = bool(spec.test.scorer), facts["usual_max_gen_toks"][settings.is_chat(results)]
     if spec.test.relabel != "none":
         scores = {RELABELLED_BITS if m == BITS else m: score for m, score in scores.items()}
+    if spec.test.scorer == EXECUTION and EXECUTED in scores:  # the headline then has its own name
+        scores = {EXECUTED: scores[EXECUTED], **scores}
     errors = {metric: figures.get(f"{metric.name}_stderr,{filter_name}") for metric in scores}
     model = settings.model_of(results, config["metadata"].get("mc2_label"), redact)
     decoding = settings.decoding(results, config, room, redact, is_split=is_split)

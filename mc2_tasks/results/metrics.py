@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from mc2_tasks.scoring.execution.judge import EMPTY_MATCH, EXECUTION_MATCH
 from mc2_tasks.scoring.likelihood import BITS_PER_BYTE, GREEDY_MATCH
 from mc2_tasks.scoring.scorer import MAJORITY
 
@@ -44,6 +45,8 @@ class Metric:
 EXACT_MATCH = Metric("exact_match", "Exact match")
 EDIT_SIMILARITY = Metric("edit_similarity", "Edit similarity")
 WELL_FORMED = Metric("well_formed", "Well formed")
+EXECUTED = Metric(EXECUTION_MATCH, "Execution match")
+EMPTY = Metric(EMPTY_MATCH, "Right with no rows")
 BITS = Metric(BITS_PER_BYTE, "Gold bits per byte", is_share=False, higher_is_better=False)
 # Made-up words have other bytes, so these must never stand beside plain bits.
 RELABELLED_BITS = replace(BITS, title="Gold bits per relabelled byte")
@@ -52,6 +55,7 @@ KNOWN = {
     metric.name: metric
     for metric in (
         *(EXACT_MATCH, Metric(MAJORITY, "Majority vote"), EDIT_SIMILARITY, WELL_FORMED),
+        *(EXECUTED, EMPTY),
         *(BITS, Metric(GREEDY_MATCH, "Greedy match")),
     )
 }

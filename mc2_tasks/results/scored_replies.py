@@ -12,8 +12,7 @@ from mc2_tasks.results.export import Export
 from mc2_tasks.results.reply_file import Replies
 from mc2_tasks.results.saving import save_run
 from mc2_tasks.scoring.extraction import Rule
-from mc2_tasks.scoring.scorer import FILTER
-from mc2_tasks.tasks.grading import Grade
+from mc2_tasks.scoring.scorer import FILTER, Grade
 from mc2_tasks.tasks.plan import Plan
 from mc2_tasks.tasks.prompted import PromptedItem
 

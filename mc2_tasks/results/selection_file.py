@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mc2_tasks.core.errors import UserError, require_format
-from mc2_tasks.core.examples import Example, Item, shown_fields
+from mc2_tasks.core.examples import Example, Item, identifying_fields, shown_fields
 from mc2_tasks.core.files import read_json_values
 from mc2_tasks.core.ownership import write_ours
 from mc2_tasks.core.signature import signature_of
@@ -39,7 +39,7 @@ def _record(prompted: PromptedItem) -> dict[str, Any]:
     def examples(show: Callable[[Example], Example]) -> dict[str, Any]:
         chosen = [shown_fields(show(example)) for example in prompted.selection.examples]
         fields = {
-            **shown_fields(show(prompted.item.example)),
+            **identifying_fields(show(prompted.item.example)),
             "demonstrations": chosen[prompted.dropped :],
         }
         return fields | ({"dropped": chosen[: prompted.dropped]} if prompted.dropped else {})

@@ -35,6 +35,7 @@ class Rule(enum.StrEnum):
     START = "start"
     FENCE = "fence"
     LAST = "last"
+    NO_CALL = "calls nothing"
     NO_ANSWER = "no answer"
     CUT_OFF = "ends in thinking"
     TOO_LONG = "cut for length"

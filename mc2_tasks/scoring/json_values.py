@@ -1,4 +1,4 @@
-"""JSON objects and arrays, such as tool calls. Spacing and the order of keys are ignored.
+"""JSON objects and arrays. Spacing and the order of keys are ignored.
 
 Types are not: 1, "1" and true all differ. JSON has one type of number, so 1 equals 1.0.
 """
@@ -27,7 +27,8 @@ def _refuse(_constant: str) -> NoReturn:
     raise MalformedError
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Make an object, unless a key is repeated."""
     fields = dict(pairs)
     if len(fields) < len(pairs):  # readers disagree on which value counts
         raise MalformedError
@@ -35,15 +36,20 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(
-    parse_float=Decimal, parse_int=Decimal, parse_constant=_refuse, object_pairs_hook=_object
+    parse_float=Decimal, parse_int=Decimal, parse_constant=_refuse, object_pairs_hook=distinct_keys
 )
 
 
-def _canonical(span: str) -> list[str]:
+def decode(text: str) -> Any:
+    """Read strict JSON, with each number as a Decimal. Raises MalformedError."""
     try:
-        value = _DECODER.decode(span)
+        return _DECODER.decode(text)
     except (ValueError, ArithmeticError, RecursionError):
         raise MalformedError from None
+
+
+def tokens_of(value: Any) -> list[str]:
+    """Give the canonical tokens of a decoded object or array."""
     if not isinstance(value, dict | list):
         raise MalformedError
     return list(_written(value, MAX_DEPTH))
@@ -77,7 +83,7 @@ def _number(value: Decimal) -> str:
 
 SYNTAX = Syntax(
     _NESTING.spans,
-    _canonical,
+    lambda span: tokens_of(decode(span)),
     _TOKEN.findall,
     re.compile(STRING),
     keeps_spaces=True,

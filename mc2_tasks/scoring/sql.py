@@ -1,16 +1,17 @@
-"""SQL, compared token by token. Comments, spacing and the case of unquoted names don't matter."""
+"""SQL, compared token by token. Comments, spacing, aliases and the case of names don't matter."""
 
+import contextlib
 import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator
 from typing import Any
 
 from mc2_tasks.scoring.statements import QUOTED, STATEMENT, Statements
 from mc2_tasks.scoring.syntax import MalformedError, Syntax
 
-DIALECT = "sqlite"  # that of most text-to-SQL data. It takes "name", `name` and [name]
+# The first that parses a text is its dialect. SQLite's takes "name", `name` and [name].
+DIALECTS = ("sqlite", "tsql", "mysql")
 # sqlglot backtracks, in time that doubles with each DATE( in DATE(DATE(... These bound its work.
 NODES_A_TOKEN, MAX_NESTED_TYPES = 30, 10
 
@@ -20,13 +21,25 @@ _QUERY = (
     r"|\s+(?:\w+\s*,|(?:(?:\w+\s+)?from|as|where)\b))))"
 )
 _OPENING = f"(?i:{_QUERY}|{STATEMENT})"
+# SQLite would parse these words as a column or function, and the first column as its alias.
+_SIGNS = {
+    "tsql": re.compile(
+        r"(?i)\bselect\s+(?:(?:distinct|all)\s+)?top\s*\(\s*\w+\s*\)\s*(?!from\b)[^\s,]"
+    ),
+    "mysql": re.compile(
+        r"(?i)\bselect\s+(?:distinctrow|high_priority|straight_join|sql_(?:calc|no|cache|big|small|buffer))"
+    ),
+}
+_IDLE_WORDS = ("AS", "ASC", "INNER", "OUTER")  # each says what holds without it
 _PIECE = re.compile(r"\d*\.?\d+\b|\w+|[<>=!]+|\S")
 
 
 @functools.lru_cache(maxsize=4096)
 def _canonical(span: str) -> list[str]:
-    """sqlglot's tokens, if its parser takes them. Its tree would forgive more than it should."""
+    """Give sqlglot's tokens, if its parser takes them, with each name in its canonical form."""
     from sqlglot import TokenType
+
+    from mc2_tasks.scoring.sql_names import as_string, respellings
 
     span = unicodedata.normalize("NFC", span)
     tokens, statements = parse(span)
@@ -38,32 +51,44 @@ def _canonical(span: str) -> list[str]:
     if starts:
         span = "INSERT OR ".join(span[a:b] for a, b in itertools.pairwise([0, *starts, None]))
         tokens, statements = parse(span)
-    values = {
-        start
-        for statement in statements
-        if statement
-        for start in double_quoted_values(statement, span)
+    names = {
+        start: name
+        for statement in filter(None, statements)
+        for start, name in respellings(statement, span).items()
     }
-    canonical = []
-    for token in tokens:
+    canonical: list[str] = []
+    for before, token in zip([None, *tokens], tokens, strict=False):
         kind, written = token.token_type, span[token.start : token.end + 1]
-        if token.start in values:
-            canonical.append("'" + token.text.replace("'", "''") + "'")
-        elif kind == TokenType.STRING or (written[-1:] in "'\"`]" and len(written) > 1):
-            canonical.append(written if written[-1:] in "'\"`]" else token.text)
+        # sqlglot takes some keywords for aliases, as in `FROM pet DESC`, but no database does.
+        if token.start in names and kind not in (TokenType.ASC, TokenType.DESC):
+            canonical += filter(None, [names[token.start]])
+        elif kind == TokenType.DOT and before and names.get(before.start) == "":
+            continue  # with the qualifier before it
+        elif kind == TokenType.STRING:
+            canonical.append(as_string(token.text))
+        elif written[-1:] in "'\"`]" and len(written) > 1:
+            canonical.append(written)
         elif kind in (TokenType.VAR, TokenType.HEX_STRING):  # whose text has lost its 0x
             canonical.append(written.lower())
-        elif kind != TokenType.ALIAS:  # AS is optional
+        elif written.upper() not in _IDLE_WORDS:
             canonical += ("<>" if kind == TokenType.NEQ else token.text.upper()).split()
     return canonical[:-1] if canonical[-1] == ";" else canonical
 
 
 def parse(span: str) -> tuple[list[Any], list[Any]]:
-    """sqlglot's tokens and a tree for each statement. Raises MalformedError."""
+    """Give sqlglot's tokens and a tree for each statement. Raises MalformedError."""
+    signalled = [name for name, sign in _SIGNS.items() if sign.search(span)]
+    for name in signalled or DIALECTS:
+        with contextlib.suppress(MalformedError):
+            return _parse_as(name, span)
+    raise MalformedError
+
+
+def _parse_as(name: str, span: str) -> tuple[list[Any], list[Any]]:
     from sqlglot import Dialect
     from sqlglot.errors import SqlglotError
 
-    dialect = Dialect.get_or_raise(DIALECT)
+    dialect = Dialect.get_or_raise(name)
     try:
         tokens = dialect.tokenize(span)
         if not (tokens and re.match(_OPENING, span[tokens[0].start :].lstrip("( \n"))):
@@ -75,32 +100,6 @@ def parse(span: str) -> tuple[list[Any], list[Any]]:
         return tokens, parser.parse(tokens, span)
     except (SqlglotError, RecursionError):
         raise MalformedError from None
-
-
-def double_quoted_values(statement: Any, span: str) -> Iterator[int]:
-    """Where each "text" starts that stands for a value.
-
-    SQLite reads it as a string unless a column has that name. With no schema at hand, it is taken
-    for a string if it stands where a value does, and the statement names no such column elsewhere.
-    """
-    from sqlglot import exp
-
-    def is_value(column: Any) -> bool:
-        parent, place = column.parent, column.arg_key
-        if isinstance(parent, exp.Tuple):
-            return isinstance(parent.parent, exp.Values)
-        is_compared = isinstance(parent, exp.Predicate) and place != "this"
-        return is_compared or place in ("true", "false", "default")  # the results of a CASE
-
-    columns = [
-        (column, not column.table and is_value(column)) for column in statement.find_all(exp.Column)
-    ]
-    named = {column.name.casefold() for column, is_a_value in columns if not is_a_value}
-    for column, is_a_value in columns:
-        start = column.this.meta.get("start")
-        is_quoted = start is not None and span[start] == '"'
-        if is_quoted and is_a_value and column.name.casefold() not in named:
-            yield start
 
 
 def _plain_tokens(span: str) -> list[str]:

@@ -28,6 +28,7 @@ class Syntax:
     fallback: "Syntax | None" = None  # for the items whose gold this syntax cannot parse
     is_literal: bool = False  # then quotes, dots and backslashes are the answer's, and no markup
     separators: Sequence[str] = ()  # canonical tokens between clauses whose order is free
+    silence: str = ""  # what a text with no answer in it means, where an item offers tools
     version: int = 2  # the task version at which this scoring last changed
 
     def parse(self, text: str) -> tuple[str, ...]:
@@ -37,6 +38,6 @@ class Syntax:
         except MalformedError:
             return ()
 
-    def accepts(self, gold: str) -> bool:
-        """Tell whether replies can be scored against this gold."""
-        return bool(self.parse(gold.strip()) or (self.fallback and self.fallback.accepts(gold)))
+    def opens(self, text: str) -> bool:
+        """Tell whether a text starts as an answer does, well formed or not."""
+        return self.spans is None or any(span.start() == 0 for span in self.spans(text))

@@ -10,8 +10,8 @@ from typing import Protocol
 
 from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.examples import Item, context_of
-from mc2_tasks.core.pool import Where, has_context
+from mc2_tasks.core.examples import Item, setting_of
+from mc2_tasks.core.pool import Where, has_setting
 from mc2_tasks.core.primitives import find_words_or_characters, spaced
 from mc2_tasks.core.spec import GIVEN, RunSpec
 from mc2_tasks.selection.engine import Engine, Selection
@@ -104,7 +104,7 @@ class Chosen:
 def allowed_for(item: Item, source: Source, spec: RunSpec) -> Where | None:
     """Give the test for the examples that an item may be shown, or None if it may see all."""
     is_restricted = spec.pool.same_context and "same_context" in source.options_read
-    return has_context(context_of(item.example)) if is_restricted else None
+    return has_setting(setting_of(item.example)) if is_restricted else None
 
 
 def demonstrations_for(source: Source, spec: RunSpec, plugins: Plugins) -> Demonstrations:

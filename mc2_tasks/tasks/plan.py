@@ -20,11 +20,11 @@ from mc2_tasks.core.options import as_metadata, options_of, unusual_options
 from mc2_tasks.core.spec import RunSpec
 from mc2_tasks.prompts.format import Messages, instruction_in_user_turn, worked
 from mc2_tasks.prompts.limit import PromptLimit, Render
+from mc2_tasks.scoring.scorer import Grade
 from mc2_tasks.scoring.thinking import Thinking
 from mc2_tasks.selection.engine import Selection
 from mc2_tasks.selection.strategy import Plugins
 from mc2_tasks.tasks.demonstrations import Demonstrations, demonstrations_for
-from mc2_tasks.tasks.grading import Grade
 from mc2_tasks.tasks.notices import log_prompts, log_repeats
 from mc2_tasks.tasks.prompted import PromptedItem
 from mc2_tasks.tasks.source import Source

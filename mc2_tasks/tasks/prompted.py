@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from mc2_tasks.core.examples import Example, Item
+from mc2_tasks.core.examples import Example, Item, golds_of
 from mc2_tasks.data.relabelling import Renaming
 from mc2_tasks.prompts.format import Messages
 from mc2_tasks.selection.engine import Selection
@@ -38,7 +38,7 @@ class PromptedItem:
 
     def notes(self) -> dict[str, Any]:
         """Say what a sample log records of the prompt."""
-        gold = "".join(self.item.example.target.split())
-        is_shown = any("".join(example.target.split()) == gold for example in self.shown)
+        golds = {"".join(gold.split()) for gold in golds_of(self.item.example)}
+        is_shown = any("".join(example.target.split()) in golds for example in self.shown)
         taught = {"taught": self.is_taught} if self.renaming else {}
         return {"shots": len(self.shown), "dropped": self.dropped, "gold_shown": is_shown, **taught}

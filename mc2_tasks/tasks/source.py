@@ -6,7 +6,7 @@ from typing import Protocol
 
 from mc2_tasks.core.budget import Budget
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.examples import Example, Item
+from mc2_tasks.core.examples import Example, Item, annotated
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.spec import ItemSpec, PromptSpec, RunSpec
 from mc2_tasks.data.benchmarks import custom, fresh, titles_where
@@ -15,7 +15,7 @@ from mc2_tasks.data.relabelling import ROOM_FACTOR, Relabelling
 from mc2_tasks.prompts import format as formats
 from mc2_tasks.tasks.data import Data, SplitData, find_split
 from mc2_tasks.tasks.fresh_data import FreshData
-from mc2_tasks.tasks.grading import Grader, ScorerGrader, find_scorer
+from mc2_tasks.tasks.grading import Grader, ScorerGrader
 from mc2_tasks.tasks.versions import versions_of
 
 
@@ -41,7 +41,7 @@ class Source:
     steps: Steps | None = None  # if demonstrations are to show them
     wording: Mapping[str, str | None] = field(default_factory=dict)  # digests, for the signature
     options_read: Collection[str] = ()
-    heading: str = ""  # the instruction as it starts a prompt
+    form: formats.PromptFormat = field(default_factory=lambda: formats.PromptFormat(""))
     # Only where items bring their own demonstrations: how those lead to an item's answer.
     explain: Callable[[Item], Iterable[str]] | None = None
 
@@ -76,19 +76,24 @@ def split_source(spec: RunSpec) -> Source:
     if spec.prompt.prompt == "steps":
         steps = require_steps("prompt=steps", benchmark, spec)
         room *= formats.STEPS_ROOM_FACTOR
-    layout = formats.prompt_format(spec.prompt)
+    layout, tested = formats.prompt_format(spec.prompt), _tested(test, benchmark)
+    if split.databases:
+        names = {annotated(example).database for example in split.test_examples()}
+        tested["database"] = split.databases.identity(names)
+        has_context = spec.files.context_column or (split.origin and split.origin.context_column)
+        layout = layout if has_context else replace(layout, schemas=split.databases.schemas(names))
     return Source(
         SplitData(split, test, spec.pool),
         layout,
-        ScorerGrader(replace(find_scorer(benchmark.name), has_steps=bool(steps)), relabelling),
-        tested=_tested(test, benchmark) | (relabelling.describe() if relabelling else {}),
+        ScorerGrader(replace(benchmark.scorer, has_steps=bool(steps)), relabelling),
+        tested=tested | (relabelling.describe() if relabelling else {}),
         answer_tokens=room,
         prose_tokens=formats.CHAT_EXTRA_TOKENS,
         relabelling=relabelling,
         steps=steps,
         wording=_wording(spec.prompt),
         options_read=[*read, *custom.OPTIONS] if name == custom.NAME else read,
-        heading=layout.heading,
+        form=layout,
     )
 
 
@@ -101,14 +106,14 @@ def _fresh_source(spec: RunSpec) -> Source:
     return Source(
         data,
         layout,
-        ScorerGrader(find_scorer(fresh.NAME)),
+        ScorerGrader(fresh.FRESH.scorer),
         tested=_tested(spec.test, fresh.FRESH)
         | {"fresh_seed": fresh.seed_name(spec.test.fresh_seed)},
         answer_tokens=fresh.TOKENS_A_SYMBOL * level.longest + custom.SPARE_TOKENS,
         prose_tokens=formats.CHAT_EXTRA_TOKENS,
         wording=_wording(spec.prompt),
         options_read=["part", "test_size", "instruction", "fresh_seed"],
-        heading=layout.heading,
+        form=layout,
         explain=data.explain,
     )
 

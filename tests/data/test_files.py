@@ -115,9 +115,10 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
 
 
 def test_a_cell_that_may_be_empty_may_also_be_left_out(tmp_path):
-    layout = {"columns": ["input", "db"], "may_be_empty": ["db"]}
-    assert read(tmp_path, "a.csv", "input,db\nx,\ny,z\n", **layout) == [["x", ""], ["y", "z"]]
-    assert read(tmp_path, "a.jsonl", '{"input": "x"}{"input": "y", "db": 1}', **layout)[0][1] == ""
+    layout = {"columns": ["input", "input", "db"], "may_be_empty": ["db"]}
+    rows = read(tmp_path, "a.csv", "input,db\nx,\ny,z\n", **layout)
+    assert [row[2] for row in rows] == ["", "z"]
+    assert read(tmp_path, "a.jsonl", '{"input": "x"}{"input": "y", "db": 1}', **layout)[0][2] == ""
     with pytest.raises(UserError, match="there is no column 'db'"):
         read(tmp_path, "a.jsonl", '{"input": "x", "bd": 1}', **layout)
 
@@ -154,7 +155,7 @@ def test_parquet(tmp_path):
         ("a.csv", "", "has no rows"),
         ("a.jsonl", JSON_ROWS[0] + '\n{"input": "x"\n', "line 2: not JSON"),
         ("a.jsonl", '\n{"input": "x", "target": null}', "line 2: the 'target' cell is empty"),
-        ("a.jsonl", '{"input": "x", "target": ["y"]}', "line 1: .* holds a list"),
+        ("a.jsonl", '{"input": "x", "target": ["y", 1]}', "line 1: .* holds a list"),
         ("a.jsonl", '{"input": "\\ud800", "target": "y"}', "line 1: .* surrogate"),
         ("a.json", '[{"input": "x", "target": "y"}, 3]', "row 2: a row must be a JSON object"),
         pytest.param("a.json", "[" * 100_000, "too deep", id="deep"),

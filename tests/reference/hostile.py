@@ -11,6 +11,7 @@ PIECES = [
     *["answer(a(", "answer(a(b)) ", "a, ", "'a' ", "select a.b from c;", "SELECT a.b , ", ") and "],
     *["select * from a", "select * from a where matchingalgorithm(", "\nselect(", "a.b = ", "a * "],
     *['{"', '["\\"', "[1] ", "[A:b ", '( "', "(a (b)) ", "RED, "],
+    *["<tool_call>", "f(a=", "f(a=1) ", "'''", "[f(", "from="],
     *["<think>", "</think>", "\nInput:", "Output: ", "```\n", "```a``` ", "/* ", "\ud800", "\n "],
     *["\\boxed{", "\\text{", "\\boxed{a} ", "<answer>", "Final answer: ", "the answer is ", "-- "],
     *[

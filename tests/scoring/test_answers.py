@@ -11,6 +11,7 @@ from tests.support import REPLY_CASES
 GOLDS = {
     "exact": "ls .",
     "brackets": "(f (g x))",
+    "calls": "f(a=[1])",
     "json": '{"a": [1]}',
     "fresh": "RED BLUE",
     "scan": "WALK (LEFT RUN) * 3",
@@ -146,7 +147,7 @@ def test_metrics(reply, expected):
         ("sql", "So: SELECT a WHERE b = 'x  y'", "SELECT a WHERE b = 'x y'", False),
         ("sql", "So: SELECT a WHERE b = '-- x'", "SELECT a WHERE b = '-- y'", False),
         ("sql", "So: SELECT `A b` FROM t.", "SELECT `A b` FROM t", True),
-        ("sql", 'SELECT "A" FROM t', 'SELECT "a" FROM t', False),
+        ("sql", 'SELECT lower("A") FROM t', 'SELECT lower("a") FROM t', False),
         ("sql", 'Output: SELECT * FROM a WHERE f(13") )', 'select * from a where f(13"))', True),
         ("sql", "```\nshow me  all\n```", "SHOW me ALL", True),
         ("text", "It is Paris", "Paris", False),
@@ -178,7 +179,7 @@ def test_text_and_sql(scorer, reply, gold, correct):
     assert is_correct(scorer, reply, gold) is correct
 
 
-@pytest.mark.parametrize("scorer", all_syntaxes())
+@pytest.mark.parametrize("scorer", sorted(all_syntaxes().keys() - {"execution"}))
 def test_hostile_replies_are_simply_wrong(scorer):
     assert not any(is_correct(scorer, reply, GOLDS[scorer]) for reply in hostile_replies(600))
 

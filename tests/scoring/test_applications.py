@@ -97,7 +97,8 @@ def test_nesting_has_a_limit(scorer):
 @pytest.mark.parametrize(
     ("targets", "chosen"),
     [
-        ([CALL], "json"),
+        ([CALL, "[]", "f(a=1)"], "calls"),
+        (['{"name": "Ann"}'], "json"),
         ([TOP], "brackets"),
         (["SELECT a FROM b"], "sql"),
         ([*(f"SELECT a{n} FROM b" for n in range(9)), "SHOW TABLES"], "sql"),

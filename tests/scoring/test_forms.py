@@ -9,7 +9,7 @@ import re
 import pytest
 import sqlglot
 
-from mc2_tasks import is_correct
+from mc2_tasks import Example, is_correct
 from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.scoring.thinking import Thinking, opens_thinking
 from mc2_tasks.tasks.grading import find_scorer
@@ -75,7 +75,9 @@ def test_thinking_that_never_closes_is_no_answer(scorer, real_data):
     answers = [reader.read(f"{opens}Final answer: {gold}") for opens, _ in THINKING]
     for answer in (*answers, reader.read(gold, Thinking(is_open=True))):
         assert answer.found.rule == "ends in thinking"
-        assert not any(reader.score(answer, gold).values())
+        assert not any(
+            reader.grade(answer.reply, Example("", gold), answer.thinking).metrics.values()
+        )
 
 
 @pytest.mark.parametrize(

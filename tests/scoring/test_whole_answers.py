@@ -27,6 +27,7 @@ MARKUP = [
 ]
 WITH_A_STRING = {
     "json": lambda text: json.dumps({"log": text, "n": [1]}),
+    "calls": lambda text: f"log(text={text!r})",
     "brackets": lambda text: f"(say (text {json.dumps(text)}))",
     "sql": lambda text: f"SELECT name FROM t WHERE note = '{text}' LIMIT 1",
     "geoquery_sql": lambda text: f'SELECT c.NAME FROM CITY AS c WHERE c.NOTE = "{text}"',
@@ -58,6 +59,7 @@ MORE = {
         [*joined('{"b": 2}', VALUES)[0], '"x": '],
         [*joined('{"b": 2}', VALUES)[1], ', "b": 2}', "; [1]"],
     ),
+    "calls": joined("g(b=2)", VALUES),
     "brackets": joined("(h y)", VALUES),
     "exact": (["rm -r x # Output: ", "echo Answer: ", "cd x\n# Output: "], ["; rm x", "\n\nrm x"]),
     "text": joined("more", (" ", ", ")),
@@ -80,7 +82,7 @@ def test_a_gold_stays_right_in_each_wrapper_whatever_its_strings_hold(scorer, te
 
 
 @pytest.mark.parametrize("wrapper", WRAPPERS)
-@pytest.mark.parametrize("scorer", all_syntaxes())
+@pytest.mark.parametrize("scorer", sorted(all_syntaxes().keys() - {"execution"}))
 def test_a_gold_is_wrong_with_more_of_its_own_language_round_it(scorer, wrapper):
     gold, (before, after) = {**GOLDS, "sql": "SELECT name FROM t"}[scorer], MORE[scorer]
     assert is_correct(scorer, wrapper.replace("§", gold), gold)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from mc2_tasks.core.cache import Cache
 from mc2_tasks.core.errors import UserError, warn_once
-from mc2_tasks.core.examples import AnnotatedExample, Example, filled_fields, fingerprint
+from mc2_tasks.core.examples import Example, annotated, example_from, filled_fields, fingerprint
 from mc2_tasks.core.hashing import file_digest
 from mc2_tasks.core.primitives import fold
 from mc2_tasks.core.spec import DEFAULT_SEED
@@ -45,7 +45,10 @@ def augment(
             if len(new) == cap:
                 return Augmented(train, new, True, faults)
             seen.add((example.input, example.target))
-            new.append(example)
+            is_one_of_several = annotated(example).alternatives  # which answer the old input
+            new.append(
+                replace(annotated(example), alternatives=()) if is_one_of_several else example
+            )
     return Augmented(train, new, False, faults)
 
 
@@ -71,7 +74,7 @@ def augmented_split(split: Split, kind: str) -> Split:
     added, messages = json.loads(stored[kind])
     for message in messages:
         warn_once(f"{split.name}: {message}")
-    train = (*split.pool().examples, *(AnnotatedExample(**fields) for fields in added))
+    train = (*split.pool().examples, *map(example_from, added))
     return replace(split, parts=replace(split.parts, train=InMemory(train)))
 
 

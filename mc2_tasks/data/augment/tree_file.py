@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from mc2_tasks.core.errors import UserError, excerpt
-from mc2_tasks.core.examples import AnnotatedExample, content
-from mc2_tasks.core.primitives import collapse_whitespace
+from mc2_tasks.core.examples import content, tidied
 from mc2_tasks.data.augment.subtrees import Span, Subtree, find_subtrees
 from mc2_tasks.data.files.columns import FileLayout
+from mc2_tasks.data.files.examples import example_of
 from mc2_tasks.data.files.tables import read_columns
 from mc2_tasks.data.targets.terms import FaultyTreeError
 
@@ -19,8 +19,8 @@ TREE_COLUMN = "gold_spans"
 def read_trees(path: Path, layout: FileLayout) -> tuple[list[Subtree], list[str]]:
     """Read a file's subtrees in a fixed order, with a message for each tree that is no use."""
     subtrees, sound, faults = [], 0, []
-    for row in read_columns(path, replace(layout, optional=[TREE_COLUMN])):
-        example = AnnotatedExample(collapse_whitespace(row.texts[0]), *row.texts[1:])
+    for row in read_columns(path, replace(layout, optional=[*layout.optional, TREE_COLUMN])):
+        example = tidied(example_of(row))
         try:
             if spans := _spans(row.optional(TREE_COLUMN)):
                 subtrees += find_subtrees(example, spans)

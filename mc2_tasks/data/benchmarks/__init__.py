@@ -6,6 +6,7 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.data.benchmarks import cfq, cogs, ecommerce, fresh, geoquery, scan, slog
 from mc2_tasks.data.benchmarks.benchmark import Benchmark, Split
 from mc2_tasks.scoring.choice import GENERAL
+from mc2_tasks.scoring.own import is_own
 from mc2_tasks.scoring.syntax import Syntax
 
 BENCHMARKS = [
@@ -47,6 +48,9 @@ def all_syntaxes() -> dict[str, Syntax]:
 def find_syntax(scorer: str) -> Syntax:
     """Look up a scorer's syntax by name. Raises UserError for a name that is not a scorer's."""
     syntaxes = all_syntaxes()
+    scorer = scorer.partition("+")[0] if is_own(scorer) else scorer  # as in `sql+close@3fa2b1c0`
     if scorer not in syntaxes:
-        raise UserError(f"{scorer!r} is not a scorer. Use one of: {', '.join(syntaxes)}.")
+        raise UserError(
+            f"{scorer!r} is not a scorer. Use one of: {', '.join(syntaxes)}, or file.py:function."
+        )
     return syntaxes[scorer]

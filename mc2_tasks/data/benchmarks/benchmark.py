@@ -1,6 +1,7 @@
 """What the rest of the package knows about a benchmark."""
 
 import functools
+import itertools
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -15,6 +16,9 @@ from mc2_tasks.core.primitives import PrimitiveRule, find_primitives
 from mc2_tasks.core.spec import ItemSpec
 from mc2_tasks.data.files.columns import FileLayout
 from mc2_tasks.data.splitting.folder import Origin
+from mc2_tasks.prompts.format import LABELS
+from mc2_tasks.scoring.execution.databases import Databases
+from mc2_tasks.scoring.scorer import Judge, Scorer
 from mc2_tasks.scoring.syntax import Syntax
 
 TEST_SIZE = 1000  # the paper's
@@ -50,6 +54,7 @@ class Parts:
     test: Read
     dev: Read | None = None
     trees: TreeFile | None = None
+    further: Sequence[Callable[[], Path]] = ()  # each fetches another file, such as a database
     # For `mc2 list`, which reads no data.
     sizes: tuple[int, int] | None = None  # rows of train and test
     files: Sequence[str] = ()  # under MC2_DATA_DIR
@@ -94,6 +99,11 @@ class Benchmark:
     renamable: Renamable | None = None
     prompts_version: int = 1  # the task version at which its prompts last changed
     caution: str = ""  # for whoever writes its test items to a file
+    judge: Judge | None = None
+
+    @property
+    def scorer(self) -> Scorer:
+        return Scorer(self.syntax, LABELS, judge=self.judge)
 
 
 @dataclass(frozen=True)
@@ -104,6 +114,7 @@ class Split:
     benchmark: Benchmark
     parts: Parts
     origin: Origin | None = None  # of a folder from `mc2 split`
+    databases: Databases | None = None  # a user's
 
     def pool(self) -> Pool:
         """Load the training set, once for all sibling tasks."""
@@ -125,6 +136,8 @@ class Split:
             list(read())
         if self.parts.trees:
             self.parts.trees.fetch()
+        for fetch in self.parts.further:
+            fetch()
 
     def on_development_set(self, spec: ItemSpec) -> "Split":
         """Give the split with a development set in place of its test set.
@@ -146,11 +159,20 @@ class Split:
         inputs = list(dict.fromkeys(example.input for example in rows))
         if len(inputs) < 2:
             raise UserError(f"{self.name} has no development set, and no training row to spare.")
-        held = set(inputs[: min(math.ceil(DEV_SHARE * len(inputs)), TEST_SIZE)])
+        by_input = itertools.groupby(rows, lambda example: example.input)
+        usable = (text for text, alike in by_input if all(map(self._is_scorable, alike)))
+        held = set(itertools.islice(usable, min(math.ceil(DEV_SHARE * len(inputs)), TEST_SIZE)))
         warn_once(f"{self.name} has no development set: {len(held)} training inputs serve as one")
         train = tuple(example for example in rows if example.input not in held)
         dev = tuple(example for example in rows if example.input in held)
         return replace(self, parts=replace(self.parts, train=InMemory(train), test=InMemory(dev)))
+
+    def _is_scorable(self, example: Example) -> bool:
+        try:
+            self.benchmark.scorer.check(example)
+        except UserError:
+            return False
+        return True
 
 
 @functools.lru_cache(maxsize=32)

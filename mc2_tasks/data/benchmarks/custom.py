@@ -6,18 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.examples import annotated, golds_of, setting_of
 from mc2_tasks.core.options import options_of
 from mc2_tasks.core.primitives import RULES, PrimitiveRule
 from mc2_tasks.core.query import make_query
 from mc2_tasks.core.spec import FileSpec, RunSpec
-from mc2_tasks.data.benchmarks import find_syntax
 from mc2_tasks.data.benchmarks.benchmark import Benchmark, InMemory, Parts, Split, TreeFile
 from mc2_tasks.data.files.examples import example_of, layout_of, paths_of, read_examples
-from mc2_tasks.data.files.tables import FileRow
+from mc2_tasks.data.files.rows import FileRow
+from mc2_tasks.data.scorers import choose_scorer
 from mc2_tasks.data.splitting.folder import PARTS, Origin, origin_of
 from mc2_tasks.prompts.format import LABELS
-from mc2_tasks.scoring.choice import AUTO, choose_scorer
-from mc2_tasks.scoring.syntax import MAX_ANSWER_CHARACTERS
+from mc2_tasks.scoring.choice import AUTO
+from mc2_tasks.scoring.execution.databases import Databases
+from mc2_tasks.scoring.scorer import Scorer
 
 NAME = "custom"
 OPTIONS = [*options_of("files"), "primitives", "same_context", "scorer"]
@@ -38,47 +40,55 @@ def custom_split(spec: RunSpec, *, needs_test: bool = True) -> Split:
             "or --train FILE --test FILE to mc2. For a folder from `mc2 split`, give mc2_data=DIR "
             "or --data DIR."
         )
-    if spec.pool.same_context and not files.context_column:
-        raise UserError("same_context needs a context_column, whose cells are to be the same.")
-    layout = layout_of(files, scorer)
-    rule = RULES[spec.pool.primitives]
-    path = paths_of(files.train)[0]
+    layout, databases = layout_of(files, scorer), databases_of(files)
+    rule, path = RULES[spec.pool.primitives], paths_of(files.train)[0]
     train = read_examples(files.train, layout)
-    scorer = choose_scorer(scorer, (example.target for example in train))
-    check = functools.partial(testability, scorer, rule)
+    has_settings = databases or files.context_column or any(any(setting_of(e)) for e in train)
+    if spec.pool.same_context and not has_settings:
+        raise UserError("same_context needs a database or a context_column, to be the same.")
+    name, chosen = choose_scorer(scorer, train, databases)
+    check = functools.partial(_check, chosen, rule, databases)
     test, dev = (
-        read_examples(file, layout, check) if file else () for file in (files.test, files.dev)
+        read_examples(file, layout, lambda _: check) if file else ()
+        for file in (files.test, files.dev)
     )
     trees = TreeFile(lambda: path, layout)
     parts = Parts(InMemory(train), InMemory(test), InMemory(dev) if dev else None, trees)
+    golds = (gold for example in (*train, *dev, *test) for gold in golds_of(example))
     # The evaluated model's tokenizer is not known here, but none needs more than a token a byte.
-    room = max(len(example.target.encode()) for example in (*train, *dev, *test)) + SPARE_TOKENS
-    benchmark = Benchmark(scorer, NAME, find_syntax(scorer), {NAME: parts}, room, rule)
-    return Split(NAME, benchmark, parts, origin)
+    room = max(len(gold.encode()) for gold in golds) + SPARE_TOKENS
+    benchmark = Benchmark(name, NAME, chosen.syntax, {NAME: parts}, room, rule, judge=chosen.judge)
+    return Split(NAME, benchmark, parts, origin, databases)
 
 
-def testability(
-    scorer: str, rule: PrimitiveRule, rows: Sequence[FileRow]
-) -> Callable[[FileRow], None]:
+def databases_of(files: FileSpec) -> Databases | None:
+    """Find the databases that the options name, if they name any."""
+    if files.database_column and not files.database:
+        raise UserError("database_column needs a database: the folder whose files it names.")
+    return Databases.at(files.database) if files.database else None
+
+
+def testability(spec: RunSpec, rows: Sequence[FileRow]) -> Callable[[FileRow], None]:
     """Make the check that refuses an input past the limit, and a gold that no reply could match."""
-    scorer = choose_scorer(scorer, (example_of(row).target for row in rows))
-    syntax = find_syntax(scorer)
+    databases = databases_of(spec.files)
+    _, scorer = choose_scorer(spec.test.scorer, list(map(example_of, rows)), databases)
+    return functools.partial(_check, scorer, RULES[spec.pool.primitives], databases)
 
-    def check(row: FileRow) -> None:
-        example = example_of(row)
-        make_query(example.input, rule, f"{row.where}: the input")
-        if LABELS.input_line().search(example.target):
-            raise UserError(
-                f"{row.where}: the target has a line that starts with '{LABELS.input}:', which is "
-                "where replies are cut."
-            )
-        if not syntax.accepts(example.target):
-            raise UserError(
-                f"{row.where}: the target is not an answer that scorer={scorer} can parse, in at "
-                f"most {MAX_ANSWER_CHARACTERS} characters. scorer=text takes any text."
-            )
 
-    return check
+def _check(scorer: Scorer, rule: PrimitiveRule, databases: Databases | None, row: FileRow) -> None:
+    example = annotated(example_of(row))
+    make_query(example.input, rule, f"{row.where}: the input")
+    try:
+        if any(map(LABELS.input_line().search, golds_of(example))):
+            raise UserError(
+                f"the target has a line that starts with '{LABELS.input}:', which is where "
+                "replies are cut."
+            )
+        if databases:
+            databases.schemas([example.database])
+        scorer.check(example)
+    except UserError as fault:
+        raise UserError(f"{row.where}: {fault}") from None
 
 
 def _from_folder(folder: Path, files: FileSpec) -> tuple[FileSpec, Origin]:
@@ -96,4 +106,6 @@ def _from_folder(folder: Path, files: FileSpec) -> tuple[FileSpec, Origin]:
         dev=str(dev) if dev.is_file() and dev.stat().st_size else None,
         test=str(folder / "test.jsonl"),
         context_column=files.context_column or origin.context_column,
+        database=files.database or origin.database,
+        database_column=files.database_column or origin.database_column,
     ), origin

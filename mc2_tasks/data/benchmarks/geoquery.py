@@ -8,10 +8,13 @@ from pathlib import Path
 
 from mc2_tasks.core.examples import Example
 from mc2_tasks.core.files import read_json_values
+from mc2_tasks.core.folders import data_dir
 from mc2_tasks.data.benchmarks import funql, geoquery880, geoquery_sql
 from mc2_tasks.data.benchmarks.benchmark import Benchmark, Parts, Renamable, TreeFile, words_except
 from mc2_tasks.data.download import GITHUB, DataFile, has_sha256
 from mc2_tasks.data.files.columns import FileLayout
+from mc2_tasks.scoring.execution.databases import Database, open_database
+from mc2_tasks.scoring.execution.judge import Execution
 
 _FUNQL_URL = f"{GITHUB}SALT-NLP/SUBS/4f2d7917a247cae6a16799cdb779e25ceaf88763/datasets/geo/funql/"
 _SQL_URL = f"{GITHUB}jkkummerfeld/text2sql-data/5050bad2309a93636ea4788d3660c9202bf11e0e/data/"
@@ -22,6 +25,11 @@ _SHA256 = {
     "dev_template": "aaf4ca391be89740e25e7fe58ffe610eab181f70f1546ee30141616f3b9bf410",
     "geography": "b20ad8ed357029c9efa49aa64434729f624591850f66b1137cabcc0e45273c1b",
 }
+_DATABASE = DataFile(
+    "geoquery/geography.sqlite",
+    f"{_SQL_URL}geography-db.added-in-2020.sqlite",
+    has_sha256("98955372123cd9a8e761b00c2c67fbf221f1b8699927add538b53154c702dd3c"),
+)
 
 
 def _fetch(url: str, stem: str) -> Path:
@@ -41,6 +49,16 @@ def _read_sql(part: str) -> Iterator[Example]:
             for sentence in query["sentences"]:
                 values = sentence["variables"]
                 yield Example(_fill(sentence["text"], values), _fill(query["sql"][0], values))
+
+
+def _database(_name: str) -> Database:
+    return _database_in(data_dir())
+
+
+@functools.cache
+def _database_in(_folder: Path) -> Database:
+    """Check the file once, and not for each reply."""
+    return open_database(_DATABASE.fetch())
 
 
 def _fill(template: str, values: dict[str, str]) -> str:
@@ -63,7 +81,8 @@ _QUERY_SPLIT = Parts(
     functools.partial(_read_sql, "test"),
     dev=functools.partial(_read_sql, "dev"),
     sizes=(536, 182),
-    files=("geoquery/geography.json",),
+    files=("geoquery/geography.json", _DATABASE.name),
+    further=(_DATABASE.fetch,),
 )
 FUNQL = Benchmark(
     "geoquery_funql",
@@ -84,4 +103,5 @@ SQL = Benchmark(
     geoquery_sql.SYNTAX,
     {"geoquery_sql": _QUERY_SPLIT},
     answer_tokens=400,
+    judge=Execution(_database, decides=False),
 )

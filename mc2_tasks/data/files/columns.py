@@ -1,7 +1,7 @@
 """Finds a column among a row's cells, by a name in any case or spacing."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from mc2_tasks.core.errors import UserError, excerpt
@@ -22,11 +22,18 @@ class FileLayout:
     encoding: str | None = None
     may_be_empty: Sequence[str] = ()  # of `columns`
     optional: Sequence[str] = ()  # further columns to read if the file has them
-    json_column: str | None = None  # one whose lists and objects are taken as JSON text
-    takes_string_lists: bool = False  # there too, although they could be several answers
+    # The scorer of a file of examples, whose second column is the target. It says what a list is.
+    scorer: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)  # the column of `database` and the like
+    takes_chats: bool = False  # a row may be a conversation, in place of the first two columns
     keeps_all: bool = False  # whether every other column is wanted too
     skips_bad_rows: bool = False
     max_rows: int | None = None
+
+    @property
+    def needed(self) -> list[str]:
+        """The columns that a table must have."""
+        return [*self.columns, *self.labels.values()]
 
 
 def plain_name(name: str) -> str:

@@ -1,26 +1,33 @@
 """Reads a user's file of examples, as the options describe it."""
 
 from pathlib import Path
+from typing import Any
 
-from mc2_tasks.core.examples import AnnotatedExample, Example
+from mc2_tasks.core.examples import AnnotatedExample, Example, filled_fields
 from mc2_tasks.core.spec import FileSpec
-from mc2_tasks.data.files.columns import FileLayout
-from mc2_tasks.data.files.tables import Check, FileRow, read_columns, read_parallel
+from mc2_tasks.data.files.columns import FileLayout, plain_name
+from mc2_tasks.data.files.rows import FileRow
+from mc2_tasks.data.files.tables import Check, read_columns, read_parallel
+
+DATABASE_COLUMN = "db_id"  # Spider's and BIRD's
 
 
 def layout_of(files: FileSpec, scorer: str) -> FileLayout:
-    """Work out the columns of the input, the target and any context, and how to read them."""
+    """Work out the columns of an example's fields, and how to read them."""
     usual = ("input", "target") if files.header else ("1", "2")
     names = files.input_column or usual[0], files.target_column or usual[1]
     context = [files.context_column] if files.context_column else []
+    has_many = files.database and Path(files.database).expanduser().is_dir()
     return FileLayout(
         [*names, *context],
         files.header,
         files.quoting,
         files.encoding,
         may_be_empty=context,
-        json_column=names[1] if scorer in ("auto", "json") else None,
-        takes_string_lists=scorer == "json",
+        optional=[] if "tools" in map(plain_name, [*names, *context]) else ["tools"],
+        scorer=scorer,
+        labels={"database": files.database_column or DATABASE_COLUMN} if has_many else {},
+        takes_chats=not (files.input_column or files.target_column),
         skips_bad_rows=files.bad_rows == "skip",
     )
 
@@ -46,4 +53,12 @@ def read_examples(file: str, layout: FileLayout, check: Check | None = None) -> 
 
 
 def example_of(row: FileRow) -> Example:
-    return AnnotatedExample(*row.texts)
+    return AnnotatedExample(row.texts[0], row.texts[1], **row.further)
+
+
+def as_row(example: Example) -> dict[str, Any]:
+    """Give the columns of a JSON row that is read back as this example."""
+    row = filled_fields(example)
+    if "alternatives" in row:
+        row["target"] = [example.target, *row.pop("alternatives")]
+    return row

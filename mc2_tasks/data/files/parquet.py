@@ -7,6 +7,7 @@ from typing import Any
 
 from mc2_tasks.core.errors import UserError, one_line
 from mc2_tasks.core.files import read_bytes, require_size
+from mc2_tasks.data.files import chats
 from mc2_tasks.data.files.columns import FileLayout, Records, position_of, positions_of
 
 BATCH_ROWS = 256
@@ -39,10 +40,10 @@ def _read(path: Path, layout: FileLayout) -> tuple[dict[str, list[Any]], bool]:
     raw = io.BytesIO(read_bytes(path))
     file = pyarrow.parquet.ParquetFile(raw)
     schema, metadata = file.schema_arrow, file.metadata
-    wanted = [
-        *layout.columns,
-        *(column for column in layout.optional if positions_of(schema.names, column)),
-    ]
+    is_log = layout.takes_chats and chats.is_chat(schema.names)
+    optional = (*layout.optional, *chats.COLUMNS) if is_log else layout.optional
+    wanted = layout.needed[2:] if is_log else layout.needed
+    wanted += (column for column in optional if positions_of(schema.names, column))
     fields = {column: _field_path(schema, column, str(path)) for column in wanted}
     if layout.keeps_all:
         fields |= {name: [name] for name in schema.names if [name] not in fields.values()}

@@ -1,17 +1,16 @@
 """Reads named columns of text from a user's CSV, TSV, Excel, JSON or Parquet file."""
 
 import itertools
-import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.files import read_text
-from mc2_tasks.data.files.columns import Cells, FileLayout, Records, positions_of, value_of
+from mc2_tasks.data.files.columns import Cells, FileLayout, Records, value_of
 from mc2_tasks.data.files.delimited import read_delimited
-from mc2_tasks.data.files.json_rows import as_json, read_json
+from mc2_tasks.data.files.json_rows import read_json
 from mc2_tasks.data.files.parquet import read_parquet
+from mc2_tasks.data.files.rows import FileRow, is_empty, read_row, with_lists
 from mc2_tasks.data.files.sheets import read_workbook
 
 FAULTS_SHOWN = 5
@@ -26,20 +25,6 @@ _READERS: dict[str, Callable[[Path, FileLayout], Records]] = {
 }
 
 
-class FileRow(NamedTuple):
-    """A row that is not blank."""
-
-    where: str  # its file and place, for messages
-    texts: list[str]  # in the layout's columns
-    cells: Cells  # all that were read
-
-    def optional(self, column: str) -> Any:
-        """Read a cell that need not be text. Gives None if it is empty or missing."""
-        names = [name for name, _ in self.cells]
-        value = value_of(self.cells, column, self.where) if positions_of(names, column) else None
-        return None if _is_empty(value) else value
-
-
 # Given all the rows, it makes a function that raises UserError for one that the caller cannot use.
 Check = Callable[[Sequence[FileRow]], Callable[[FileRow], None]]
 
@@ -52,9 +37,13 @@ def read_columns(path: Path, layout: FileLayout, check: Check | None = None) -> 
             f"{path}: the name must end in one of {', '.join(_READERS)}, or that and .gz. "
             "Two text files with one example a line are given as INPUTS+TARGETS."
         )
-    if not layout.header and reader not in (read_delimited, read_workbook):
+    has_only_text = reader in (read_delimited, read_workbook)
+    if not (layout.header or has_only_text):
         raise UserError(f"{path}: header=false is for CSV, TSV and Excel files.")
-    return _rows(str(path), reader(path, layout), layout, check)
+    records = reader(path, layout)
+    return _rows(
+        str(path), with_lists(records, layout) if has_only_text else records, layout, check
+    )
 
 
 def read_parallel(
@@ -64,8 +53,8 @@ def read_parallel(
     tables = [path for path in (inputs, targets) if _suffix(path) in _READERS]
     if tables:
         raise UserError(f"{tables[0]} is a table, not a text file with one example a line.")
-    if len(layout.columns) > 2:
-        raise UserError(f"{inputs} and {targets} are text files, which have no context_column.")
+    if layout.needed[2:]:
+        raise UserError(f"{inputs} and {targets} are text files, which have no further columns.")
     sides = [read_text(path, layout.encoding).rstrip().split("\n") for path in (inputs, targets)]
     if len(sides[0]) != len(sides[1]):
         raise UserError(
@@ -92,7 +81,7 @@ def _rows(file: str, records: Records, layout: FileLayout, check: Check | None) 
     read = [
         _row(f"{file}, {place}", cells, layout)
         for place, cells in records
-        if isinstance(cells, str) or not all(_is_empty(value) for _, value in cells)
+        if isinstance(cells, str) or not all(is_empty(value) for _, value in cells)
     ]
     if check:
         check_row = check([row for row in read if isinstance(row, FileRow)])
@@ -114,9 +103,7 @@ def _row(where: str, cells: Cells | str, layout: FileLayout) -> FileRow | str:
     if isinstance(cells, str):
         return cells
     try:
-        return FileRow(
-            where, [_text_of(cells, name, where, layout) for name in layout.columns], cells
-        )
+        return read_row(where, cells, layout)
     except UserError as fault:
         return str(fault)
 
@@ -138,38 +125,3 @@ def _refuse_or_warn(file: str, faults: Sequence[str], total: int, layout: FileLa
             "Mend them, or give bad_rows=skip to leave them out."
         )
     warn_once(f"{file}: bad rows were skipped, {len(faults)} of {total}:{listed}")
-
-
-def _text_of(cells: Cells, column: str, where: str, layout: FileLayout) -> str:
-    if column in layout.may_be_empty and _is_missing(cells, column):
-        return ""
-    value = value_of(cells, column, where)
-    if _is_empty(value):
-        raise UserError(f"{where}: the {column!r} cell is empty.")
-    if isinstance(value, list | tuple | dict) and column == layout.json_column:
-        is_strings = value and isinstance(value, list) and all(type(v) is str for v in value)
-        if layout.takes_string_lists or not is_strings:
-            return as_json(value)
-    if isinstance(value, list | tuple | dict | bytes):
-        raise UserError(
-            f"{where}: the {column!r} cell holds a list, object or bytes, not text. "
-            f"A name such as {column}.en reaches into an object, and scorer=json takes one as "
-            "the target."
-        )
-    text = json.dumps(value) if isinstance(value, bool) else str(value)
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise UserError(f"{where}: the {column!r} cell holds half a surrogate pair.") from None
-    return text.replace("\r\n", "\n").strip()
-
-
-def _is_missing(cells: Cells, column: str) -> bool:
-    """Tell whether a cell is empty or, as a JSON row's may be, left out."""
-    names = [name for name, _ in cells]
-    is_there = positions_of(names, column) or positions_of(names, column.partition(".")[0])
-    return not is_there or _is_empty(value_of(cells, column, "a row"))
-
-
-def _is_empty(value: object) -> bool:
-    return value is None or value != value or not str(value).strip()  # NaN differs from itself

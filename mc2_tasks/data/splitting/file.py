@@ -8,14 +8,13 @@ from typing import Any
 
 from mc2_tasks.core.errors import excerpt
 from mc2_tasks.core.examples import Example
-from mc2_tasks.core.primitives import RULES
 from mc2_tasks.core.spec import RunSpec
-from mc2_tasks.data.benchmarks.custom import testability
+from mc2_tasks.data.benchmarks.custom import databases_of, testability
 from mc2_tasks.data.files.examples import layout_of, paths_of, read_rows
+from mc2_tasks.data.scorers import choose_scorer
 from mc2_tasks.data.splitting.folder import COUNT, merge_rows, require_free, write_folder
 from mc2_tasks.data.splitting.splits import MAX_ROWS, CannotSplitError, DataSplit, Recipe, Splitter
 from mc2_tasks.data.targets.structure import AUTO, Analysis
-from mc2_tasks.scoring.choice import choose_scorer
 
 HARDLY_HARDER = 0.1  # a rise in the share of items with an unseen compound
 TOO_FEW = 0.8  # of the test rows that were asked for
@@ -29,6 +28,12 @@ class Written:
     reading: str
     notes: list[str]
 
+    @property
+    def has_fair_compound_split(self) -> bool:
+        """Whether there is a compound split with about as many test items as the random one."""
+        compound, at_random = self.splits.get("compound"), self.splits["random"]
+        return compound is not None and len(compound.test) >= TOO_FEW * len(at_random.test)
+
 
 def split_file(
     file: str,
@@ -41,11 +46,12 @@ def split_file(
     """Write a folder with each kind of split that the rows allow. Others get a note."""
     require_free(folder, paths_of(file))
     layout = replace(layout_of(spec.files, spec.test.scorer), keeps_all=True, max_rows=MAX_ROWS)
-    check = functools.partial(testability, spec.test.scorer, RULES[spec.pool.primitives])
+    check = functools.partial(testability, spec)
     rows = read_rows(file, layout, check)
     lines, notes = merge_rows(rows, layout.columns), []
     if repeats := len(rows) - len(lines):
-        notes.append(f"Of {len(rows)} rows, {repeats} repeat another. {COUNT} counts them.")
+        fate = "They stay with it" if rows[0].is_chat else f"{COUNT} counts them"
+        notes.append(f"Of {len(rows)} rows, {repeats} repeat another. {fate}.")
     del rows  # they take more memory than all the rest
     splitter, splits, faults = Splitter(lines, reading), {}, {}
     for kind in kinds:
@@ -55,7 +61,7 @@ def split_file(
             faults[str(error)] = error
     if not splits:
         raise next(iter(faults.values()))
-    scorer = choose_scorer(spec.test.scorer, (example.target for example in lines))
+    scorer, _ = choose_scorer(spec.test.scorer, list(lines), databases_of(spec.files))
     notes.append(f"Replies will be compared with the targets by scorer={scorer}.")
     kept = write_folder(folder, splits, lines, splitter, recipe, spec.with_values(scorer=scorer))
     if kept:

@@ -2,22 +2,22 @@
 
 import itertools
 import json
+import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from mc2_tasks.core.errors import UserError, require_format
-from mc2_tasks.core.examples import Example, fingerprint
+from mc2_tasks.core.examples import Example, fingerprint, tidied
 from mc2_tasks.core.files import is_litter, read_json_values, write_whole
 from mc2_tasks.core.ownership import MANIFEST, is_replaceable, manifest_of, refusal
-from mc2_tasks.core.primitives import collapse_whitespace
 from mc2_tasks.core.spec import RunSpec
 from mc2_tasks.data.files.columns import plain_name, positions_of
-from mc2_tasks.data.files.examples import example_of
+from mc2_tasks.data.files.examples import as_row, example_of
 from mc2_tasks.data.files.json_rows import as_json
-from mc2_tasks.data.files.tables import FileRow
+from mc2_tasks.data.files.rows import FileRow
 from mc2_tasks.data.splitting.splits import KINDS, DataSplit, Recipe, Splitter
 from mc2_tasks.data.targets.readings import READINGS
 from mc2_tasks.data.targets.structure import AUTO
@@ -38,13 +38,21 @@ class Origin:
     reading: str = AUTO
     context_column: str | None = None
     scorer: str = "auto"
+    database: str | None = None
+    database_column: str | None = None
 
 
 def merge_rows(rows: Sequence[FileRow], columns: Sequence[str]) -> dict[Example, str]:
-    """Each distinct example, and its line of JSON. `columns` has the input's and the target's."""
-    others = defaultdict(list)
+    """Give each distinct example its JSON lines. `columns` has the input's and the target's.
+
+    A conversation stays as it came, with any repeats: fine-tuning services refuse further keys.
+    """
+    others, chats = defaultdict(list), defaultdict(list)
     for row in rows:
-        example, names = example_of(row), [name for name, _ in row.cells]
+        example, names = tidied(example_of(row)), [name for name, _ in row.cells]
+        if row.is_chat:
+            chats[example].append(as_json(tuple(row.cells)))
+            continue
         renamed = {at for column in columns[:2] for at in positions_of(names, column)}
         kept = sorted(
             (
@@ -54,14 +62,16 @@ def merge_rows(rows: Sequence[FileRow], columns: Sequence[str]) -> dict[Example,
             ),
             key=lambda cell: cell[0],
         )
-        tidy = replace(example, input=collapse_whitespace(example.input))
-        others[tidy].append(as_json(tuple(cell for cell in kept if cell[0] or cell[1])))
+        others[example].append(as_json(tuple(cell for cell in kept if cell[0] or cell[1])))
     lines = {}
     for example, repeats in others.items():
-        own = as_json({"input": example.input, "target": example.target, COUNT: len(repeats)})
+        target = as_row(example)["target"]
+        own = as_json({"input": example.input, "target": target, COUNT: len(repeats)})
         first, *rest = sorted(repeats)  # so that the order of the rows makes no difference
         merged = f'"{MERGED}": [{", ".join(rest)}]' if set(rest) - {first} else ""
         lines[example] = "{" + ", ".join(filter(None, (own[1:-1], first[1:-1], merged))) + "}"
+    for example, repeats in chats.items():
+        lines[example] = "\n".join(filter(None, [lines.get(example), *sorted(repeats)]))
     return lines
 
 
@@ -111,11 +121,15 @@ def write_folder(
 
     Returns the new place of an earlier split, if it had to be kept since it may have been edited.
     """
+    given, folder = spec.files, folder.resolve()
+    database = given.database and Path(given.database).expanduser().resolve()
     record = {
         "format": SPLIT_FORMAT,
         "rows": fingerprint(splitter.examples),
         "reading": splitter.analysis.reading,
-        "context_column": spec.files.context_column and _free_name(spec.files.context_column),
+        "context_column": given.context_column and _free_name(given.context_column),
+        "database": database and Path(os.path.relpath(database, folder)).as_posix(),
+        "database_column": given.database_column,
         "scorer": spec.test.scorer,
         **asdict(recipe),
         "splits": {
@@ -130,7 +144,7 @@ def write_folder(
     }
     files[RECORD] = f"{json.dumps(record, indent=2)}\n".encode()
     files[MANIFEST] = manifest_of(files)
-    folder, kept = folder.resolve(), None
+    kept = None
     if _is_unlisted_split(folder):
         places = (folder.with_name(f"{folder.name}.earlier-{n}") for n in itertools.count(1))
         kept = next(place for place in places if not place.exists())
@@ -163,8 +177,10 @@ def origin_of(folder: Path) -> Origin:
         ((_, record),) = read_json_values(path)
         require_format(record["format"], SPLIT_FORMAT)
         reading = record["reading"] if record["reading"] in READINGS else AUTO
-        return Origin(
-            name, record["rows"], reading, record["context_column"], record.get("scorer", "auto")
-        )
+        database = record.get("database") and os.path.normpath(folder.parent / record["database"])
+        scoring = record.get("scorer", "auto"), database, record.get("database_column")
+        if ":" in scoring[0]:  # a file that names code must not be enough to run it
+            raise ValueError("its scorer names a Python file")
+        return Origin(name, record["rows"], reading, record["context_column"], *scoring)
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(f"{path} cannot be used: {error}") from None

@@ -1,6 +1,7 @@
 """The ways to read a target as a tree. Each raises ValueError for a target in another language."""
 
 import ast
+import contextlib
 import functools
 import itertools
 import json
@@ -11,7 +12,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mc2_tasks.data.targets.terms import Term, parse_program
-from mc2_tasks.scoring import sql
+from mc2_tasks.prompts.tools import as_text
+from mc2_tasks.scoring import calls, sql
 from mc2_tasks.scoring.syntax import MalformedError
 
 LITERAL = Term("_")  # stands for any name, number or quoted text
@@ -115,11 +117,16 @@ def _read_json(target: str) -> Term:
             return Term(value[key], parts(others[0]))
         return Term("{}", parts(value))
 
+    if target.startswith(calls.OPEN) or '"arguments": "' in target:
+        with contextlib.suppress(MalformedError):
+            target = as_text(target)
     return node(json.loads(target))
 
 
 def _read_sql(target: str) -> Term:
     from sqlglot import exp
+
+    from mc2_tasks.scoring.sql_names import double_quoted_values
 
     def node(part: Any) -> Term:
         if isinstance(part, exp.Literal) or (isinstance(part, exp.Column) and is_value(part)):
@@ -140,7 +147,7 @@ def _read_sql(target: str) -> Term:
     except MalformedError:
         raise ValueError("not SQL") from None
     values = {
-        start for statement in statements for start in sql.double_quoted_values(statement, target)
+        start for statement in statements for start in double_quoted_values(statement, target)
     }
     first, *others = map(node, statements)
     return Term(";", (first, *others)) if others else first

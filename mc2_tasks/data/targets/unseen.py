@@ -8,7 +8,7 @@ from mc2_tasks.core.examples import Example, fingerprint
 from mc2_tasks.core.pool import Pool
 from mc2_tasks.data.targets.structure import analyse, unseen_compounds
 
-STRUCTURE_VERSION = 1  # raise it when a reading gives other compounds
+STRUCTURE_VERSION = 2  # raise it when a reading gives other compounds
 
 
 def unseen_in(pool: Pool, tested: Sequence[Example], reading: str) -> list[list[str]]:

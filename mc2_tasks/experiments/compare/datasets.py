@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,8 @@ from mc2_tasks.data.splitting.file import Written, split_file
 from mc2_tasks.data.splitting.folder import PARTS, kinds_in
 from mc2_tasks.data.splitting.splits import Recipe
 from mc2_tasks.tasks.catalogue import split_groups, split_of
+
+ONLY_RANDOM = "So no useful compound split can be made, and only the random one is used."
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,8 @@ def find_datasets(
         elif name in split_groups():
             yield from map(Dataset, split_groups()[name])
         elif path.is_dir():
-            for kind in kinds_in(path) or [path]:
-                yield Dataset(custom.NAME, {"data": str(kind)})
+            for split in kinds_in(path) or [path]:
+                yield Dataset(custom.NAME, {"data": str(split)})
         elif first.is_file():
             stem = re.split(r"(?<=.)\.", first.name)[0]
             if files.setdefault(stem, name) != name:
@@ -55,10 +57,14 @@ def find_datasets(
             folder = output / "splits" / stem
             folder.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(folder.parent / ".lock"):  # a launcher's processes all come this way
-                on_split(
-                    split_file(name, folder, ("random", "compound"), Recipe(), spec_of(options))
+                written = split_file(
+                    name, folder, ("random", "compound"), Recipe(), spec_of(options)
                 )
-            for kind in kinds_in(folder):  # which records its own name for any context column
-                yield Dataset(custom.NAME, {"data": str(kind), "context_column": None})
+            kinds = ["random", "compound"] if written.has_fair_compound_split else ["random"]
+            on_split(
+                written if kinds[1:] else replace(written, notes=[*written.notes, ONLY_RANDOM])
+            )
+            for kind in kinds:  # whose folder records its own name for any context column
+                yield Dataset(custom.NAME, {"data": str(folder / kind), "context_column": None})
         else:
             raise UserError(f"{name} is no file, folder or split. `mc2 list` shows the splits.")

@@ -58,9 +58,14 @@ class Backend:
         return cls(arguments, model)
 
     @property
+    def is_ours(self) -> bool:
+        """Whether it is `--model api`, which needs none of the guards against lm-eval's APIs."""
+        return hasattr(self.model, "endpoint")
+
+    @property
     def address(self) -> str:
         """The end of an API's path, such as `chat/completions`. Empty for any other backend."""
-        if hasattr(self.model, "endpoint"):  # our own backend, which needs none of these guards
+        if self.is_ours:
             return ""
         url = str(getattr(self.model, "base_url", None) or self.arguments.get("base_url", ""))
         return "".join(re.findall(r"/(chat/completions|completions|messages)\b", url)[-1:])

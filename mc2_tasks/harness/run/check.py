@@ -29,6 +29,7 @@ from mc2_tasks.prompts.format import (
     instruction_in_user_turn,
 )
 from mc2_tasks.prompts.tokens import TokenCounter
+from mc2_tasks.prompts.tools import TOOLS
 from mc2_tasks.scoring.thinking import Thinking, has_thinking, opens_thinking, visible_part
 
 _PUNCTUATED = " (WALK LEFT) * 2 ; cat ( x _ 12 ) . ?x0 a ns:film"  # where pre-tokenizers differ
@@ -62,14 +63,28 @@ class Finding:
 
 def require_sound(model: Any, longest: Messages, settings: Mapping[str, Any]) -> None:
     """Probe the server behind our own backend, and refuse one that would give a wrong score."""
-    given = {name: value for name, value in settings.items() if name != "until"}
+    given = {name: value for name, value in settings.items() if name not in ("until", TOOLS)}
     prober = Prober(ModelFlags(API, {}, given, apply_chat_template=True), model)
     spec = spec_of({"instruction_role": "system" if longest[0]["role"] == "system" else "user"})
-    findings = check(prober, spec, [(longest, room_of(prober, 256), "this run")])
+    tools = settings.get(TOOLS, "")
+    prompt = extended(longest, tools), room_of(prober, 256), "this run"
+    findings = [*check(prober, spec, [prompt]), *(_tools(prober, longest, tools) if tools else ())]
     problems = [f"{f.check}: {f.text}. {f.remedy}" for f in findings if f.status is Status.PROBLEM]
     if problems:
         heading = "this server would give a wrong score, so no item was sent."
         raise UserError("\n".join([heading, *problems]))
+
+
+def _tools(prober: Prober, messages: Messages, tools: str) -> Iterator[Finding]:
+    """Find a server that refuses tools, or that never shows them to its model."""
+    remedy = "Give mc2_native_tools=false in --metadata, to list them in the prompt's text."
+    try:
+        without, given = (prober.ask(messages[-1:], 16, **more) for more in ({}, {TOOLS: tools}))
+    except RefusedError as error:
+        yield Finding("tools", Status.PROBLEM, f"refused: {error}", remedy)
+        return
+    if given.prompt_tokens and given.prompt_tokens == without.prompt_tokens:
+        yield Finding("tools", Status.PROBLEM, "the server does not show them to the model", remedy)
 
 
 def check(prober: Prober, spec: RunSpec, longest: Iterable[Longest]) -> Iterator[Finding]:

@@ -8,6 +8,7 @@ from typing import Any
 from lm_eval.tasks._yaml_loader import load_yaml
 
 from mc2_tasks.core.errors import UserError, warn_once
+from mc2_tasks.core.examples import Example
 from mc2_tasks.core.folders import task_configs_dir
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.options import METADATA_PREFIX, Options, options_from_metadata, spec_of
@@ -15,8 +16,9 @@ from mc2_tasks.core.spec import RunSpec
 from mc2_tasks.harness.task.documents import Document
 from mc2_tasks.harness.task.filters import CanonicalFilter, process_results
 from mc2_tasks.prompts.format import ROOM_NAMES, AnswerRoom, stops
+from mc2_tasks.scoring.execution.judge import EMPTY_MATCH
+from mc2_tasks.scoring.scorer import Grade
 from mc2_tasks.selection.strategy import Plugins
-from mc2_tasks.tasks.grading import Grade
 from mc2_tasks.tasks.plan import Plan
 from mc2_tasks.tasks.source import Source, split_source
 
@@ -87,7 +89,16 @@ def split_config(config: Config, plan: Plan, score: Callable[[Document, str], Gr
         }
         for chain in config["filter_list"]
     ]
-    ours = {"description": plan.source.heading, "process_results": process_results}
+    ours = {
+        "description": plan.source.form.heading(Example("", "")),
+        "process_results": process_results,
+    }
+    judge = plan.source.data.benchmark and plan.source.data.benchmark.judge
+    further = [
+        {"metric": name, "aggregation": "mean", "higher_is_better": name != EMPTY_MATCH}
+        for name in (judge.metrics if judge else ())
+    ]
+    config["metric_list"] = [*config["metric_list"], *further]
     return config | ours | {"filter_list": filters}
 
 

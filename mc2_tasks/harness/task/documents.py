@@ -50,14 +50,15 @@ class SplitDocuments:
                 shown = self._relabelling.of(item)(item.example)
                 plain = {"plain": examples.shown_fields(item.example)}
             documents.append({"id": item.id, **self.document_of(shown), **plain})
-        return documents
+        # A table has only the columns of its first row.
+        blank = {name: type(value)() for doc in documents for name, value in doc.items()}
+        return [blank | document for document in documents]
 
     def item_of(self, doc: Document) -> Item:
         """From the document's own text, which a YAML's `process_docs` may have changed."""
         doc, loaded = doc | doc.get("plain", {}), self._items.get(doc.get("id", ""))
-        fields = (doc.get(name, "") for name in ("input", "target", "context", "case"))
         own = loaded.demonstrations if loaded else None
-        return Item(doc.get("id", ""), AnnotatedExample(*fields), own)
+        return Item(doc.get("id", ""), examples.example_from(doc), own)
 
     def document_of(self, example: Example) -> Document:
         return {"input": example.input, "target": example.target, **examples.filled_fields(example)}

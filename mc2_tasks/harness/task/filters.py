@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from lm_eval.api.filter import Filter
 
 from mc2_tasks.harness.task.documents import Document
-from mc2_tasks.tasks.grading import Grade, item_metrics
+from mc2_tasks.scoring.scorer import Grade
+from mc2_tasks.tasks.grading import item_metrics
 
 
 class Filtered(str):

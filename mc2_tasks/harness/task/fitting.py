@@ -1,8 +1,9 @@
 """Fits a task's requests to the evaluated model, and refuses a run whose score would be wrong."""
 
+import functools
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lm_eval.api.instance import Instance
@@ -10,6 +11,7 @@ from lm_eval.api.model import CachingLM
 from lm_eval.api.task import ConfigurableTask
 
 from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.examples import annotated, example_from
 from mc2_tasks.harness.backends.backend import Backend
 from mc2_tasks.harness.backends.chat import (
     Template,
@@ -21,7 +23,7 @@ from mc2_tasks.harness.backends.identity import require_own_cache
 from mc2_tasks.harness.backends.reasoning import require_finished_thoughts, require_no_thinking
 from mc2_tasks.harness.task import likelihood
 from mc2_tasks.harness.task.config import generation_settings
-from mc2_tasks.prompts.format import ROOM_NAMES
+from mc2_tasks.prompts.format import ROOM_NAMES, PromptFormat
 from mc2_tasks.tasks.plan import Plan
 
 
@@ -40,6 +42,15 @@ class Fitting:
     @property
     def _is_likelihood(self) -> bool:
         return self.plan.spec.test.mode == "likelihood"
+
+    @functools.cached_property
+    def form(self) -> PromptFormat:
+        """The split's format, which leaves tools to our own backend if that is the model's."""
+        is_offered = self.is_split and any(
+            annotated(item.example).tools for item in self.plan.items
+        )
+        is_native = self.backend.is_ours and self.plan.spec.prompt.native_tools and is_offered
+        return replace(self.plan.source.form, sends_tools=is_native)
 
     def adapt(self, chat_template: Template | None = None, **run: Any) -> Template | None:
         """Check the backend and set the task up for it. Returns the chat template to use."""
@@ -60,7 +71,11 @@ class Fitting:
                     config.generation_kwargs, self.set_by_user, self.plan.source, chat=is_chat
                 )
             self.signed["temperature"] = backend.forced_temperature(config.generation_kwargs)
-        if chat_template is None or not (config.description or run.get("system_instruction")):
+        self.signed["native_tools"] = "true" if self.form.sends_tools else None
+        headings = (self.form.heading(item.example) for item in self.plan.items if self.is_split)
+        if not (
+            chat_template and (config.description or run.get("system_instruction") or any(headings))
+        ):
             return chat_template
         template = deliver_instruction(chat_template, self.plan.spec.prompt.instruction_role)
         self.signed["instruction_role"] = None if template is chat_template else "user"
@@ -80,6 +95,10 @@ class Fitting:
         if self.is_split and not (self._is_likelihood or has_room):
             golds = [request.doc["target"] for request in requests]
             backend.require_room(config.task, golds, config.generation_kwargs["max_gen_toks"])
+        benchmark = self.plan.source.data.benchmark
+        if benchmark and benchmark.judge and not self._is_likelihood:
+            for request in requests:  # which fetches any database
+                benchmark.scorer.check(example_from(request.doc))
         backend.require_fit(config.task, requests)
         if isinstance(model, CachingLM):
             is_trusted = self.plan.spec.model.same_model

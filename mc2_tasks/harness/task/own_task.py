@@ -14,8 +14,7 @@ from mc2_tasks.core.examples import Example, Item
 from mc2_tasks.core.spec import RunSpec
 from mc2_tasks.harness.task.documents import Document, Documents, TaskData
 from mc2_tasks.prompts.format import Messages
-from mc2_tasks.scoring.scorer import Answer
-from mc2_tasks.tasks.grading import Grade
+from mc2_tasks.scoring.scorer import Answer, Grade
 from mc2_tasks.tasks.source import Source
 from mc2_tasks.tasks.versions import SELECTION_VERSION
 

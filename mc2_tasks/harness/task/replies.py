@@ -36,7 +36,8 @@ def texts_of(request: Instance) -> list[str]:
 def _lost_thinking(reply: object) -> bool:
     if not isinstance(reply, Reply) or reply.completion.ending == "refused":
         return False
-    return visible_part(reply.completion.text)[0] != reply.completion.text
+    text = reply.completion.text
+    return visible_part(text)[0] != text and not reply.completion.tool_calls
 
 
 def answer_notes(

@@ -13,7 +13,7 @@ from lm_eval.api.metrics import mean
 from lm_eval.api.task import ConfigurableTask
 
 from mc2_tasks.core.errors import UserError, warn_once
-from mc2_tasks.core.examples import Item
+from mc2_tasks.core.examples import Item, example_from
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.options import as_metadata, unusual_options
 from mc2_tasks.core.primitives import RULES
@@ -32,12 +32,12 @@ from mc2_tasks.harness.task.documents import NOTES, Document, Documents, SplitDo
 from mc2_tasks.harness.task.fitting import Fitting
 from mc2_tasks.harness.task.own_task import TaskLayout, task_source
 from mc2_tasks.harness.task.sampler import SelectionSampler
+from mc2_tasks.prompts.tools import TOOLS
 from mc2_tasks.results.completions import Completion, summary
 from mc2_tasks.results.replay import prepared
 from mc2_tasks.scoring.extraction import UNFINISHED
-from mc2_tasks.scoring.scorer import MAJORITY
+from mc2_tasks.scoring.scorer import MAJORITY, Grade
 from mc2_tasks.scoring.thinking import unopened_end
-from mc2_tasks.tasks.grading import Grade
 from mc2_tasks.tasks.notices import log_prompts, log_repeats, log_replies
 from mc2_tasks.tasks.plan import Plan
 
@@ -176,15 +176,19 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         return prompt
 
     def resolve_field(self, doc: Document, field: str | None = None) -> Any:
-        """Keep a split's instruction as the user's text. lm-eval would read it as a template."""
-        return field if self._split else super().resolve_field(doc, field)
+        """Give a split's document its own heading, as text. lm-eval would read it as a template."""
+        if not self._split:
+            return super().resolve_field(doc, field)
+        is_heading = field == self.config.description
+        return self._fitting.form.heading(example_from(doc)) if is_heading else field
 
     def construct_requests(self, doc: Document, ctx: Any, **kwargs: Any) -> Any:
         """lm-eval's own `loglikelihood` request would have the bare gold."""
         if not self._is_likelihood:
-            return repeats.seeded(
-                super().construct_requests(doc, ctx, **kwargs), self._fitting.backend
-            )
+            request = super().construct_requests(doc, ctx, **kwargs)
+            if self._fitting.form.sends_tools and doc.get("tools"):
+                request.args[1][TOOLS] = doc["tools"]
+            return repeats.seeded(request, self._fitting.backend)
         gold = likelihood.gold_of(self, doc)
         return [
             Instance("loglikelihood", doc, (ctx, gold.join(affixes)), number, kwargs["metadata"])

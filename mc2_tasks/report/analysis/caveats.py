@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from mc2_tasks.results.metrics import EMPTY, EXECUTED
 from mc2_tasks.results.runs import Run
 
 
@@ -13,6 +14,12 @@ def caveats(cells: Sequence[tuple[str, Run]]) -> Iterator[str]:
             yield f"{name}: {run.flaw}, so this score gets no rank and passes no gate."
         elif run.refused:
             yield f"{name}: the service refused {run.refused} of its requests, which score 0."
+    if empty := [run for run in runs if run.scores.get(EMPTY)]:
+        count, right = (round(sum(r.scores[m] * r.items for r in empty)) for m in (EMPTY, EXECUTED))
+        yield (
+            f"In {len(empty)} of {len(runs)} cells some answers are right only in that they, like "
+            f"their golds, give no rows: {count} of {right} right answers."
+        )
     if rescored := sum(run.is_rescored for run in runs):
         yield (
             f"{rescored} of {len(runs)} cells are from an earlier task version. Their logged "

@@ -35,7 +35,7 @@ def find_gaps(board: Board, metric_name: str | None) -> list[Gap]:
             names[row.without(Role.SEED)] = board.setting(row, Role.SEED)
 
     def peers(row: Row, column: Column) -> object:
-        tested = [field for field in column.tested if field[0] != "items"]
+        tested = [field for field in column.tested if field[0] not in ("items", "database")]
         return row, pooled[row, column][0].rows, *tested
 
     # Of several runs on the random split, such as under two limits, the largest.

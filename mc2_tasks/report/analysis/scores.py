@@ -9,13 +9,16 @@ from mc2_tasks.report.statistics import intervals
 from mc2_tasks.report.statistics.intervals import interval, interval_of, t_interval
 from mc2_tasks.report.statistics.paired import ByCluster, Mean, Paired
 from mc2_tasks.results.logs import Log
-from mc2_tasks.results.metrics import EXACT_MATCH, WELL_FORMED, Metric
+from mc2_tasks.results.metrics import EMPTY, EXACT_MATCH, EXECUTED, WELL_FORMED, Metric
 from mc2_tasks.results.runs import Run
 from mc2_tasks.scoring.likelihood import GREEDY_MATCH
 from mc2_tasks.scoring.scorer import MAJORITY
 
 # The metrics that are 0 or 1 on each item, unless they are a mean over `repeats`.
-_RIGHT_OR_WRONG = (MAJORITY, EXACT_MATCH.name, GREEDY_MATCH, "acc", "acc_norm", WELL_FORMED.name)
+_RIGHT_OR_WRONG = (
+    *(MAJORITY, EXACT_MATCH.name, GREEDY_MATCH, "acc", "acc_norm"),
+    *(WELL_FORMED.name, EXECUTED.name, EMPTY.name),
+)
 
 
 def bounds_of(run: Run, metric: Metric) -> tuple[float, float] | None:

@@ -24,6 +24,7 @@ _PROMPT_FIELDS = {
     "system",
     "input",
     "instructions",
+    "tools",
     "contents",
     "systemInstruction",
 }

@@ -32,6 +32,7 @@ from mc2_tasks.harness.backends.identity import PROBE, PROBE_TOKENS, name_of
 from mc2_tasks.harness.backends.store import ReplyStore
 from mc2_tasks.harness.run.check import require_sound
 from mc2_tasks.prompts.format import THINKING_TOKENS, AnswerRoom, Messages, unpack
+from mc2_tasks.prompts.tools import TOOLS
 from mc2_tasks.results.completions import Completion, Reply, Usage
 from mc2_tasks.scoring.thinking import has_thinking, visible_part
 
@@ -239,7 +240,7 @@ class ApiModel(LM):  # type: ignore[misc]
         )
         had_room = self._thinks or not isinstance(answer_room, AnswerRoom)
         first = await attempt()
-        is_hidden = first.ending == "length" and not first.text.strip()
+        is_hidden = first.ending == "length" and not (first.text.strip() or first.tool_calls)
         has_thought = bool(
             is_hidden or first.thinking or first.usage.thinking_tokens or has_thinking(first.text)
         )
@@ -267,11 +268,14 @@ def _questions(requests: Sequence[Instance]) -> list[Question]:
 
 
 def _reply(completion: Completion, question: Question) -> Reply:
-    """Drop the thinking, and cut the rest at the task's stops."""
+    """Drop the thinking, and cut the rest at the task's stops. Calls of tools become JSON."""
     text = "" if completion.ending == "refused" else visible_part(completion.text)[0]
     stops = question.settings.get("until") or ()
     for stop in filter(None, [stops] if isinstance(stops, str) else stops):
         text = text.partition(stop)[0]
+    if completion.tool_calls and TOOLS in question.settings:
+        calls = [{**call, "arguments": call["arguments"] or {}} for call in completion.tool_calls]
+        text = json.dumps(calls, ensure_ascii=False)
     reply = Reply(text)
     reply.completion = completion
     return reply
@@ -282,4 +286,5 @@ def _thinks_by_default(model: Model) -> bool:
 
 
 def _length(question: Question) -> int:
-    return len(str(question.messages)) + 4 * int(question.settings.get("max_gen_toks", 0))
+    shown = f"{question.messages}{question.settings.get(TOOLS, '')}"
+    return len(shown) + 4 * int(question.settings.get("max_gen_toks", 0))

@@ -1,9 +1,10 @@
 """Asks a service for one reply, and tells an answer from a refusal and from a failure."""
 
 import contextlib
+import json
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +13,15 @@ from lm_eval.models.utils import normalize_gen_kwargs
 from pydantic_ai import exceptions as errors
 from pydantic_ai import messages as parts
 from pydantic_ai.direct import model_request
-from pydantic_ai.models import Model
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.tools import ToolDefinition
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.harness.backends.api.connection import LAST_SENT, Endpoint
 from mc2_tasks.harness.backends.api.pacing import PassingError
 from mc2_tasks.harness.backends.server import RefusedError
 from mc2_tasks.prompts.format import Messages
+from mc2_tasks.prompts.tools import TOOLS, with_call_turns
 from mc2_tasks.results.completions import Completion, Usage
 from mc2_tasks.results.secrets import without_keys
 from mc2_tasks.scoring.thinking import has_thinking
@@ -54,10 +57,14 @@ class Service:
 
         Raises PassingError if it is worth sending again, and RefusedError if the run must stop.
         """
-        settings = self._settings(model, given)
+        settings, tools = self._settings(model, given), _offered(given.get(TOOLS, "[]"))
+        history = _as_history(list(with_call_turns(messages)) if tools else messages)
+        offer = ModelRequestParameters(function_tools=tools)
         LAST_SENT.set(settings)  # for the few providers that do not speak HTTP through our client
         try:
-            response = await model_request(model, _as_history(messages), model_settings=settings)
+            response = await model_request(
+                model, history, model_settings=settings, model_request_parameters=offer
+            )
         except errors.ContentFilterError as error:
             return self._refusal(error)
         except errors.UnsupportedSettingWarning as error:
@@ -80,6 +87,7 @@ class Service:
         """Translate lm-eval's settings. Any that pydantic-ai lacks go straight into the body."""
         own: dict[str, Any] = dict(normalize_gen_kwargs(dict(given)))
         room = own.pop("max_gen_toks")
+        own.pop(TOOLS, None)
         del own["do_sample"]  # a service goes by the temperature alone
         del own["until"]  # a stop would fire inside thinking, and some models refuse any
         if own.get("temperature") == 0 and not self.takes_temperature:
@@ -180,18 +188,42 @@ def strict_settings() -> Iterator[None]:
         yield
 
 
-def _as_history(messages: Messages) -> list[parts.ModelMessage]:
+def _offered(tools: str) -> list[ToolDefinition]:
+    return [
+        ToolDefinition(
+            name=tool["name"],
+            description=tool.get("description"),
+            parameters_json_schema=tool.get("parameters") or {"type": "object", "properties": {}},
+            strict=bool(
+                tool.get("strict")
+            ),  # or else pydantic-ai would decide, and edit the schema
+        )
+        for tool in json.loads(tools)
+    ]
+
+
+def _as_history(messages: Sequence[Mapping[str, Any]]) -> list[parts.ModelMessage]:
     if messages[-1]["role"] != "user":
         raise UserError("--model api cannot go on from the start of an answer: remove gen_prefix.")
     history: list[parts.ModelMessage] = []
     waiting: list[parts.ModelRequestPart] = []
+    called: dict[str, parts.ToolCallPart] = {}
     for message in messages:
         if message["role"] == "assistant":
-            history += (
-                parts.ModelRequest(waiting),
-                parts.ModelResponse([parts.TextPart(message["content"])]),
-            )
+            called = {
+                call["id"]: parts.ToolCallPart(
+                    call["function"]["name"], call["function"]["arguments"], tool_call_id=call["id"]
+                )
+                for call in message.get("tool_calls", ())
+            }
+            said: list[Any] = [*called.values()] or [parts.TextPart(message["content"])]
+            history += (parts.ModelRequest(waiting), parts.ModelResponse(said))
             waiting = []
+        elif message["role"] == "tool":
+            call = called[message["tool_call_id"]]
+            waiting.append(
+                parts.ToolReturnPart(call.tool_name, message["content"], call.tool_call_id)
+            )
         elif message["role"] == "system":
             waiting.append(parts.SystemPromptPart(message["content"]))
         else:

@@ -146,7 +146,7 @@ def _leads(ranking: Ranking) -> dict[str, Any]:
 
 
 def _syntax(run: Run) -> Syntax:
-    return all_syntaxes().get(run.spec.test.scorer, text.SYNTAX)
+    return all_syntaxes().get(run.spec.test.scorer.partition("+")[0], text.SYNTAX)
 
 
 def _items(run: Run, log: Log) -> list[list[str]]:

@@ -1,0 +1,1 @@
+"""Scores SQL by running it on a SQLite database."""
