@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from mc2_tasks.core.errors import UserError, require_format
 from mc2_tasks.core.examples import AnnotatedExample, context_of
 from mc2_tasks.selection.legacy import with_old_defaults
@@ -46,23 +48,49 @@ class FewShot(Teleprompter):  # type: ignore[misc]
         target_key: str | None = None,
         **options: Any,
     ) -> None:
-        examples = list(trainset)
-        try:
-            inputs = sorted({key for example in examples for key in example.inputs().keys()})  # noqa: SIM118
-        except (AttributeError, ValueError):
-            raise UserError("each example must be a dspy.Example(...).with_inputs(...).") from None
-        self._state = {
-            "format": STATE_FORMAT,
-            "examples": [example.toDict() for example in examples],
-            "inputs": inputs,
-            "input_key": input_key,
-            "target_key": target_key,
-            "options": {"method": method, "k": k, "allow_same_input": True, **options},
-        }
+        self._trainset, self._keys = (
+            _checked(trainset),
+            {"input_key": input_key, "target_key": target_key},
+        )
+        self._options = {"method": method, "k": k, "allow_same_input": True, **options}
 
-    def compile(self, student: Any) -> Any:
-        """Make a program that calls a copy of `student`. It is saved like any other."""
-        return _Program(student.deepcopy(), _Examples(self._state))
+    def compile(
+        self, student: Any, *, teacher: Any = None, trainset: Iterable[Any] | None = None
+    ) -> Any:
+        """Make a program that calls a copy of `student`. It is saved like any other.
+
+        Args:
+            student: The program to give demonstrations to.
+            teacher: A program that is run once on each example, to fill in the outputs that the
+                example lacks, such as its reasoning. It counts only where it gives those it has.
+            trainset: Examples in place of those given before.
+        """
+        examples = self._trainset if trainset is None else _checked(trainset)
+        inputs = sorted({key for example in examples for key in example.inputs().keys()})  # noqa: SIM118
+        records = [example.toDict() for example in examples]
+        labelled = sorted({key for record in records for key in record}.difference(inputs))
+        if teacher is not None:
+            records = [_completed(example, teacher) for example in examples]
+        state: dict[str, Any] = {"format": STATE_FORMAT, "examples": records, **self._keys}
+        state |= {"inputs": inputs, "outputs": labelled, "options": self._options}
+        return _Program(student.deepcopy(), _Examples(state))
+
+
+def _checked(trainset: Iterable[Any]) -> list[Any]:
+    examples = list(trainset)
+    try:
+        for example in examples:
+            example.inputs()
+    except (AttributeError, ValueError):
+        raise UserError("each example must be a dspy.Example(...).with_inputs(...).") from None
+    return examples
+
+
+def _completed(example: Any, teacher: Any) -> dict[str, Any]:
+    """Add the teacher's outputs to an example, unless the teacher gets its labels wrong."""
+    said, record = teacher(**example.inputs()).toDict(), example.toDict()
+    agrees = all(said[key] == record[key] for key in said.keys() & record.keys())
+    return dict(said | record if agrees else record)
 
 
 class _Examples(Parameter):  # type: ignore[misc]
@@ -77,7 +105,7 @@ class _Examples(Parameter):  # type: ignore[misc]
     def dump_state(self, json_mode: bool = True) -> dict[str, Any]:
         if json_mode and any(map(callable, self._state["options"].values())):
             raise UserError("JSON cannot hold your function: save with save_program=True.")
-        return self._state
+        return dict(to_jsonable_python(self._state, fallback=str)) if json_mode else self._state
 
     def load_state(self, state: Mapping[str, Any]) -> None:
         require_format(state["format"], STATE_FORMAT)
@@ -89,7 +117,8 @@ class _Examples(Parameter):  # type: ignore[misc]
             }
         self._state, pool = dict(state), []
         for number, record in enumerate(state["examples"]):
-            outputs = sorted(record.keys() - state["inputs"])
+            outputs = [key for key in state.get("outputs", ()) if key in record]
+            outputs = outputs or sorted(record.keys() - state["inputs"])
             target = _text(record, [state["target_key"]] if state["target_key"] else outputs)
             pool.append(AnnotatedExample(self._input_of(record), target, context=str(number)))
         self._selector = Selector(pool, **state["options"])
@@ -115,7 +144,12 @@ def _text(fields: Mapping[str, Any], keys: Sequence[str]) -> str:
         wanted = ", ".join(keys) or "an input and an output"
         raise UserError(f"FewShot needs {wanted}, but got only: {', '.join(fields)}.")
     values = (fields[key] for key in keys)
-    return " ".join(v if isinstance(v, str) else json.dumps(v, default=str) for v in values)
+    return " ".join(v if isinstance(v, str) else _as_json(v) for v in values)
+
+
+def _as_json(value: object) -> str:
+    """Write a field that is not text, in the same way before and after it has been saved."""
+    return json.dumps(to_jsonable_python(value, fallback=str))
 
 
 class _Program(dspy.Module):  # type: ignore[misc]

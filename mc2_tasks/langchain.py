@@ -75,7 +75,7 @@ class ExampleSelector(BaseExampleSelector):
         ExampleSelector.__init__(self, records, method, **keywords)
 
     def add_example(self, example: Record | Example) -> None:
-        """Add an example to the pool. The next selection indexes again, from cached vectors."""
+        """Add an example to the pool. The next selection indexes it."""
         key, record = self._entry(example)
         with self._lock:
             self._records.setdefault(key, record)

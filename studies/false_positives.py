@@ -34,6 +34,7 @@ def made_up_run(
     metric: Metric = EXACT_MATCH,
     repeats: ArrayLike = 1,
     first_item: int | None = None,
+    cluster_size: int = 0,
 ) -> Run:
     """Make a run with a score for each item, or for each of the items' `repeats`.
 
@@ -43,7 +44,12 @@ def made_up_run(
     rows = (np.repeat(scores, counts) if len(scores) == len(counts) else scores).astype(float)
     numbers = np.repeat(np.arange(len(counts)), counts) + (first_item or 0)
     prefix = split if first_item is None else ""
-    items = tuple(LoggedItem(f"{prefix}{number:05}", "", "", "", "") for number in numbers)
+    items = tuple(
+        LoggedItem(
+            f"{prefix}{n:05}", "", "", "", "", str(n // cluster_size) if cluster_size else ""
+        )
+        for n in numbers
+    )
     log = Log(
         Path(), items, np.zeros(0, np.int32), {metric.name: rows}, [], [], [], None, 0, None, None
     )
@@ -103,6 +109,15 @@ def _uneven_repeats(chance: Chance) -> bool:
     return _told_apart([made_up_run(model, own, repeats=repeats) for model, own in both])
 
 
+def _templates(chance: Chance, count: int, *, is_told: bool = True) -> bool:
+    """Each model knows some templates of ten items, and then gets nine in ten of them right."""
+    both = {
+        model: (chance.uniform(size=10 * count) < 0.9 * knows.repeat(10)).astype(float)
+        for model, knows in _answers(chance, count).items()
+    }
+    return _told_apart([made_up_run(m, own, cluster_size=10 * is_told) for m, own in both.items()])
+
+
 def _overlapping(chance: Chance) -> list[list[Run]]:
     """Make two models' runs on seven splits of the same 60 rows, as GeoQuery's are."""
     return [
@@ -128,6 +143,8 @@ CASES: dict[str, Callable[[Chance], bool]] = {
     "ranks, on splits of 5 and 1,000 items": _uneven_splits,
     "ranks, on 100 items of 7 rows each": _repeated_rows,
     "ranks, on 100 items of 1 to about 30 rows": _uneven_repeats,
+    "ranks, on 5 templates of 10 items": lambda chance: _templates(chance, 5),
+    "ranks, on 69 templates of 10 items": lambda chance: _templates(chance, 69),
     "ranks, on seven splits that share items": lambda c: _told_apart([*chain(*_overlapping(c))]),
     "the gate, on seven splits that share items": lambda c: gate_fails(*_overlapping(c)),
     "the gate, on seven splits of 100 items": lambda c: gate_fails(*_separate(c)),
@@ -142,3 +159,5 @@ if __name__ == "__main__":
     for name, case in CASES.items():
         chance = np.random.default_rng(0)
         print(f"| {name} | {np.mean([case(chance) for _ in range(trials)]):.1%} |", flush=True)
+    untold = np.mean([_templates(chance, 69, is_told=False) for _ in range(trials)])
+    print(f"\nOn 69 templates, with no clusters given: {untold:.1%}")

@@ -1,10 +1,12 @@
 """Real DSPy, against a loopback server that records its prompts."""
 
 import asyncio
+import datetime
 import json
 import re
 
 import dspy
+import pydantic
 import pytest
 
 from mc2_tasks.dspy import FewShot
@@ -92,3 +94,34 @@ def test_it_survives_saving_and_loading(wrap, sent, tmp_path):
 def test_examples_need_their_inputs_marked():
     with pytest.raises(ValueError, match="with_inputs"):
         FewShot(1, [dspy.Example(question="a", sql="b")])
+
+
+def test_compile_takes_a_trainset_and_a_teacher(sent):
+    def teacher(question):
+        return dspy.Prediction(reasoning=f"Think of {question}.", sql="SELECT {cat}")
+
+    student = dspy.ChainOfThought("question -> sql")
+    FewShot(3).compile(student, trainset=TRAINSET, teacher=teacher)(question="cats")
+    assert sorted(shown(sent[0])) == ["cat", "dog", "owl"]
+    assert (sent[0].count("Think of"), "Think of list the cats" in sent[0]) == (1, True)
+
+
+class Order(pydantic.BaseModel):
+    day: datetime.date
+
+
+def test_fields_need_not_be_text(sent, tmp_path):
+    days = [datetime.date(2026, month, 1) for month in (1, 5, 9)]
+    trainset = [
+        dspy.Example(order=Order(day=day), tags={f"m{day.month}"}, sql=example.sql).with_inputs(
+            "order", "tags"
+        )
+        for day, example in zip(days, TRAINSET, strict=True)
+    ]
+    student = dspy.Predict("order, tags -> sql")
+    FewShot(1, trainset).compile(student).save(tmp_path / "state.json")
+    loaded = FewShot().compile(student)
+    loaded.load(tmp_path / "state.json")
+    for program in (FewShot(1, trainset).compile(student), loaded):
+        program(order=Order(day=days[1]), tags={"m5"})
+    assert list(map(shown, sent)) == [["cat"], ["cat"]]

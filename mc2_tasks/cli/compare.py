@@ -1,7 +1,9 @@
 """`mc2 compare`."""
 
+import json
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 from mc2_tasks.cli.arguments import Commands, add_command, add_options, at_least, names
 from mc2_tasks.cli.model_flags import (
@@ -17,7 +19,8 @@ from mc2_tasks.cli.output import (
 )
 from mc2_tasks.cli.report import add_margin
 from mc2_tasks.cli.split import print_splits
-from mc2_tasks.core.errors import UserError
+from mc2_tasks.core.errors import UserError, printable
+from mc2_tasks.core.examples import context_of
 from mc2_tasks.core.hub import DEFAULT_TOKENIZER
 from mc2_tasks.core.options import OPTIONS
 from mc2_tasks.core.processes import is_first_process
@@ -27,14 +30,15 @@ from mc2_tasks.data.splitting.file import Written
 from mc2_tasks.experiments.compare.datasets import find_datasets
 from mc2_tasks.experiments.compare.grid import Grid, find_settings
 from mc2_tasks.experiments.compare.sweep import Sweep
+from mc2_tasks.selection.saved import BACKGROUND, SavedSetting
 
 METHODS = ["random", "topk matcher=bm25", "forecast"]  # none needs a helper model
-KS, SEEDS = [2, 4, 8], [1, 2, 3]
+KS, SEEDS = [0, 2, 4, 8], [1, 2, 3]
 
 
 def budgets(text: str) -> list[int | None]:
     """Parse a list of numbers of demonstrations, in which `none` means one for each primitive."""
-    return [None if part.lower() == "none" else at_least(1)(part) for part in names(text)]
+    return [None if part.lower() == "none" else at_least(0)(part) for part in names(text)]
 
 
 def whole_numbers(text: str) -> list[int]:
@@ -62,7 +66,7 @@ def add_commands(commands: Commands) -> None:
         dest="ks",
         type=budgets,
         metavar="K,...",
-        help="numbers of demonstrations, or none for one for each primitive (default: 2,4,8)",
+        help="numbers of demonstrations, or none for one for each primitive (default: 0,2,4,8)",
     )
     parser.add_argument(
         "--seeds",
@@ -73,6 +77,11 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("--metric", metavar="NAME", help="what is ranked, as for mc2 report")
     add_margin(parser)
+    parser.add_argument(
+        "--exhaustive",
+        action="store_true",
+        help="run every setting on every item, even a beaten one",
+    )
     parser.add_argument("--dry-run", action="store_true", help="only count requests and tokens")
     add_model_arguments(parser, default=None)
     add_options(
@@ -93,10 +102,13 @@ def run(args: Namespace) -> None:
     datasets = list(find_datasets(args.datasets, args.output, options, _print_splits))
     is_fresh = all(dataset.split in fresh.SPLITS for dataset in datasets)
     methods = args.methods or ([GIVEN] if is_fresh else METHODS)
-    settings = find_settings(methods, args.ks or ([options["k"]] if options.get("k") else KS))
+    usual: list[Any] = (
+        [options["k"]] if options.get("k") is not None else [None] if is_fresh else KS
+    )
+    settings = find_settings(methods, args.ks or usual)
     tokenizer = options.get("tokenizer") or (flags and flags.tokenizer) or DEFAULT_TOKENIZER
     grid = Grid(options, args.seeds, args.limit, is_chat(args), tokenizer)
-    sweep = Sweep.of(grid, settings, datasets)
+    sweep = Sweep.of(grid, settings, datasets, is_exhaustive=args.exhaustive)
     hosted = str(flags.model_args.get("model")) if flags and flags.model == API else None
     print_notes(sweep.costs(hosted) if is_first_process() else ())
     if args.dry_run:
@@ -106,12 +118,33 @@ def run(args: Namespace) -> None:
         return
     from mc2_tasks.experiments.compare.decision import compare
 
-    tables, page = compare(sweep, flags, args.output, args.metric, args.margin)
+    decision = compare(sweep, flags, args.output, args.metric, args.margin)
     with until_the_pipe_closes():
-        for table in tables:
+        for table in decision.tables:
             print_report_table(table)
         print()
-        print_notes([f"The page: {page}", f"Every table: mc2 report {args.output} --all"])
+        print_notes([f"The page: {decision.page}", f"Every table: mc2 report {args.output} --all"])
+        if decision.best:
+            _print_use(decision.best)
+
+
+def _print_use(path: Path) -> None:
+    """Show the two lines of Python that make the chosen setting's prompt."""
+    saved = SavedSetting.read(path)
+    own = f", method={saved.method}" if saved.code else ""
+    further = "".join(
+        f", {name}=..." for name in BACKGROUND if name not in saved.prompting.background
+    )
+    further += ", context=..." if any(map(context_of, saved.examples)) else ""
+    plain = (
+        "" if saved.prompting.is_chat else " This model got it as one text, which .prompt gives."
+    )
+    print()
+    print_notes([f"To use {saved.about['setting']}, import Selector from mc2_tasks.{plain}"])
+    print(
+        printable(f"    selector = Selector.load({json.dumps(str(path), ensure_ascii=False)}{own})")
+    )
+    print(f'    messages = selector.messages("your input"{further})')
 
 
 def _print_splits(written: Written) -> None:

@@ -16,7 +16,7 @@ from mc2_tasks.core.spec import RunSpec
 from mc2_tasks.data.benchmarks import custom
 from mc2_tasks.data.files.examples import example_of, layout_of, read_rows
 from mc2_tasks.data.splitting.file import Written, split_file, unread_note
-from mc2_tasks.data.splitting.measures import Measures, measure
+from mc2_tasks.data.splitting.measures import RARE, Measures, measure
 from mc2_tasks.data.splitting.splits import KINDS, MAX_ROWS, NO_STRUCTURE, Recipe
 from mc2_tasks.data.targets.readings import READINGS
 from mc2_tasks.data.targets.structure import AUTO, analyse
@@ -24,18 +24,13 @@ from mc2_tasks.data.targets.structure import AUTO, analyse
 Reading = str | Callable[[str], Any]
 
 HEADER = (
-    "split",
-    "train",
-    "dev",
-    "test",
-    "atom div.",
-    "compound div.",
-    "unseen compound",
-    "length",
+    *("split", "train", "dev", "test", "atom div.", "compound div."),
+    *("unseen", "rare", "length"),
 )
 LEGEND = (
-    "Divergences of test from train run from 0 to 1. Unseen compound: the test items with one that "
-    "train lacks. Length: the mean tokens of a target in train and in test."
+    "Divergences of test from train run from 0 to 1. Unseen: the test items with a compound that "
+    f"train lacks. Rare: those with an atom that it has under {RARE} times. Length: the mean "
+    "tokens of a target in train and in test."
 )
 
 
@@ -97,8 +92,9 @@ def run(args: Namespace) -> None:
     recipe = Recipe(args.test_share, args.dev_share, args.seed, args.divergence)
     written = split_file("+".join(args.files), args.output, args.by, recipe, spec, reading)
     print_splits(written)
-    _print_commonest({kind: split.measures for kind, split in written.splits.items()})
-    hardest = args.output / max(written.splits, key=KINDS.index)
+    kinds = [kind for kind in KINDS if kind in written.splits]
+    _print_commonest({kind: written.splits[kind].measures for kind in kinds})
+    hardest = args.output / kinds[-1]
     print(
         printable(f"\nRun one with: lm_eval --tasks mc2_custom --metadata mc2_data={hardest} ...")
     )
@@ -144,6 +140,7 @@ def _figures(measures: Measures) -> list[str]:
         f"{measures.atom_divergence:.4f}",
         f"{measures.compound_divergence:.4f}",
         f"{measures.with_unseen_compound:.0%}",
+        f"{measures.with_rare_atom:.0%}",
         f"{measures.train_length:.1f}, {measures.test_length:.1f}",
     ]
 

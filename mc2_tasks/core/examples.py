@@ -34,6 +34,7 @@ class AnnotatedExample(Example):
     system: str = ""  # a chat log's system message
     tools: str = ""  # the definitions of the tools on offer, as JSON
     database: str = ""  # the name of the database that the target runs on
+    cluster: str = ""  # shared by test items that are not independent
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,12 @@ def make_items(examples: Iterable[Example]) -> list[Item]:
 def first_id(item_id: str) -> str:
     """Give the id that an item shares with its repeats."""
     return item_id.partition("-")[0]
+
+
+def cluster_of(item: Item) -> str:
+    """Name what an item shares with those that it is not independent of, or with its repeats."""
+    own = annotated(item.example).cluster
+    return f"cluster {own}" if own else first_id(item.id)
 
 
 def effective_items(repeats: Collection[float]) -> float:
@@ -104,7 +111,9 @@ def shown_fields(example: Example) -> dict[str, str]:
 def identifying_fields(example: Example) -> dict[str, Any]:
     """Give the fields that decide a test item's prompt and its score."""
     filled = filled_fields(annotated(example))
-    return shown_fields(example) | {name: filled[name] for name in filled if name != "case"}
+    return shown_fields(example) | {
+        name: filled[name] for name in filled if name not in ("case", "cluster")
+    }
 
 
 def context_of(example: Example) -> str:
@@ -120,8 +129,11 @@ def setting_of(example: Example) -> tuple[str, ...]:
 
 
 def content(example: Example) -> list[str]:
-    """List the texts of `filled_fields`, by which examples are sorted and fingerprinted."""
-    return [str(value) for value in vars(example).values() if value]
+    """List the texts of `filled_fields`, by which examples are sorted and fingerprinted.
+
+    A cluster changes no prompt and no score, so runs with and without it can be paired.
+    """
+    return [str(value) for name, value in vars(example).items() if value and name != "cluster"]
 
 
 def fingerprint(examples: Sequence[Example]) -> str:

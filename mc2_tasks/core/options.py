@@ -50,6 +50,7 @@ class Option:
         words = []
         for kind in self._kinds:
             usual = "a number above 0" if "exclusiveMinimum" in kind else _IN_WORDS[kind["type"]]
+            usual = "a number from 0" if "minimum" in kind else usual
             words += kind.get("enum", [kind.get("const", usual)])
         return " or ".join(words)
 

@@ -3,15 +3,25 @@
 import bisect
 import functools
 import inspect
+import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.examples import Example, fingerprint, in_standard_order, order_key, setting_of
+from mc2_tasks.core.examples import (
+    Example,
+    content,
+    fingerprint,
+    in_standard_order,
+    order_key,
+    setting_of,
+)
+from mc2_tasks.core.lookup import Lookup
+from mc2_tasks.core.lookup import Positions as Positions
 from mc2_tasks.core.primitives import (
     PrimitiveRule,
     find_primitives,
@@ -21,7 +31,8 @@ from mc2_tasks.core.primitives import (
     twin_key,
 )
 
-Positions = NDArray[np.intp]
+MOST_CHANGES = 200  # at once. Past that, or once half of all its examples are gone, start anew
+
 Mask = NDArray[np.bool_]  # a value for each position
 Where = Callable[[Any], bool]  # whether an example may be shown
 
@@ -65,9 +76,63 @@ class Pool:
         }
         self.inputs = tuple(example.input for example in self.examples)
         self.rule = rule
+        self._covering: dict[str, Positions] = {}
+        # If `changed` made it: what it shares with its forebears, and each example's serial number.
+        self._line, self._serials, self._issued = object(), np.arange(len(self)), len(self)
+        self.is_changed = False
 
     def __len__(self) -> int:
         return len(self.examples)
+
+    def changed(self, rows: Mapping[tuple[str, str], Sequence[Example]]) -> "Pool":
+        """Make the pool in which each input and target has these copies, which may be none.
+
+        It equals a new pool of all the examples, but keeps what is known of the others.
+        """
+        if not 0 < self._issued < 2 * len(self) + MOST_CHANGES or len(rows) > MOST_CHANGES:
+            others = (e for e in self.with_copies() if (e.input, e.target) not in rows)
+            return Pool(itertools.chain(others, *rows.values()), self.rule)
+        added = Pool(itertools.chain(*rows.values()), self.rule)
+        places = (at for text in {text for text, _ in rows} for at in self.with_input(text))
+        gone = sorted(at for at in places if (self.inputs[at], self.examples[at].target) in rows)
+        before = [bisect.bisect(self.examples, _place(new), key=_place) for new in added.examples]
+        before = (np.array(before, int) - np.searchsorted(gone, before)).tolist()
+        kept = np.insert(np.delete(np.arange(len(self)), gone), before, -1)
+
+        def spliced(old: Sequence[Any], new: Sequence[Any]) -> list[Any]:
+            values = list(old)
+            for at in reversed(gone):
+                del values[at]
+            for at, value in reversed(list(zip(before, new, strict=True))):
+                values.insert(at, value)
+            return values
+
+        pool, moved = Pool([], self.rule), np.full(len(self) + 1, -1)
+        moved[kept], fresh = np.arange(len(kept)), np.flatnonzero(kept < 0)
+        pool.examples = tuple(spliced(self.examples, added.examples))
+        pool.inputs = tuple(spliced(self.inputs, added.inputs))
+        pool.primitives = spliced(self.primitives, added.primitives)
+        for source, positions in ((self, moved.tolist()), (added, fresh.tolist())):
+            pool.copies |= {
+                positions[at]: c for at, c in source.copies.items() if positions[at] >= 0
+            }
+        pool.by_primitive = self.by_primitive.after(kept, added.primitives)
+        pool._by_twin_key = self._by_twin_key.after(kept, added._twin_keys())
+        pool._serials = np.append(self._serials, 0)[kept]
+        pool._serials[fresh] = self._issued + np.arange(len(added))
+        pool._line, pool._issued, pool.is_changed = self._line, self._issued + len(added), True
+        return pool
+
+    def positions_in(self, earlier: "Pool") -> Positions:
+        """Give each example's position in a pool that this one was `changed` from, or else -1."""
+        positions = np.full(self._issued, -1)
+        if earlier._line is self._line:
+            positions[earlier._serials] = np.arange(len(earlier))
+        return positions[self._serials]
+
+    def with_copies(self) -> list[Example]:
+        """List the examples and all their copies."""
+        return [*self.examples, *(copy for copies in self.copies.values() for copy in copies)]
 
     def primitives_of(self, text: str) -> tuple[str, ...]:
         """Find the text's primitives, case-folded as they are compared."""
@@ -85,7 +150,13 @@ class Pool:
 
     def covering(self, primitive: str) -> Positions:
         """Find the examples that have this primitive."""
-        return self._by_primitive.get(fold(primitive), np.empty(0, np.intp))
+        word = fold(primitive)
+        if word not in self._covering:
+            holders = self.by_primitive[word]
+            if not len(holders):  # so that queries cannot make the cache grow
+                return holders
+            self._covering[word] = holders[np.append(True, holders[1:] != holders[:-1])]
+        return self._covering[word]
 
     def allowed(self, where: Where) -> Mask:
         """Mark the positions whose example, or a copy of it, passes a test."""
@@ -112,7 +183,7 @@ class Pool:
 
     def twins_of(self, text: str) -> list[int]:
         """Find the other inputs that equal this text but for case, punctuation and articles."""
-        return [at for at in self._by_twin_key.get(twin_key(text), ()) if self.inputs[at] != text]
+        return [at for at in self._by_twin_key[twin_key(text)].tolist() if self.inputs[at] != text]
 
     @functools.cached_property
     def is_in_another_script(self) -> bool:
@@ -120,19 +191,19 @@ class Pool:
         return is_in_another_script(self.inputs)
 
     @functools.cached_property
-    def _by_twin_key(self) -> dict[str, list[int]]:
-        positions = defaultdict(list)
-        is_known = self.rule is find_words_or_characters  # so that no input is split twice
-        for at, text in enumerate(self.inputs):
-            positions[
-                (" ".join(self.primitives[at]) or text) if is_known else twin_key(text)
-            ].append(at)
-        return positions
+    def by_primitive(self) -> Lookup:
+        """Each case-folded primitive's occurrences."""
+        return Lookup.of(self.primitives)
 
     @functools.cached_property
-    def _by_primitive(self) -> dict[str, Positions]:
-        holders = defaultdict(list)
-        for position, primitives in enumerate(self.primitives):
-            for primitive in set(primitives):
-                holders[primitive].append(position)
-        return {primitive: np.array(found, np.intp) for primitive, found in holders.items()}
+    def _by_twin_key(self) -> Lookup:
+        return Lookup.of(self._twin_keys())
+
+    def _twin_keys(self) -> Iterator[tuple[str]]:
+        is_known = self.rule is find_words_or_characters  # so that no input is split twice
+        for at, text in enumerate(self.inputs):
+            yield ((" ".join(self.primitives[at]) or text) if is_known else twin_key(text),)
+
+
+def _place(example: Example) -> tuple[bytes, list[str]]:
+    return order_key(example.input), content(example)

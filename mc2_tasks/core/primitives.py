@@ -46,6 +46,18 @@ RULES: dict[str, PrimitiveRule] = {
 }
 
 
+def scan_primitives(text: str) -> list[str]:
+    """Find SCAN's primitives, in which `opposite` or `around` makes one with its direction."""
+    primitives: list[str] = []
+    for word in find_primitives(text):
+        previous = fold(primitives[-1]) if primitives else ""
+        if previous in ("opposite", "around") and fold(word) in ("left", "right"):
+            primitives[-1] += f" {word}"
+        else:
+            primitives.append(word)
+    return primitives
+
+
 def spaced(text: str) -> str:
     """Put spaces round each character of a script that is written without them."""
     if text.isascii() or not _UNSPACED_CHARACTER.search(text):

@@ -8,10 +8,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 
 DEFAULT_SEED = 1234  # lm-eval's
 API = "api"  # the name of this package's own backend
+ZERO_SHOT = "zero_shot"  # what `mc2 compare` calls the method of its baseline
 GIVEN = "given"  # in place of a method's name, where items bring their own demonstrations
 
 
@@ -23,6 +24,7 @@ def _as_text(value: object) -> object:
 AnyText = Annotated[str, BeforeValidator(_as_text), Field(strict=True)]
 Text = Annotated[AnyText, Field(min_length=1)]
 Count = Annotated[PositiveInt, BeforeValidator(str)]  # through text, so that True is no 1
+Size = Annotated[NonNegativeInt, BeforeValidator(str)]
 Number = Annotated[int, BeforeValidator(str)]
 
 
@@ -66,6 +68,7 @@ class FileSpec:
     context_column: Text | None = option(None, "a column that is shown but not used to select")
     database: Text | None = option(None, "a SQLite file, or a folder of them, to run SQL on")
     database_column: Text | None = option(None, "which names a row's database (default: db_id)")
+    cluster_column: Text | None = option(None, "equal values mark items that are not independent")
     header: bool = option(True, "whether the first row names the columns")
     quoting: Literal["csv", "none"] | None = option(None, "whether double quotes enclose cells")
     encoding: Text | None = option(None, "the files' encoding (default: found from the bytes)")
@@ -105,7 +108,7 @@ class SelectionSpec:
         "always", "when a demonstration must contain the primitive that it is chosen for"
     )
     diversity: bool = option(False, "global matching prefers examples unlike those chosen")
-    k: Count | None = option(None, "a fixed number of demonstrations for each item")
+    k: Size | None = option(None, "a fixed number of demonstrations for each item")
     precision: Literal["float32", "bfloat16"] = option("float32", "of the helper models")
     device: Text = option("auto", "torch device for the helper models")
     prebuilt: bool = option(True, "use the selections that ship with the package")

@@ -69,6 +69,34 @@ class PromptFormat:
         return [{"role": role, "content": content} for role, content in turns]
 
 
+@dataclass(frozen=True)
+class Delivery:
+    """What lm-eval's flags, and the option `instruction_role`, do to a prompt."""
+
+    system_instruction: str | None = None
+    fewshot_as_multiturn: bool = True
+    instruction_role: str = "system"
+
+    def applied(self, messages: Messages) -> Messages:
+        """Give the messages as a chat model is sent them."""
+        heading = "".join(message["content"] for message in messages if message["role"] == "system")
+        turns = [message for message in messages if message["role"] != "system"]
+        if not self.fewshot_as_multiturn:
+            parts = (
+                BEFORE_TARGET + turn["content"] + AFTER_TARGET if at % 2 else turn["content"]
+                for at, turn in enumerate(turns)
+            )
+            turns = [{"role": "user", "content": "".join(parts)}]
+        if text := self.before(heading, has_heading=bool(heading)):
+            turns = [{"role": "system", "content": text}, *turns]
+        return instruction_in_user_turn(turns) if self.instruction_role == "user" else turns
+
+    def before(self, text: str, *, has_heading: bool) -> str:
+        """Put any system instruction before a prompt's text, as lm-eval does."""
+        own = self.system_instruction or ""
+        return own + AFTER_TARGET * bool(has_heading and own[-1:].strip()) + text
+
+
 def prompt_format(spec: PromptSpec, usual: str = INSTRUCTION) -> PromptFormat:
     """Make the standard format, with the user's instruction or else the one that the task needs."""
     if spec.instruction not in (None, INSTRUCTION):

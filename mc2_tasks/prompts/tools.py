@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
+from mc2_tasks.core.errors import UserError
 from mc2_tasks.scoring.calls import parse_calls
 from mc2_tasks.scoring.syntax import MalformedError
 
@@ -15,6 +16,17 @@ AS_TEXT = (
 AS_TOOLS = "Where an output needs the tools, call them."
 TOOLS = "mc2_tools"  # the generation setting that brings an item's tools to our own backend
 RESULT = "Done."  # the APIs demand a result for each call, and a demonstration has none
+
+
+def definitions_of(tools: object) -> str:
+    """Write a list of OpenAI's tools, or of bare functions, as an example holds it: "" for none."""
+    found = [
+        tool.get("function", tool) if isinstance(tool, dict) else None
+        for tool in (tools if isinstance(tools, list) else [None])
+    ]
+    if not all(isinstance(tool, dict) and isinstance(tool.get("name"), str) for tool in found):
+        raise UserError("the tools are not a list of functions, each with a name.")
+    return _json(found) if found else ""
 
 
 def listed(tools: str) -> str:

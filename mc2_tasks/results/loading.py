@@ -14,7 +14,7 @@ from mc2_tasks.results import legacy, settings
 from mc2_tasks.results.completions import Usage
 from mc2_tasks.results.logs import read_log
 from mc2_tasks.results.metrics import BITS, EXECUTED, KNOWN, RELABELLED_BITS, Metric, metric_named
-from mc2_tasks.results.runs import Run
+from mc2_tasks.results.runs import Dropped, Run
 from mc2_tasks.results.secrets import Redactor
 from mc2_tasks.results.signatures import read_spec
 from mc2_tasks.scoring.choice import EXECUTION
@@ -141,6 +141,7 @@ def _run(
         unfinished=facts.get("unfinished", 0),
         failed=facts.get("failed", 0),
         refused=facts.get("refused", 0),
+        dropped=Dropped(**facts["dropped"]) if "dropped" in facts else None,
         usage=Usage(**facts["usage"]) if "usage" in facts else None,
     )
 

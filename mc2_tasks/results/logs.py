@@ -37,6 +37,7 @@ class LoggedItem(NamedTuple):
     target: str
     case: str
     gold: str  # the target before any relabelling
+    cluster: str = ""
 
 
 class _Sample(NamedTuple):
@@ -86,6 +87,15 @@ class Log:
         With `by_text`, rows of equal text are one item, whatever their ids.
         """
         return _distinct(self.items, by_text=True) if by_text else self._repeats
+
+    @functools.cached_property
+    def clusters(self) -> tuple[tuple[str, ...], NDArray[np.intp]] | None:
+        """Each cluster's key and each row's cluster, or None if only repeats are dependent."""
+        if not any(item.cluster for item in self.items):
+            return None
+        names = [f"cluster {item.cluster}" if item.cluster else item.key for item in self.items]
+        keys, numbers = np.unique(names, return_inverse=True)
+        return tuple(keys.tolist()), numbers
 
     @property
     def empty_share(self) -> float:
@@ -212,6 +222,7 @@ def _item(record: Record, is_split: bool) -> LoggedItem:
             str(record["target"]),
             str(doc.get("case", "")),
             str(doc["plain"]["target"] if is_split and "plain" in doc else record["target"]),
+            str(doc.get("cluster") or "") if is_split else "",
         )
     )
     return item

@@ -6,6 +6,8 @@ from mc2_tasks.scoring.execution.judge import EMPTY_MATCH, EXECUTION_MATCH
 from mc2_tasks.scoring.likelihood import BITS_PER_BYTE, GREEDY_MATCH
 from mc2_tasks.scoring.scorer import MAJORITY
 
+MARGIN = 0.05  # five points of a share, or a twentieth of the best score on any other metric
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -31,6 +33,14 @@ class Metric:
         if value is None:
             return "-"
         return f"{100 * value:{sign}.1f}" if self.is_share else f"{value:{sign}.3f}"
+
+    def show_gap(self, gap: float) -> str:
+        """Format the size of a gap, such as `5.0 points`."""
+        return f"{self.show(gap)}{' points' if self.is_share else ''}"
+
+    def usual_margin(self, best: float) -> float:
+        """Give how much worse than the best score a cheaper setting may be, by default."""
+        return MARGIN * (1 if self.is_share else abs(best))
 
     def show_interval(self, value: float, low: float | None, high: float | None) -> str:
         """Such as `50.0 (29.9-70.1)`."""

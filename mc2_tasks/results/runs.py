@@ -16,6 +16,14 @@ from mc2_tasks.tasks.notices import MANY
 
 
 @dataclass(frozen=True)
+class Dropped:
+    """Why `mc2 compare` ended a run early."""
+
+    reason: str
+    planned: str  # the fingerprint of the items that the other settings got
+
+
+@dataclass(frozen=True)
 class Run:
     """One task's part of one call of lm_eval, under one filter."""
 
@@ -37,6 +45,7 @@ class Run:
     data: str | None = None  # the name of a folder from `mc2 split`, such as `mtop/compound`
     rows: str | None = None  # the fingerprint of the rows that were split, if it is known
     prompt_tokens: float | None = None  # the mean, which only `mc2 compare` records
+    dropped: Dropped | None = None
 
     @property
     def model(self) -> str:
@@ -53,6 +62,8 @@ class Run:
     @property
     def flaw(self) -> str | None:
         """Why its score says too little of the model for a rank or a pass, if it does."""
+        if self.dropped:
+            return self.dropped.reason
         if self.failed:
             return f"{self.failed} of its requests failed or have no reply"
         if self.refused >= MANY * self.items:

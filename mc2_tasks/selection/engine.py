@@ -42,12 +42,13 @@ class Engine:
     def __init__(
         self, pool: Pool, strategy: Strategy, *, keep_models: bool, withholds_twins: bool
     ) -> None:
-        self._withholds_twins = withholds_twins
+        self.withholds_twins = withholds_twins
         self._strategy, self._keep_models = strategy, keep_models
         self._chunker, self._matcher = strategy.chunker(), strategy.matcher(Pool([]))
         self._models = strategy.helper_models()
         self._tokens = strategy.token_matcher(Pool([]))
         self.counts: Counter[str] = Counter()  # of the choices that depend on a helper model
+        self._indexes: dict[object, object] = {}
         self.use(pool)
 
     @property
@@ -58,7 +59,8 @@ class Engine:
         """Select from another pool, with the helper models that are already loaded."""
         self._matcher, self._tokens = self._matcher.on(pool), self._tokens.on(pool)
         spec, budget = self._strategy.spec, self._strategy.budget
-        self._job = Job(pool, self._chunk, self._matcher, spec, budget, self._tokens)
+        tools = self._chunk, self._matcher, spec, budget, self._tokens
+        self._job = Job(pool, *tools, explains=not self._keep_models, indexes=self._indexes)
 
     def select(
         self, inputs: Sequence[str], wheres: Sequence[Where | None] = (), most: int = MAX_PRIMITIVES
@@ -80,7 +82,7 @@ class Engine:
 
     def _query(self, text: str, most: int) -> Query:
         query = make_query(text, self.pool.rule, most=most)
-        twins = self.pool.twins_of(query.text) if self._withholds_twins else []
+        twins = self.pool.twins_of(query.text) if self.withholds_twins else []
         if not twins:
             return query
         allowed = np.ones(len(self.pool), bool)
@@ -160,8 +162,9 @@ class Engine:
         # Users' code can change under the same name, so what it chooses is never stored.
         rule = self._job.pool.rule
         is_our_rule = getattr(rule, "__module__", "").startswith("mc2_tasks.")
-        # With its index in memory, a method that needs no model is faster than the cache.
-        is_quick = self._keep_models and not self._models
+        # With its index in memory, a method that needs no model is faster than the cache. And a
+        # pool that keeps changing would never find its choices there.
+        is_quick = self._keep_models and (not self._models or self.pool.is_changed)
         if is_quick or not (self._strategy.plugins == Plugins() and is_our_rule):
             return dict(self._compute(list(queries.values())))
         shipped = self._prebuilt(queries) if self._models and not self._keep_models else {}
@@ -174,7 +177,7 @@ class Engine:
             return ({text: pack(choice)} for text, choice in chosen)
 
         model_keys = [model.cache_key for model in self._models]
-        of_the_pool = [rule.__name__, *(["without twins"] if self._withholds_twins else [])]
+        of_the_pool = [rule.__name__, *(["without twins"] if self.withholds_twins else [])]
         cache = Cache("choices", CHOICES_VERSION, self.describe(), *of_the_pool, model_keys)
         stored = cache.fetch(others, compute)
         return shipped | {text: unpack(packed, queries[text]) for text, packed in stored.items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,18 @@ from mc2_tasks.core.tree import Tree
 from mc2_tasks.selection.similarity import Match, MatchTokens
 
 Chunk = Callable[[Sequence[Query]], Iterable[Tree]]
-Index = TypeVar("Index")
+
+
+class PoolIndex(Protocol):
+    """What a method has worked out about a pool."""
+
+    pool: Pool
+
+    def on(self, pool: Pool) -> Self:
+        """Make the index of a later pool, from what still holds of this one."""
+
+
+Index = TypeVar("Index", bound=PoolIndex)
 
 
 @dataclass(frozen=True)
@@ -27,14 +38,15 @@ class Job:
     spec: SelectionSpec
     budget: Budget
     match_tokens: MatchTokens
-    _indexes: dict[object, Any] = field(default_factory=dict)
+    explains: bool = True  # whether picks are to say what they teach, which takes time
+    indexes: dict[object, Any] = field(default_factory=dict)  # of this pool, or of an earlier one
 
     def index(self, build: Callable[[Pool], Index]) -> Index:
-        """`build(pool)`, made on the first call and kept for later queries."""
-        if build not in self._indexes:
-            self._indexes[build] = build(self.pool)
-        built: Index = self._indexes[build]
-        return built
+        """Give `build(pool)`, which is kept for later queries and follows the pool's changes."""
+        kept: Index | None = self.indexes.get(build)
+        if kept is None or kept.pool is not self.pool:
+            kept = self.indexes[build] = build(self.pool) if kept is None else kept.on(self.pool)
+        return kept
 
 
 @dataclass(frozen=True)

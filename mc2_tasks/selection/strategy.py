@@ -70,7 +70,8 @@ class Strategy:
     @property
     def budget(self) -> Budget:
         """The shots for each primitive, or `k` if the method takes it. Zero-shot stays so."""
-        asked, k = Budget(self.spec.shots), self.spec.k
+        k = self.spec.k
+        asked = Budget(0 if k == 0 else self.spec.shots)
         return Budget(fixed=k) if k and self.spec.shots and self.method.takes_k else asked
 
     def chunker(self) -> Chunker:

@@ -10,6 +10,7 @@ from mc2_tasks.core.errors import warn_once
 from mc2_tasks.core.examples import (
     Example,
     Item,
+    cluster_of,
     effective_items,
     fingerprint,
     first_id,
@@ -140,12 +141,11 @@ class Plan:
 
     def facts(self, items: Sequence[Item]) -> dict[str, object]:
         """Give what a report needs to know of a run besides its signature, even with no log."""
-        repeats = Counter(first_id(item.id) for item in items).values()
         origin = self.source.data.origin
         return {
             **({"data": origin.name, "rows": origin.rows} if origin else {}),
-            "distinct_items": len(repeats),
-            "effective_items": effective_items(repeats),
+            "distinct_items": len({first_id(item.id) for item in items}),
+            "effective_items": effective_items(Counter(map(cluster_of, items)).values()),
             "usual_max_gen_toks": [self.source.room(chat=chat) for chat in (False, True)],
         }
 

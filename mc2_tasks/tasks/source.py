@@ -81,6 +81,8 @@ def split_source(spec: RunSpec) -> Source:
         names = {annotated(example).database for example in split.test_examples()}
         tested["database"] = split.databases.identity(names)
         has_context = spec.files.context_column or (split.origin and split.origin.context_column)
+        # The pool's too, which `best.json` may be asked about.
+        names |= {annotated(e).database for e in split.parts.train()} & split.databases.files.keys()
         layout = layout if has_context else replace(layout, schemas=split.databases.schemas(names))
     return Source(
         SplitData(split, test, spec.pool),

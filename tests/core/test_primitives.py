@@ -2,8 +2,7 @@ import pytest
 
 from mc2_tasks.core.examples import Example
 from mc2_tasks.core.pool import Pool
-from mc2_tasks.core.primitives import RULES, find_primitives
-from mc2_tasks.data.benchmarks.scan import scan_primitives
+from mc2_tasks.core.primitives import RULES, find_primitives, scan_primitives
 
 
 @pytest.mark.parametrize(

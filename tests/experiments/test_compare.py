@@ -68,7 +68,7 @@ class Learner(ScriptedModel):
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("lm_eval.evaluator.add_env_info", lambda results: None)
-    monkeypatch.setattr("mc2_tasks.data.splitting.search.ATTEMPTS", 1)  # any split will do here
+    monkeypatch.setattr("mc2_tasks.data.splitting.search.EFFORT", 1)  # any split will do here
     forbid(monkeypatch, "mc2_tasks.selection.models.model.HelperModel.loading")
     for name in ("needs", "dies_after", "story", "dotted"):
         monkeypatch.setattr(Learner, name, getattr(Learner, name))
@@ -124,7 +124,7 @@ def test_from_one_file_to_a_verdict(compare):
     assert promised < len(Learner.sent) <= promised + sum(cell["items"] for cell in tested)
     assert "Use cover k=3, with" in printed
     assert "The choice on the test set" in printed
-    assert "Against the random split" in printed
+    assert "What new combinations cost" in printed
     ranking = max(found["setting_rankings"], key=lambda one: len(one["standings"]))
     by_name = {one["name"]: one for one in ranking["standings"]}
     assert by_name["cover k=1"]["rank"] > by_name["cover k=3"]["rank"] == 1
@@ -134,7 +134,7 @@ def test_from_one_file_to_a_verdict(compare):
 
 
 def test_a_dry_run_and_a_run_with_no_model_send_nothing(compare):
-    assert "30 runs" in compare("toy.jsonl --model learner --dry-run")
+    assert "32 runs" in compare("toy.jsonl --model learner --dry-run")
     printed = compare("out/splits/toy/compound --k 4")
     table = printed.split("primitives tokens")[1]
     assert table.index("forecast k=4") < table.index("random k=4")
@@ -150,20 +150,20 @@ def test_the_columns_of_a_file_may_have_any_names(compare):
     assert len(Learner.sent) == 2
 
 
-def test_it_resumes_but_not_with_the_replies_of_another_model(compare, monkeypatch):
-    monkeypatch.setattr("mc2_tasks.data.splitting.search.ATTEMPTS", 10)  # whose splits overlap
-    command = "toy.jsonl --model learner --methods cover --k 2,3 --part test --limit 20"
+def test_it_resumes_but_not_with_the_replies_of_another_model(compare):
+    main(["split", "toy.jsonl", "-o", "s", "--by", "random,length"])
+    command = "s --model learner --methods cover --k 2,3 --part test --limit 20"
     Learner.dies_after = 50
     compare(command, status=130)
     Learner.dies_after = None
     first = compare(command)
-    assert len(Learner.sent) == 78 + 3  # two are repeats, and three are asked for again as a check
+    assert len(Learner.sent) == 80 + 3  # three are asked for again as a check
     assert compare(command) == first
     assert runs() == 4
     Learner.sent.clear()
     Learner.story, Learner.needs = "Twice.", 9
     assert "has 0.0% exact match" in compare(command)
-    assert len(Learner.sent) == 78
+    assert len(Learner.sent) == 80
 
 
 def test_a_selector_in_a_file_and_too_few_items(compare):
@@ -236,7 +236,7 @@ def test_no_key_reaches_a_file(compare):
         )
     written = [path for path in Path("out").rglob("*") if path.is_file()]
     assert not [path for path in written if re.search(rb"hush|a{30}", path.read_bytes())]
-    assert len(report(Path("out"))["cells"]) == 4
+    assert len(report(Path("out"))["cells"]) == 6
 
 
 def test_a_users_page_and_edited_splits_stay(compare):

@@ -1,12 +1,14 @@
 """The user's own files, as a benchmark of one split."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.examples import annotated, golds_of, setting_of
+from mc2_tasks.core.examples import Example, annotated, golds_of, setting_of
+from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.options import options_of
 from mc2_tasks.core.primitives import RULES, PrimitiveRule
 from mc2_tasks.core.query import make_query
@@ -16,6 +18,7 @@ from mc2_tasks.data.files.examples import example_of, layout_of, paths_of, read_
 from mc2_tasks.data.files.rows import FileRow
 from mc2_tasks.data.scorers import choose_scorer
 from mc2_tasks.data.splitting.folder import PARTS, Origin, origin_of
+from mc2_tasks.data.targets.structure import analyse
 from mc2_tasks.prompts.format import LABELS
 from mc2_tasks.scoring.choice import AUTO
 from mc2_tasks.scoring.execution.databases import Databases
@@ -52,6 +55,8 @@ def custom_split(spec: RunSpec, *, needs_test: bool = True) -> Split:
         read_examples(file, layout, lambda _: check) if file else ()
         for file in (files.test, files.dev)
     )
+    if origin and origin.kind == "template" and not files.cluster_column:
+        test, dev = _clustered_by_template(train, (test, dev), origin.reading)
     trees = TreeFile(lambda: path, layout)
     parts = Parts(InMemory(train), InMemory(test), InMemory(dev) if dev else None, trees)
     golds = (gold for example in (*train, *dev, *test) for gold in golds_of(example))
@@ -91,6 +96,15 @@ def _check(scorer: Scorer, rule: PrimitiveRule, databases: Databases | None, row
         raise UserError(f"{row.where}: {fault}") from None
 
 
+def _clustered_by_template(
+    train: Sequence[Example], parts: Sequence[Sequence[Example]], reading: str
+) -> list[tuple[Example, ...]]:
+    """Mark the items of one template as a cluster: a model tends to know all of them, or none."""
+    rows = [*itertools.chain(*parts), *train]
+    names = (digest(structure.template)[:8] for structure in analyse(rows, reading).structures)
+    return [tuple(replace(annotated(row), cluster=next(names)) for row in part) for part in parts]
+
+
 def _from_folder(folder: Path, files: FileSpec) -> tuple[FileSpec, Origin]:
     """Put the folder's three files in place of `data`."""
     for name in (*PARTS, *USED_UP):
@@ -108,4 +122,5 @@ def _from_folder(folder: Path, files: FileSpec) -> tuple[FileSpec, Origin]:
         context_column=files.context_column or origin.context_column,
         database=files.database or origin.database,
         database_column=files.database_column or origin.database_column,
+        cluster_column=files.cluster_column or origin.cluster_column,
     ), origin

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from mc2_tasks.core.examples import Example
-from mc2_tasks.core.primitives import find_primitives, fold
+from mc2_tasks.core.primitives import scan_primitives
 from mc2_tasks.data.benchmarks.benchmark import Benchmark, Parts, Renamable, words_except
 from mc2_tasks.data.download import GITHUB, DataFile, has_sha256
 from mc2_tasks.scoring.sequences import Sequences
@@ -18,18 +18,6 @@ ACTIONS = tuple(word.upper() for word in VERBS + DIRECTIONS)
 PUBLISHED_NAMES = {
     f"I_{'TURN_' * (action.lower() in DIRECTIONS)}{action}": action for action in ACTIONS
 }
-
-
-def scan_primitives(text: str) -> list[str]:
-    """`opposite` or `around` makes one primitive with its direction."""
-    primitives: list[str] = []
-    for word in find_primitives(text):
-        previous = fold(primitives[-1]) if primitives else ""
-        if previous in ("opposite", "around") and fold(word) in DIRECTIONS:
-            primitives[-1] += f" {word}"
-        else:
-            primitives.append(word)
-    return primitives
 
 
 # The grammar, which gives every command its target.

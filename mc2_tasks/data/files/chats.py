@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from mc2_tasks.core.errors import UserError, excerpt
 from mc2_tasks.data.files.columns import Cells, positions_of
 from mc2_tasks.data.files.json_rows import as_json
-from mc2_tasks.prompts.tools import as_text
+from mc2_tasks.prompts.tools import as_text, definitions_of
 from mc2_tasks.scoring.calls import SYNTAX as CALLS
 
 TURNS = ("messages", "conversations")
@@ -61,16 +61,7 @@ def read_chat(cells: Cells) -> dict[str, str]:
 
 def read_tools(cells: Cells) -> str:
     """Give the definitions of a row's tools as JSON, or "" if it has none."""
-    listed = _cell(cells, *TOOLS) or []
-    definitions = [
-        tool.get("function", tool) if isinstance(tool, dict) else None
-        for tool in (listed if isinstance(listed, list) else [None])
-    ]
-    if not all(
-        isinstance(tool, dict) and isinstance(tool.get("name"), str) for tool in definitions
-    ):
-        raise UserError("its tools are not a list of functions, each with a name.")
-    return as_json(definitions) if definitions else ""
+    return definitions_of(_cell(cells, *TOOLS) or [])
 
 
 def _cell(cells: Cells, *columns: str, is_json: bool = True) -> Any:

@@ -18,6 +18,8 @@ def layout_of(files: FileSpec, scorer: str) -> FileLayout:
     names = files.input_column or usual[0], files.target_column or usual[1]
     context = [files.context_column] if files.context_column else []
     has_many = files.database and Path(files.database).expanduser().is_dir()
+    database = (files.database_column or DATABASE_COLUMN) if has_many else None
+    labels = {"database": database, "cluster": files.cluster_column}
     return FileLayout(
         [*names, *context],
         files.header,
@@ -26,7 +28,7 @@ def layout_of(files: FileSpec, scorer: str) -> FileLayout:
         may_be_empty=context,
         optional=[] if "tools" in map(plain_name, [*names, *context]) else ["tools"],
         scorer=scorer,
-        labels={"database": files.database_column or DATABASE_COLUMN} if has_many else {},
+        labels={name: column for name, column in labels.items() if column},
         takes_chats=not (files.input_column or files.target_column),
         skips_bad_rows=files.bad_rows == "skip",
     )

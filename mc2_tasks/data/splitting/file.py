@@ -13,10 +13,18 @@ from mc2_tasks.data.benchmarks.custom import databases_of, testability
 from mc2_tasks.data.files.examples import layout_of, paths_of, read_rows
 from mc2_tasks.data.scorers import choose_scorer
 from mc2_tasks.data.splitting.folder import COUNT, merge_rows, require_free, write_folder
-from mc2_tasks.data.splitting.splits import MAX_ROWS, CannotSplitError, DataSplit, Recipe, Splitter
+from mc2_tasks.data.splitting.splits import (
+    CONTROL,
+    MAX_ROWS,
+    CannotSplitError,
+    DataSplit,
+    Recipe,
+    Splitter,
+)
 from mc2_tasks.data.targets.structure import AUTO, Analysis
 
 HARDLY_HARDER = 0.1  # a rise in the share of items with an unseen compound
+UNLIKE_RARITY, UNLIKE_LENGTH = 0.03, 0.1  # a gap in the share of items, and a relative one
 TOO_FEW = 0.8  # of the test rows that were asked for
 
 
@@ -54,7 +62,7 @@ def split_file(
         notes.append(f"Of {len(rows)} rows, {repeats} repeat another. {fate}.")
     del rows  # they take more memory than all the rest
     splitter, splits, faults = Splitter(lines, reading), {}, {}
-    for kind in kinds:
+    for kind in dict.fromkeys([*kinds, *[CONTROL] * ("compound" in kinds)]):
         try:
             splits[kind] = splitter.split(kind, recipe)
         except CannotSplitError as error:
@@ -84,7 +92,7 @@ def _doubts(
 ) -> Iterator[str]:
     asked = round(recipe.test_share * len(splitter.examples))
     for kind, split in splits.items():
-        if len(split.test) < TOO_FEW * asked:
+        if len(split.test) < TOO_FEW * asked and kind != CONTROL:
             yield (
                 f"The {kind} split has {len(split.test)} test rows, not {asked}: no more can be "
                 "held out while training keeps every atom."
@@ -98,6 +106,12 @@ def _doubts(
             "The compound split is hardly harder than a random one: "
             f"{hard.with_unseen_compound:.0%} of its test items have an unseen compound, against "
             f"{easy.with_unseen_compound:.0%}."
+        )
+    is_as_long = abs(hard.test_length / easy.test_length - 1) <= UNLIKE_LENGTH
+    if abs(hard.with_rare_atom - easy.with_rare_atom) > UNLIKE_RARITY or not is_as_long:
+        yield (
+            "These rows are too few to match the compound split to a random one in length and in "
+            f"rare atoms. So compare it only with {CONTROL}."
         )
     if recipe.divergence and abs(hard.compound_divergence - recipe.divergence) > 0.05:
         yield (

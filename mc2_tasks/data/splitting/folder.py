@@ -6,11 +6,11 @@ import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from mc2_tasks.core.errors import UserError, require_format
-from mc2_tasks.core.examples import Example, fingerprint, tidied
+from mc2_tasks.core.examples import Example, annotated, fingerprint, tidied
 from mc2_tasks.core.files import is_litter, read_json_values, write_whole
 from mc2_tasks.core.ownership import MANIFEST, is_replaceable, manifest_of, refusal
 from mc2_tasks.core.spec import RunSpec
@@ -18,7 +18,7 @@ from mc2_tasks.data.files.columns import plain_name, positions_of
 from mc2_tasks.data.files.examples import as_row, example_of
 from mc2_tasks.data.files.json_rows import as_json
 from mc2_tasks.data.files.rows import FileRow
-from mc2_tasks.data.splitting.splits import KINDS, DataSplit, Recipe, Splitter
+from mc2_tasks.data.splitting.splits import CONTROL, FOLDERS, KINDS, DataSplit, Recipe, Splitter
 from mc2_tasks.data.targets.readings import READINGS
 from mc2_tasks.data.targets.structure import AUTO
 
@@ -40,6 +40,11 @@ class Origin:
     scorer: str = "auto"
     database: str | None = None
     database_column: str | None = None
+    cluster_column: str | None = None
+
+    @property
+    def kind(self) -> str:
+        return self.name.rpartition("/")[2]
 
 
 def merge_rows(rows: Sequence[FileRow], columns: Sequence[str]) -> dict[Example, str]:
@@ -47,9 +52,10 @@ def merge_rows(rows: Sequence[FileRow], columns: Sequence[str]) -> dict[Example,
 
     A conversation stays as it came, with any repeats: fine-tuning services refuse further keys.
     """
-    others, chats = defaultdict(list), defaultdict(list)
+    others, chats = (defaultdict[Example, list[str]](list) for _ in range(2))
     for row in rows:
-        example, names = tidied(example_of(row)), [name for name, _ in row.cells]
+        example: Example = replace(tidied(annotated(example_of(row))), cluster="")
+        names = [name for name, _ in row.cells]
         if row.is_chat:
             chats[example].append(as_json(tuple(row.cells)))
             continue
@@ -63,7 +69,7 @@ def merge_rows(rows: Sequence[FileRow], columns: Sequence[str]) -> dict[Example,
             key=lambda cell: cell[0],
         )
         others[example].append(as_json(tuple(cell for cell in kept if cell[0] or cell[1])))
-    lines = {}
+    lines: dict[Example, str] = {}
     for example, repeats in others.items():
         target = as_row(example)["target"]
         own = as_json({"input": example.input, "target": target, COUNT: len(repeats)})
@@ -89,7 +95,7 @@ def require_free(folder: Path, sources: Sequence[Path]) -> None:
         if path.resolve() in read:
             raise UserError(f"writing the splits would replace {path}. Choose a new folder.")
         if path.is_symlink() or not (
-            name in (MANIFEST, *KINDS) or is_unlisted or is_replaceable(folder, name)
+            name in (MANIFEST, *FOLDERS) or is_unlisted or is_replaceable(folder, name)
         ):
             raise refusal(path)
 
@@ -130,6 +136,7 @@ def write_folder(
         "context_column": given.context_column and _free_name(given.context_column),
         "database": database and Path(os.path.relpath(database, folder)).as_posix(),
         "database_column": given.database_column,
+        "cluster_column": given.cluster_column and _free_name(given.cluster_column),
         "scorer": spec.test.scorer,
         **asdict(recipe),
         "splits": {
@@ -141,6 +148,7 @@ def write_folder(
         f"{kind}/{part}.jsonl": "".join(f"{lines[row]}\n" for row in getattr(split, part)).encode()
         for kind, split in splits.items()
         for part in PARTS
+        if (kind, part) != (CONTROL, "dev")
     }
     files[RECORD] = f"{json.dumps(record, indent=2)}\n".encode()
     files[MANIFEST] = manifest_of(files)
@@ -160,7 +168,7 @@ def write_folder(
 
 def kinds_in(folder: Path) -> list[Path]:
     """List the splits in a folder from `mc2 split`."""
-    return [folder / kind for kind in KINDS if (folder / kind / "train.jsonl").is_file()]
+    return [folder / kind for kind in FOLDERS if (folder / kind / "train.jsonl").is_file()]
 
 
 def origin_of(folder: Path) -> Origin:
@@ -178,9 +186,12 @@ def origin_of(folder: Path) -> Origin:
         require_format(record["format"], SPLIT_FORMAT)
         reading = record["reading"] if record["reading"] in READINGS else AUTO
         database = record.get("database") and os.path.normpath(folder.parent / record["database"])
-        scoring = record.get("scorer", "auto"), database, record.get("database_column")
-        if ":" in scoring[0]:  # a file that names code must not be enough to run it
+        scorer = record.get("scorer", "auto")
+        if ":" in scorer:  # a file that names code must not be enough to run it
             raise ValueError("its scorer names a Python file")
-        return Origin(name, record["rows"], reading, record["context_column"], *scoring)
+        columns = map(record.get, ("database_column", "cluster_column"))
+        return Origin(
+            name, record["rows"], reading, record["context_column"], scorer, database, *columns
+        )
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(f"{path} cannot be used: {error}") from None

@@ -14,6 +14,7 @@ from mc2_tasks.data.targets.structure import Structure, unseen_compounds
 # The exponent of the training set's frequencies. At 0.1, what matters is whether it has a compound.
 ATOM_ALPHA, COMPOUND_ALPHA = 0.5, 0.1
 COMMONEST = 5
+RARE = 5  # an atom that the training set has fewer times is rare
 _TOKEN = re.compile(r"\w+|\S")
 
 Analysed = Sequence[tuple[Example, Structure]]
@@ -30,6 +31,7 @@ class Measures:
     commonest_unseen: dict[str, int]  # compounds, each with the number of test items that have it
     train_length: float  # the mean number of tokens in a target
     test_length: float
+    with_rare_atom: float  # a share of the test items. An unseen atom is rare too
 
 
 def measure(train: Analysed, test: Analysed) -> Measures:
@@ -45,7 +47,9 @@ def measure(train: Analysed, test: Analysed) -> Measures:
         fmean(not atoms[0].keys() >= set(compound.atoms) for compound in new),
         fmean(map(bool, unseen)),
         dict(commonest[:COMMONEST]),
-        *(fmean(length_of(example.target) for example, _ in part) for part in (train, test)),
+        fmean(length_of(example.target) for example, _ in train),
+        fmean(length_of(example.target) for example, _ in test),
+        fmean(any(atoms[0][atom] < RARE for atom in row.atoms) for row in new),
     )
 
 

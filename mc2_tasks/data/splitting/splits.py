@@ -1,19 +1,25 @@
 """The four ways to split examples into training, development and test sets."""
 
+import functools
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any, Generic
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.examples import AnyExample, Example, in_standard_order
+from mc2_tasks.core.examples import AnyExample, Example, in_standard_order, order_key
+from mc2_tasks.core.pool import Positions
 from mc2_tasks.core.primitives import fold, twin_key
 from mc2_tasks.core.spec import DEFAULT_SEED
+from mc2_tasks.data.splitting.control import replaced_rows
 from mc2_tasks.data.splitting.measures import Measures, length_of, measure
 from mc2_tasks.data.targets.structure import AUTO, Structure, analyse
 
 KINDS = ("random", "template", "length", "compound")
+CONTROL = "compound-control"
+FOLDERS = (*KINDS, CONTROL)
 MAX_ROWS = 250_000
 NO_STRUCTURE = (
     "the targets have no structure to combine in new ways: they look like class labels or short "
@@ -21,6 +27,7 @@ NO_STRUCTURE = (
 )
 
 Groups = list[list[int]]  # rows that stay together, by their positions
+Rows = tuple[list[int], list[int], list[int]]  # those of train, dev and test
 
 
 class CannotSplitError(UserError):
@@ -70,53 +77,76 @@ class Splitter(Generic[AnyExample]):
                 f"a split needs 2 to {MAX_ROWS:,} distinct examples, not {len(self.examples):,}."
             )
         self.analysis = analyse(self.examples, reading)
+        self._known: dict[tuple[str, Recipe], Rows] = {}
 
     def split(self, by: str, recipe: Recipe) -> DataSplit[AnyExample]:
-        """`by` is one of `KINDS`."""
-        if by not in KINDS:
-            raise UserError(f"{by!r} is not a kind of split. Use one of: {', '.join(KINDS)}.")
+        """Make one of the splits in `FOLDERS`."""
+        if by not in FOLDERS:
+            raise UserError(f"{by!r} is not a kind of split. Use one of: {', '.join(FOLDERS)}.")
         if by != "random" and not self.analysis.has_structure:
             raise CannotSplitError(NO_STRUCTURE)
-        test, dev = (
-            sorted(row for group in part for row in group) for part in self._held(by, recipe)
-        )
-        train = sorted(set(range(len(self.examples))).difference(test, dev))
-        if not (train and test):
-            raise CannotSplitError(
-                f"there is no {by} split of these rows: none can be held out without leaving one "
-                "of its atoms out of training, or its input on two sides. It needs more rows."
-            )
+        train, dev, test = self._control(recipe) if by == CONTROL else self._rows(by, recipe)
         analysed = list(zip(self.examples, self.analysis.structures, strict=True))
         measures = measure([analysed[row] for row in train], [analysed[row] for row in test])
         parts = ([self.examples[row] for row in part] for part in (train, dev, test))
         return DataSplit(next(parts), next(parts), next(parts), measures)
 
-    def _held(self, by: str, recipe: Recipe) -> tuple[Groups, Groups]:
-        """Choose the groups of the test set and of the development set."""
-        from mc2_tasks.data.splitting.search import Sides, most_divergent
-
-        groups, rows = self._groups(by, recipe.seed), len(self.examples)
-        test_rows = max(round(recipe.test_share * rows), 1)
-        dev_rows = round(recipe.dev_share * rows)
-        if by == "length":
-            groups.sort(key=lambda group: -max(length_of(self.examples[at].target) for at in group))
-        # A random split need not keep any atom in training.
-        structures = [Structure((), (), ())] * rows if by == "random" else self.analysis.structures
-        grouped = [[structures[row] for row in group] for group in groups]
-        candidates: Sequence[int] = range(len(groups))
-        if by == "compound":
-            held = most_divergent(
-                grouped, test_rows + dev_rows, recipe.seed, recipe.divergence or 1
+    def _rows(self, by: str, recipe: Recipe) -> Rows:
+        if (by, recipe) not in self._known:
+            groups = self._groups(by, recipe.seed)
+            test, dev = (
+                sorted(row for number in part for row in groups[number])
+                for part in self._held(by, groups, recipe)
             )
-            candidates = held.nonzero()[0].tolist()
-            found = sum(len(groups[number]) for number in candidates)
-            test_rows = max(round(found * test_rows / (test_rows + dev_rows)), 1)
-        sides = Sides(grouped)
-        test = [groups[number] for number in sides.hold(candidates, test_rows)]
-        return test, [groups[number] for number in sides.hold(candidates, dev_rows)]
+            train = sorted(set(range(len(self.examples))).difference(test, dev))
+            self._known[by, recipe] = train, dev, test
+        train, dev, test = self._known[by, recipe]
+        if not (train and test):
+            raise CannotSplitError(
+                f"there is no {by} split of these rows: none can be held out without leaving one "
+                "of its atoms out of training, or its input on two sides. It needs more rows."
+            )
+        return train, dev, test
+
+    def _held(self, by: str, groups: Groups, recipe: Recipe) -> tuple[Positions, Positions]:
+        """Choose the groups of the test set and of the development set."""
+        from mc2_tasks.data.splitting.sides import Sides
+
+        rows = len(self.examples)
+        sizes = max(round(recipe.test_share * rows), 1), round(recipe.dev_share * rows)
+        structures = self.analysis.structures
+        # A random split need not keep any atom in training.
+        kept = [Structure((), (), ())] * rows if by in ("random", "compound") else structures
+        sides, order = Sides([[kept[row] for row in group] for group in groups]), range(len(groups))
+        test, dev = (sides.hold(order, size) for size in sizes)
+        if by != "compound" or not len(test):
+            return test, dev
+        from mc2_tasks.data.splitting.search import matched_sets
+
+        lengths = [fmean(self._lengths[row] for row in group) for group in groups]
+        grouped = [[structures[row] for row in group] for group in groups]
+        return matched_sets(grouped, lengths, (test, dev), recipe.seed, recipe.divergence or 1)
+
+    def _control(self, recipe: Recipe) -> Rows:
+        train, dev, test = self._rows("compound", recipe)
+        if not dev:
+            raise CannotSplitError(
+                "the compound split has no control, which needs development rows."
+            )
+        train = sorted(train, key=lambda row: order_key(f"{recipe.seed} control {row}"))
+        structures = (
+            [self.analysis.structures[row] for row in part] for part in (train, dev, test)
+        )
+        replaced = replaced_rows(*structures)
+        kept = [row for place, row in enumerate(train) if place not in replaced]
+        return sorted([*kept, *dev[: len(replaced)]]), [], test
+
+    @functools.cached_property
+    def _lengths(self) -> list[int]:
+        return [length_of(example.target) for example in self.examples]
 
     def _groups(self, by: str, seed: int) -> Groups:
-        """Group the rows that twin inputs link, or those and templates, in a seeded order."""
+        """Group the rows that twin inputs link, or those and templates, in the order to try."""
         inputs = [fold(example.input) for example in self.examples]
         keys: list[Sequence[Hashable]] = [[twin_key(example.input) for example in self.examples]]
         if by == "template":
@@ -125,7 +155,10 @@ class Splitter(Generic[AnyExample]):
         def shuffled(group: list[int]) -> bytes:
             return hashlib.sha256(f"{seed} {inputs[group[0]]}".encode()).digest()
 
-        return sorted(_linked(keys), key=shuffled)
+        groups = sorted(_linked(keys), key=shuffled)
+        if by == "length":
+            groups.sort(key=lambda group: -max(self._lengths[row] for row in group))
+        return groups
 
 
 def _linked(keys: Sequence[Sequence[Hashable]]) -> Groups:
@@ -156,7 +189,7 @@ def split_examples(
 
     Args:
         examples: Their order makes no difference, and repeats count once.
-        by: "random", "template", "length" or "compound".
+        by: "random", "template", "length", "compound" or "compound-control".
         reading: How targets are parsed: "auto", a name such as "sql", or your own function from a
             target to nested lists, like `["count", ["city", "all"]]`. It raises ValueError for a
             target that it cannot parse.

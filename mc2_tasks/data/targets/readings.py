@@ -96,6 +96,8 @@ def _read_top(target: str) -> Term:
         nodes = [without_words(argument) for argument in term.arguments if argument is not LITERAL]
         return Term(term.name, tuple(nodes) or term.arguments[:1])
 
+    if re.match(r"\[\s*[\w.]+\(", target):
+        raise ValueError("a list of calls")
     return without_words(_read_nested(target, "[]", lambda _word: LITERAL))
 
 

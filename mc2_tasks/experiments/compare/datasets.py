@@ -14,7 +14,7 @@ from mc2_tasks.data.benchmarks import all_splits, custom, fresh
 from mc2_tasks.data.files.examples import paths_of
 from mc2_tasks.data.splitting.file import Written, split_file
 from mc2_tasks.data.splitting.folder import PARTS, kinds_in
-from mc2_tasks.data.splitting.splits import Recipe
+from mc2_tasks.data.splitting.splits import CONTROL, Recipe
 from mc2_tasks.tasks.catalogue import split_groups, split_of
 
 ONLY_RANDOM = "So no useful compound split can be made, and only the random one is used."
@@ -26,6 +26,14 @@ class Dataset:
 
     split: str
     options: Options = field(default_factory=dict)
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.split, self.options.get("data", "")
+
+    @property
+    def is_control(self) -> bool:
+        return Path(self.options.get("data", "")).name == CONTROL
 
     def own(self, given: Options) -> dict[str, Any]:
         """Keep, of the options for the whole comparison, those that apply here."""
@@ -60,11 +68,15 @@ def find_datasets(
                 written = split_file(
                     name, folder, ("random", "compound"), Recipe(), spec_of(options)
                 )
-            kinds = ["random", "compound"] if written.has_fair_compound_split else ["random"]
+            kinds = list(written.splits) if written.has_fair_compound_split else ["random"]
             on_split(
                 written if kinds[1:] else replace(written, notes=[*written.notes, ONLY_RANDOM])
             )
-            for kind in kinds:  # whose folder records its own name for any context column
-                yield Dataset(custom.NAME, {"data": str(folder / kind), "context_column": None})
+            renamed = dict.fromkeys(
+                ["context_column", "cluster_column"]
+            )  # the folder has their names
+            yield from (
+                Dataset(custom.NAME, {"data": str(folder / kind), **renamed}) for kind in kinds
+            )
         else:
             raise UserError(f"{name} is no file, folder or split. `mc2 list` shows the splits.")

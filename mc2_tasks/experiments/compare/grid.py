@@ -1,6 +1,7 @@
 """The runs of a comparison: data x methods x k x seeds, and what their prompts cost."""
 
 import functools
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,10 +12,11 @@ from mc2_tasks.core.examples import Item
 from mc2_tasks.core.functions import load_function
 from mc2_tasks.core.options import OPTIONS, Options, options_of, parse_options, spec_of
 from mc2_tasks.core.primitives import twin_key
-from mc2_tasks.core.spec import GIVEN, SelectionSpec
+from mc2_tasks.core.spec import GIVEN, ZERO_SHOT, SelectionSpec
 from mc2_tasks.data.benchmarks import fresh
 from mc2_tasks.experiments.compare.datasets import Dataset
 from mc2_tasks.prompts.tokens import TokenCounter
+from mc2_tasks.selection.methods import Method
 from mc2_tasks.selection.strategy import Plugins, Strategy
 from mc2_tasks.tasks.catalogue import sibling
 from mc2_tasks.tasks.data import find_split
@@ -34,15 +36,23 @@ class Setting:
     options: Options
 
     @property
+    def is_zero_shot(self) -> bool:
+        return self is NO_EXAMPLES
+
+    @property
     def name(self) -> str:
         return " ".join([self.method, *(f"{k}={v}" for k, v in sorted(self.options.items()))])
 
 
-@dataclass(frozen=True)
+NO_EXAMPLES = Setting(ZERO_SHOT, Plugins(Method(ZERO_SHOT, lambda _job, _queries: ())), {})
+
+
+@dataclass(frozen=True, eq=False)
 class Trial:
     """One run: a setting with one seed on one data set."""
 
     setting: Setting
+    dataset: Dataset
     plan: Plan
     prompted: Sequence[PromptedItem]
     tokens: Sequence[int] | None  # of each prompt; None if there is no tokenizer
@@ -50,6 +60,15 @@ class Trial:
     @property
     def mean_tokens(self) -> float | None:
         return None if self.tokens is None else fmean(self.tokens)
+
+    @property
+    def mean_size(self) -> float:
+        """The mean prompt's tokens, or else its characters."""
+        return self.mean_tokens or fmean(len(prompted.prompt) for prompted in self.prompted)
+
+    @functools.cached_property
+    def items(self) -> list[Item]:
+        return [prompted.item for prompted in self.prompted]
 
     def longest_run(self) -> tuple[Plan, list[Item]]:
         """Give the plan with those few of its items that are the likeliest not to fit a context."""
@@ -60,7 +79,7 @@ class Trial:
 
 def find_settings(methods: Sequence[str], ks: Sequence[int | None]) -> list[Setting]:
     """Cross methods with k. A method is a name or `file.py:function`, then any `option=value`."""
-    settings: dict[str, Setting] = {}
+    settings = {ZERO_SHOT: NO_EXAMPLES} if 0 in ks else {}
     for text in dict.fromkeys(methods):
         name, *pairs = re.split(r"\s+(?=\w+=)", text.strip())
         method, plugins = Plugins.of(load_function(name) if ":" in name else name)
@@ -68,6 +87,9 @@ def find_settings(methods: Sequence[str], ks: Sequence[int | None]) -> list[Sett
         own = parse_options(dict(pair.split("=", 1) for pair in pairs), allowed)
         takes_k = method != GIVEN and Strategy(SelectionSpec(method), plugins).method.takes_k
         for k in ks if takes_k and "k" not in own else [own.get("k")]:
+            if k == 0:  # which is the same under every method
+                settings[ZERO_SHOT] = NO_EXAMPLES
+                continue
             options = {key: value for key, value in {**own, "k": k}.items() if value is not None}
             setting = Setting(method, plugins, options)
             other = settings.setdefault(setting.name, setting).plugins.method
@@ -92,16 +114,22 @@ class Grid:
         given = dataset.own(self.options) | dict(setting.options)
         given |= {"part": part} if part == "dev" else {}
         spec = spec_of(given, split=dataset.split, method=setting.method)
+        if setting.is_zero_shot:
+            spec = spec.with_values(
+                shots=0, method=GIVEN if dataset.split in fresh.SPLITS else ZERO_SHOT
+            )
         key = str(replace(spec, selection=SelectionSpec()))
         if key not in self._sources:
             self._sources[key] = split_source(spec)
-        name = sibling(f"mc2_{dataset.split}", setting.method)
+        name = sibling(f"mc2_{dataset.split}", spec.selection.method)
         plan = Plan(name, spec, self._sources[key], setting.plugins)
         # An option for the whole comparison is for those methods that read it.
         unread = _OF_A_METHOD - {*plan.demonstrations.options_read(), *setting.options}
         plan = replace(plan, spec=spec.with_values(**{n: OPTIONS[n].default for n in unread}))
         plan.check()
-        is_seeded = setting.method != GIVEN and Strategy(spec.selection, plan.plugins).method.seeded
+        is_seeded = (
+            spec.selection.method != GIVEN and Strategy(spec.selection, plan.plugins).method.seeded
+        )
         return [plan.under(None, seed) for seed in self.seeds] if is_seeded else [plan]
 
     def trials(
@@ -112,30 +140,25 @@ class Grid:
         One data set's development rows can be another's test rows, and those are left out.
         """
         plans = [
-            (s, plan)
-            for s in settings
-            for dataset in datasets
-            for plan in self.plans(s, dataset, part)
+            (setting, dataset, plan)
+            for setting, dataset in itertools.product(settings, datasets)
+            for plan in self.plans(setting, dataset, part)
         ]
         tested = self._test_inputs(datasets) if part == "dev" else set()
         runs = [
-            (
-                setting,
-                plan,
-                [item for item in plan.items if twin_key(item.example.input) not in tested],
-            )
-            for setting, plan in plans
+            (*run, [item for item in run[2].items if twin_key(item.example.input) not in tested])
+            for run in plans
         ]
         if not any(items for *_, items in runs):
             raise UserError(
                 "every development item is also a test item of one of these data sets, so none is "
                 "left to choose a setting on. Compare on fewer data sets at a time."
             )
-        for setting, plan, items in (run for run in runs if run[2]):
+        for setting, dataset, plan, items in (run for run in runs if run[3]):
             prompted = plan.prompts(items[: self.limit], chat=self.is_chat)
             prompts = (prompt.messages or prompt.prompt for prompt in prompted)
             tokens = list(map(self.counter.count, prompts)) if self.counter else None
-            yield Trial(setting, plan, prompted, tokens)
+            yield Trial(setting, dataset, plan, prompted, tokens)
 
     def _test_inputs(self, datasets: Sequence[Dataset]) -> set[str]:
         inputs: set[str] = set()

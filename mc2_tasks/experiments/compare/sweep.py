@@ -7,6 +7,7 @@ from statistics import fmean
 from mc2_tasks.data.benchmarks import fresh
 from mc2_tasks.experiments.compare.datasets import Dataset
 from mc2_tasks.experiments.compare.grid import Grid, Setting, Trial
+from mc2_tasks.experiments.compare.rounds import sizes_below
 from mc2_tasks.report.render.table import Table
 from mc2_tasks.results.completions import forecast_of_price
 from mc2_tasks.tasks.coverage import measure
@@ -20,17 +21,29 @@ class Sweep:
     settings: Sequence[Setting]
     by_part: Mapping[str, Sequence[Trial]]
     to_test: Sequence[Dataset]  # with the settings that win on their development sets
+    controls: Sequence[Dataset]  # of compound splits, for those settings too
+    is_exhaustive: bool  # and does not drop settings that have lost
 
     @classmethod
-    def of(cls, grid: Grid, settings: Sequence[Setting], datasets: Sequence[Dataset]) -> "Sweep":
+    def of(
+        cls,
+        grid: Grid,
+        settings: Sequence[Setting],
+        datasets: Sequence[Dataset],
+        *,
+        is_exhaustive: bool,
+    ) -> "Sweep":
         """Select for the development sets, or for the part that the options name."""
         named, by_part = grid.options.get("part"), dict[str, list[Dataset]]()
-        for dataset in datasets:
+        ranked = [dataset for dataset in datasets if not dataset.is_control] or datasets
+        for dataset in ranked:
             # Fresh languages have one setting, so there is nothing to choose.
             part = named or ("test" if dataset.split in fresh.SPLITS else "dev")
             by_part.setdefault(part, []).append(dataset)
         trials = {part: list(grid.trials(settings, some, part)) for part, some in by_part.items()}
-        return cls(grid, settings, trials, [] if named else by_part.get("dev", []))
+        controls = [dataset for dataset in datasets if dataset not in ranked and named != "dev"]
+        to_test = [] if named else by_part.get("dev", [])
+        return cls(grid, settings, trials, to_test, controls, is_exhaustive)
 
     @property
     def trials(self) -> list[Trial]:
@@ -43,23 +56,28 @@ class Sweep:
             requests, tokens = _distinct_requests(trials)
             runs = f"{len(trials)} runs" if len(trials) > 1 else "1 run"
             counted = f", with {tokens:,} prompt tokens by {grid.tokenizer}" if grid.counter else ""
-            yield f"On the {part} items: {runs} and {requests:,} requests{counted}."
+            may_drop = self.settings[1:] and sizes_below(max(len(t.items) for t in trials))
+            fewer = " Settings that lose early will save some." * bool(
+                may_drop and not self.is_exhaustive
+            )
+            yield f"On the {part} items: {runs} and {requests:,} requests{counted}.{fewer}"
             if hosted and grid.counter:
                 golds = [p.item.example.target for trial in trials for p in trial.prompted]
                 answers = round(requests * fmean(map(grid.counter.count, golds)))
                 room = requests * max(trial.plan.source.room(chat=True) for trial in trials)
                 yield forecast_of_price(hosted, requests, tokens, answers, room)
-        if self.to_test:
+        if self.to_test or self.controls:
             most = sum(sorted(map(self._test_requests, self.settings))[-2:])
-            longest = max(trial.mean_tokens or 0 for trial in self.by_part["dev"])
+            longest = max(trial.mean_tokens or 0 for trial in self.trials)
             counted = f" and about {most * longest:,.0f} tokens" if grid.counter else ""
             amount = f"up to {most:,} requests{counted}"
-            yield f"Then the best and the cheapest on the test items: {amount}."
+            where = "the test items" if self.to_test else "the control"
+            yield f"Then the best and the cheapest on {where}: {amount}."
 
     def coverage(self) -> Table:
         """Tabulate what each setting's demonstrations show, which needs no model."""
         rows = []
-        for setting in dict.fromkeys(trial.setting for trial in self.trials):
+        for setting in (setting for setting in self.settings if not setting.is_zero_shot):
             own = [trial for trial in self.trials if trial.setting is setting]
             found = [measure(trial.prompted, trial.plan.source.data.rule) for trial in own]
             shares = [
@@ -80,7 +98,8 @@ class Sweep:
         )
 
     def _test_requests(self, setting: Setting) -> int:
-        plans = (plan for data in self.to_test for plan in self.grid.plans(setting, data, "test"))
+        datasets = (*self.to_test, *self.controls)
+        plans = (plan for data in datasets for plan in self.grid.plans(setting, data, "test"))
         return sum(len(plan.items[: self.grid.limit]) for plan in plans)
 
 

@@ -14,8 +14,8 @@ from mc2_tasks.harness.backends.server import RefusedError, Server
 from mc2_tasks.prompts.format import (
     ROOM_NAMES,
     AnswerRoom,
+    Delivery,
     Messages,
-    instruction_in_user_turn,
     prompt_format,
     stops,
 )
@@ -130,17 +130,9 @@ def sample_prompt(prober: Prober, spec: RunSpec) -> Prompt:
 
 
 def _as_sent(prober: Prober, spec: RunSpec, messages: Messages) -> Messages:
-    """With lm-eval's flags for chat models applied."""
-    system = [message["content"] for message in messages if message["role"] == "system"]
-    turns = messages[len(system) :]
-    if not prober.flags.fewshot_as_multiturn:
-        parts = (
-            f" {m['content']}\n\n" if m["role"] == "assistant" else m["content"] for m in turns
-        )
-        turns = [{"role": "user", "content": "".join(parts)}]
-    if text := "\n\n".join(filter(None, [prober.flags.system_instruction, *system])):
-        turns = [{"role": "system", "content": text}, *turns]
-    return instruction_in_user_turn(turns) if spec.prompt.instruction_role == "user" else turns
+    """Apply lm-eval's flags for chat models."""
+    flags, role = prober.flags, spec.prompt.instruction_role
+    return Delivery(flags.system_instruction, flags.fewshot_as_multiturn, role).applied(messages)
 
 
 def room_of(prober: Prober, usual: int) -> int:

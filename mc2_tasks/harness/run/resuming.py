@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -37,12 +37,11 @@ class ResumingModel(Wrapper):
     def __init__(self, lm: Any, store: ReplyStore, *, is_chat: bool, story: str) -> None:
         super().__init__(lm)
         self._store, self._is_chat, self._story = store, is_chat, story
+        self._samples: dict[object, Any] = {}
 
     def generate_until(self, requests: Sequence[Instance]) -> list[Any]:
         if any(_is_sampled(request.args[1]) for request in requests):
-            replies = list(self.lm.generate_until(requests))
-            self._require_service(replies)
-            return replies
+            return self._sample(requests)
         return self._ask("generate_until", requests)
 
     def loglikelihood(self, requests: Sequence[Instance]) -> list[Any]:
@@ -50,6 +49,19 @@ class ResumingModel(Wrapper):
 
     def loglikelihood_rolling(self, requests: Sequence[Instance]) -> list[Any]:
         return self._ask("loglikelihood_rolling", requests)
+
+    def _sample(self, requests: Sequence[Instance]) -> list[Any]:
+        """Draw each item's samples once in this command. They are not stored."""
+        keys, seen = [], Counter[object]()
+        for request in requests:
+            key = request.doc.get("id"), hash_args("generate_until", request.args)
+            seen[key] += 1
+            keys.append((key, seen[key]))
+        if new := {k: r for k, r in zip(keys, requests, strict=True) if k not in self._samples}:
+            replies = list(self.lm.generate_until(list(new.values())))
+            self._require_service(replies)
+            self._samples.update(zip(new, replies, strict=True))
+        return [self._samples[key] for key in keys]
 
     def _ask(self, kind: str, requests: Sequence[Instance]) -> list[Any]:
         keys = [hash_args(kind, request.args) for request in requests]

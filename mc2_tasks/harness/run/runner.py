@@ -102,7 +102,7 @@ class Runner:
         items: Sequence[Item],
         answer: Answerer | None = None,
         signed: RunSpec | None = None,
-        prompt_tokens: float | None = None,
+        facts: Mapping[str, Any] | None = None,
     ) -> Outcome | None:
         """Run a plan on these of its items, in its order. Only the first rank gets an outcome.
 
@@ -111,13 +111,12 @@ class Runner:
         """
         flags, is_chat = self.flags, self.flags.apply_chat_template
         self.output.mkdir(parents=True, exist_ok=True)  # fail before the long part
-        redact, wanted = Redactor(for_files=True), {item.id for item in items}
-        numbers = [number for number, item in enumerate(plan.items) if item.id in wanted]
+        redact, numbers = Redactor(for_files=True), _numbers(plan, items)
         is_prefix = numbers[-1] == len(numbers) - 1
         results = lm_eval.simple_evaluate(
             _Answering(answer) if answer else self.model,
             redact(flags.model_args),
-            tasks=[SelectingTask({"task": plan.name, "metadata": dict(flags.model_args)}, plan)],
+            tasks=[self._task(plan)],
             task_manager=TaskManager(include_defaults=False),
             num_fewshot=plan.spec.selection.shots,
             fewshot_random_seed=plan.spec.selection.seed,
@@ -138,8 +137,7 @@ class Runner:
         results["system_instruction"] = flags.system_instruction
         if signed:
             results["configs"][plan.name]["metadata"]["mc2_signature"] = signature_of(signed)
-        if prompt_tokens is not None:
-            results["configs"][plan.name]["metadata"]["mc2_run"]["prompt_tokens"] = prompt_tokens
+        results["configs"][plan.name]["metadata"]["mc2_run"] |= facts or {}
         samples = results.pop("samples")[plan.name]
         _redact_decoding(results, samples, flags.gen_kwargs, redact)
         path = save_run(self.output, settings.model_name(results, redact), results, samples)
@@ -147,6 +145,37 @@ class Runner:
             key.partition(",")[0]: score for key, score in results["results"][plan.name].items()
         }
         return Outcome({name: scores[name] for name in samples[0]["metrics"]}, samples, path)
+
+    def score(self, plan: Plan, items: Sequence[Item]) -> list[dict[str, float]]:
+        """Give each item's metrics, on the first rank, and save nothing but the replies.
+
+        `simple_evaluate` would take seconds more, to describe the machine.
+        """
+        flags, task = self.flags, self._task(plan)
+        if flags.gen_kwargs and plan.spec.test.mode == "generate":
+            task.set_config("generation_kwargs", dict(flags.gen_kwargs), update=True)
+        task.set_config("num_fewshot", plan.spec.selection.shots)
+        task.set_fewshot_seed(plan.spec.selection.seed)
+        results = lm_eval.evaluate(
+            lm=self.model,
+            task_dict=TaskManager(include_defaults=False).load([task]),
+            samples={plan.name: _numbers(plan, items)},
+            bootstrap_iters=0,
+            apply_chat_template=flags.apply_chat_template,
+            fewshot_as_multiturn=flags.fewshot_as_multiturn,
+            system_instruction=flags.system_instruction,
+        )
+        samples = {s["doc"]["id"]: s for s in results["samples"][plan.name]} if results else {}
+        own = (samples[item.id] for item in items if samples)
+        return [{name: sample[name] for name in sample["metrics"]} for sample in own]
+
+    def _task(self, plan: Plan) -> SelectingTask:
+        return SelectingTask({"task": plan.name, "metadata": dict(self.flags.model_args)}, plan)
+
+
+def _numbers(plan: Plan, items: Sequence[Item]) -> list[int]:
+    wanted = {item.id for item in items}
+    return [number for number, item in enumerate(plan.items) if item.id in wanted]
 
 
 def _redact_decoding(

@@ -12,9 +12,9 @@ from mc2_tasks.core.hub import DEFAULT_MODELS, DEFAULT_TOKENIZER
 from mc2_tasks.core.options import OPTIONS
 from mc2_tasks.core.roles import OF_THE_COLUMN, OF_THE_METHOD, Role, role_of
 from mc2_tasks.core.signature import halves
-from mc2_tasks.core.spec import DEFAULT_SEED
+from mc2_tasks.core.spec import DEFAULT_SEED, ZERO_SHOT
 from mc2_tasks.data.benchmarks import all_splits
-from mc2_tasks.data.splitting.splits import KINDS
+from mc2_tasks.data.splitting.splits import CONTROL, FOLDERS
 from mc2_tasks.report.analysis.caveats import caveats
 from mc2_tasks.results.loading import Loaded
 from mc2_tasks.results.runs import Run
@@ -56,6 +56,11 @@ class Column:
     tested: Fields
     pool: str
     split: str = field(compare=False)  # a folder that is renamed keeps its column
+
+    @property
+    def kind(self) -> str:
+        """Of a folder from `mc2 split`, such as `compound`. Empty for any other split."""
+        return self.split.rpartition("/")[2] if "/" in self.split else ""
 
     @property
     def plain(self) -> "Column":
@@ -115,8 +120,13 @@ def arrange(loaded: Loaded) -> Board:
             newest = f"the newest counts ({run.source.name})"
             notes.append(f"{board.name(row, column)}: run {count} times; {newest}.")
     for column in columns:
-        run = next(run for (_, its), run in cells.items() if its == column)
-        if run.distinct_items < run.items:
+        run = max((run for (_, its), run in cells.items() if its == column), key=lambda r: r.items)
+        if run.log and run.log.clusters:
+            notes.append(
+                f"{board.columns[column]}: its {run.items} items form {len(run.log.clusters[0])} "
+                "clusters. Intervals and tests take each cluster for one piece of evidence."
+            )
+        elif run.distinct_items < run.items:
             notes.append(
                 f"{board.columns[column]}: its {run.items} rows are {run.distinct_items} distinct "
                 "items. Scores count every row, but an item's copies are one piece of evidence."
@@ -132,9 +142,9 @@ def arrange(loaded: Loaded) -> Board:
 
 
 def _by_cell(runs: Sequence[Run]) -> dict[tuple[Row, Column], list[Run]]:
-    """Group the runs that are repeats of each other, the oldest first."""
+    """Group the runs that are repeats of each other, the one that counts last."""
     alike, column_of = defaultdict(list), _Columns(runs)
-    for run in sorted(runs, key=lambda run: (run.date, run.source.name)):
+    for run in sorted(runs, key=lambda run: (not run.dropped, run.date, run.source.name)):
         alike[Row.of(run), column_of(run)].append(run)
     repeats = defaultdict(list)
     for (row, column), peers in alike.items():
@@ -157,25 +167,30 @@ class _Columns:
 
     def __init__(self, runs: Iterable[Run]) -> None:
         self._grown: dict[Fields, dict[str, set[str | None]]] = defaultdict(dict)
-        self._folders: dict[Fields, str] = {}
+        # A compound split and its control have the same items, so a folder goes by its pool too.
+        self._folders: dict[tuple[Fields, str | None], str] = {}
         for run in sorted(runs, key=lambda run: run.date):
             if run.data:
-                self._folders[_tested(run)] = run.data
+                self._folders[_tested(run), run.train] = run.data
             if run.train is not None:
                 pools = self._grown[_tested(run)].setdefault(run.train, set())
                 pools.update([run.pool] if run.spec.pool.augment != "none" else [])
 
     def __call__(self, run: Run) -> Column:
-        trains = self._grown[_tested(run)]
-        if run.train is None:
-            pool = min(trains) if len(trains) == 1 else None
+        tested, train = _tested(run), run.train
+        trains = self._grown[tested]
+        if train is None:
+            names = {pool: self._folders.get((tested, pool), "") for pool in trains}
+            alike = [p for p in trains if names[p].endswith(CONTROL) == run.split.endswith(CONTROL)]
+            pool = train = alike[0] if len(alike) == 1 else None
         else:
-            pool = run.pool if len(trains[run.train]) > 1 else run.train
-        return Column(_tested(run), pool or "none", self._folders.get(_tested(run), run.split))
+            pool = run.pool if len(trains[train]) > 1 else train
+        return Column(tested, pool or "none", self._folders.get((tested, train), run.split))
 
 
 def _tested(run: Run) -> Fields:
     fields = {**halves(run.spec)[0], **({"filter": run.filter} if run.filter else {})}
+    fields |= {"items": run.dropped.planned} if run.dropped else {}
     return tuple(sorted(fields.items()))
 
 
@@ -195,7 +210,7 @@ def find_rivals(board: Board, methods: Sequence[str]) -> dict[tuple[Row, Column]
 
 
 def _seniority(row: Row) -> tuple[int, str, int, Fields]:
-    return _place_in(METHODS, row.method), row.method, len(unusual(row)), row.details
+    return _place_in([ZERO_SHOT, *METHODS], row.method), row.method, len(unusual(row)), row.details
 
 
 def _row_order(row: Row) -> tuple[Any, ...]:
@@ -217,7 +232,7 @@ def number_in(text: str) -> float:
 
 def _column_order(column: Column) -> tuple[object, ...]:
     folder, _, kind = column.split.rpartition("/")
-    place = _place_in(all_splits(), column.split), folder, _place_in(KINDS, kind), kind
+    place = _place_in(all_splits(), column.split), folder, _place_in(FOLDERS, kind), kind
     return *place, column.tested, column.pool
 
 
@@ -228,7 +243,8 @@ def _place_in(table: Iterable[str], name: str) -> int:
 
 def unusual(row: Row) -> dict[str, str]:
     """Give the row's details that are not defaults."""
-    return {k: v for k, v in row.details if v.partition("@")[0].lower() != _USUAL.get(k)}
+    usual = _USUAL | {"shots": "0"} if row.method == ZERO_SHOT else _USUAL
+    return {k: v for k, v in row.details if v.partition("@")[0].lower() != usual.get(k)}
 
 
 def spell(details: Mapping[str, str]) -> str:

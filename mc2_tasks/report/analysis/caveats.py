@@ -10,7 +10,7 @@ def caveats(cells: Sequence[tuple[str, Run]]) -> Iterator[str]:
     """List the notes that apply to these runs, each of which comes with the name of its cell."""
     runs = [run for _, run in cells]
     for name, run in cells:
-        if run.flaw:
+        if run.flaw and not run.dropped:
             yield f"{name}: {run.flaw}, so this score gets no rank and passes no gate."
         elif run.refused:
             yield f"{name}: the service refused {run.refused} of its requests, which score 0."

@@ -8,7 +8,7 @@ from mc2_tasks.core.signature import signature_of
 from mc2_tasks.core.spec import is_chat_api
 from mc2_tasks.report.analysis.board import Board, find_rivals
 from mc2_tasks.report.analysis.breakdowns import Part, by_case, by_compound
-from mc2_tasks.report.analysis.gaps import Gap, find_gaps
+from mc2_tasks.report.analysis.gaps import Cost, Gap, find_costs, find_gaps
 from mc2_tasks.report.analysis.levels import Reach, find_reaches
 from mc2_tasks.report.analysis.ranking import Ranking, rank_models, rank_overall, rank_settings
 from mc2_tasks.report.analysis.relabelled import Relabelled, compare_with_plain
@@ -94,6 +94,7 @@ class Findings:
     gaps: list[Gap]
     reaches: list[Reach]
     overall_rankings: list[Ranking]  # of models over all settings, and of settings over all models
+    costs: list[Cost]
     format: int = REPORT_FORMAT
 
     def headlines(self, only: str | None) -> list[Metric]:
@@ -122,7 +123,9 @@ def compute_findings(
         cells.append(_cell(run, board.rows[row], board.columns[column], others, plain))
     metrics = dict.fromkeys(metric for run in board.cells.values() for metric in run.scores)
     splits, notes = list(board.columns.values()), list(board.notes)
-    unranked = Findings(cells, splits, notes, list(metrics), [], [], [], find_reaches(board), [])
+    unranked = Findings(
+        cells, splits, notes, list(metrics), [], [], [], find_reaches(board), [], []
+    )
     return ranked(unranked, board, ranked_by, margin)
 
 
@@ -135,6 +138,7 @@ def ranked(
         rankings=rank_models(board, metric),
         setting_rankings=rank_settings(board, metric, margin),
         overall_rankings=rank_overall(board, metric, margin),
+        costs=find_costs(board, metric),
         gaps=find_gaps(board, metric),
     )
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from mc2_tasks.data.splitting.splits import CONTROL
 from mc2_tasks.report.analysis.board import Board, Column
 from mc2_tasks.report.analysis.contests import MODEL, SETTING, Contest, find_contests, joined
 from mc2_tasks.report.analysis.estimates import Estimate, Seeds, estimate, over_seeds
@@ -18,7 +19,6 @@ from mc2_tasks.results.runs import Run
 from mc2_tasks.tasks.catalogue import split_groups
 
 AVERAGE = "average"
-MARGIN = 0.05  # five points of a share, or a twentieth of the best score on any other metric
 
 # One entrant's runs on each column: a list of seeds for each of the contest's `fixed`.
 Runs = Mapping[Column, Sequence[Seeds]]
@@ -67,6 +67,7 @@ class Ranking:
     # What the verdict holds for, such as `With topk k=8`. Empty if the report has nothing else.
     scope: str
     averaged: list[str]  # the models or settings that each score is the mean of, if several
+    dropped: list[str]  # those of `left_out` that `mc2 compare` found beaten
 
     @property
     def entrant(self) -> str:
@@ -132,6 +133,7 @@ def _has_seeds(contest: Contest) -> bool:
 def _ranking(board: Board, contest: Contest, margin: float | None, *, is_alone: bool) -> Ranking:
     metric, entrants = contest.metric, {name: _runs(board, contest, name) for name in contest.rows}
     columns = [column for column in board.columns if any(column in r for r in entrants.values())]
+    columns = [column for column in columns if column.kind != CONTROL] or columns
     ranked = _columns_that_count(columns, list(entrants.values()))
     parts = {board.columns[column]: (column,) for column in columns} | _groups(ranked)
     ranked_by = next(
@@ -164,11 +166,12 @@ def _ranking(board: Board, contest: Contest, margin: float | None, *, is_alone: 
         cost = (tokens or characters or math.inf) if contest.entrant == SETTING else 0
         return math.inf if score is None else sign * round(score, 12), cost
 
-    names = sorted(entrants, key=merit)
+    dropped = [name for name in entrants if any(board.cells[at].dropped for at in cells[name])]
+    names = sorted(entrants, key=lambda name: (name in dropped, merit(name)))
     if margin is None:
-        margin = MARGIN * (1 if metric.is_share else abs(merit(names[0])[0]))
+        margin = metric.usual_margin(merit(names[0])[0])
     means, left_out = _means(board, {name: entrants[name] for name in names}, ranked, metric)
-    if len(means) == 1 < len(entrants):
+    if len(means) == 1 < len(entrants) and not dropped:
         left_out[means.popitem()[0]] = f"no other {contest.entrant} to compare with"
     is_counted = all(
         len(seeds) == 1 and is_right_or_wrong(seeds[0], metric)
@@ -205,6 +208,7 @@ def _ranking(board: Board, contest: Contest, margin: float | None, *, is_alone: 
         margin=margin,
         scope="" if is_alone else scope,
         averaged=list(contest.fixed) if len(contest.fixed) > 1 else [],
+        dropped=dropped,
     )
 
 
@@ -248,7 +252,12 @@ def _columns_that_count(columns: Sequence[Column], entrants: Sequence[Runs]) -> 
 
     def merit(column: Column) -> tuple[bool, int, int, int]:
         runs = [own[0][0] for own in holders[column]]
-        return len(runs) > 1, runs[0].items, sum(bool(run.log) for run in runs), len(runs)
+        return (
+            len(runs) > 1,
+            max(run.items for run in runs),
+            sum(bool(run.log) for run in runs),
+            len(runs),
+        )
 
     splits = {column.split for column in columns}
     best = {

@@ -25,7 +25,7 @@ def bounds_of(run: Run, metric: Metric) -> tuple[float, float] | None:
     """Compute the score's 95% interval, from the sample log or else from the results file."""
     value = run.scores[metric]
     if run.log and metric.name in run.log.scores:
-        _, scores, repeats = _by_cluster(run.log, metric)
+        _, scores, repeats = _in_clusters(run.log, metric, run.log)
         return interval_of(scores, repeats)
     items, error = run.effective_items, run.standard_errors.get(metric)
     if is_right_or_wrong(run, metric):
@@ -41,13 +41,25 @@ def aligned(runs: Sequence[Run], metric: Metric) -> list[ByCluster] | None:
     if len(logs) < len(runs):
         return None
     by_text = not all(log.has_ids for log in logs)
-    scores = [_by_cluster(log, metric, by_text=by_text) for log in logs]
-    return scores if all(score.keys == scores[0].keys for score in scores) else None
+    scores = [_by_item(log, metric, by_text=by_text) for log in logs]
+    if any(score.keys != scores[0].keys for score in scores):
+        return None
+    # Items are no more independent in a run that was not told of their clusters.
+    clustered = next((log for log in logs if log.clusters and not by_text), None)
+    return [_in_clusters(log, metric, clustered) for log in logs] if clustered else scores
 
 
-def _by_cluster(log: Log, metric: Metric, *, by_text: bool = False) -> ByCluster:
+def _by_item(log: Log, metric: Metric, *, by_text: bool = False) -> ByCluster:
     keys, starts, rows = log.repeats(by_text=by_text)
     return ByCluster(keys, np.add.reduceat(log.scores[metric.name], starts) / rows, rows)
+
+
+def _in_clusters(log: Log, metric: Metric, clustered: Log) -> ByCluster:
+    if clustered.clusters is None:
+        return _by_item(log, metric)
+    keys, numbers = clustered.clusters
+    rows = np.bincount(numbers)
+    return ByCluster(keys, np.bincount(numbers, log.scores[metric.name]) / rows, rows)
 
 
 def pair(ours: Sequence[Run], theirs: Sequence[Run], metric: Metric) -> Paired | None:

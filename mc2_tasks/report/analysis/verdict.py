@@ -27,6 +27,14 @@ class Verdict:
 def judge(ranking: Ranking) -> Verdict:
     """Name the entrant with the best score, and say whether its lead means anything."""
     best, ranked = ranking.standings[0], [entry for entry in ranking.standings if entry.rank]
+    if best.rank and len(ranked) == 1 and ranking.dropped:
+        others = (
+            f"Each of the other {len(ranking.dropped)} was"
+            if ranking.dropped[1:]
+            else "The other was"
+        )
+        lead = f"{_scoring(ranking, best, 'It')}. {others} dropped once it was clearly beaten."
+        return Verdict(best, best, [f"The best {ranking.entrant} is {best.name}.", lead])
     if len(ranked) < 2 or not best.rank:
         subject = ranking.model and f"{ranking.model} with {best.name}"
         opening = _scoring(ranking, best, subject)
@@ -82,16 +90,17 @@ def _recommendation(
     sizes = {name: size or 0 for name, size in found.items()}
     cheaper = [s for s in ranking.standings if s.name in leads and sizes[s.name] < sizes[best.name]]
     if not cheaper:
-        return best, f"Use {best.name}: no setting has fewer prompt {unit}."
+        which = "ranked setting" if ranking.left_out else "setting"
+        return best, f"Use {best.name}: no {which} has fewer prompt {unit}."
     bounds = {name: math.inf if x.bound is None else x.bound for name, x in leads.items()}
-    margin = f"the margin of {_points(ranking, ranking.margin)}"
+    margin = f"the margin of {ranking.metric.show_gap(ranking.margin)}"
     as_good = [entry for entry in cheaper if bounds[entry.name] <= ranking.margin]
     if as_good:
         chosen = min(as_good, key=lambda entry: sizes[entry.name])
         return chosen, (
             f"Use {chosen.name}, with {sizes[chosen.name]:.0f} prompt {unit} against "
             f"{sizes[best.name]:.0f}. With 95% confidence it is at most "
-            f"{_points(ranking, max(bounds[chosen.name], 0))} worse, which is within {margin}."
+            f"{ranking.metric.show_gap(max(bounds[chosen.name], 0))} worse, within {margin}."
         )
     closest = leads[min(cheaper, key=lambda entry: bounds[entry.name]).name]
     if all(leads[entry.name].p_value < ALPHA for entry in cheaper):
@@ -99,7 +108,7 @@ def _recommendation(
             best,
             f"Use {best.name}: every setting with fewer prompt {unit} is significantly worse.",
         )
-    worst = "far" if closest.bound is None else f"up to {_points(ranking, closest.bound)}"
+    worst = "far" if closest.bound is None else f"up to {ranking.metric.show_gap(closest.bound)}"
     advice = f"Use {best.name}: the cheaper {closest.behind} may be {worst} worse, past {margin}."
     if closest.items_to_settle:
         advice += f" To settle that would take {_items(ranking, closest.items_to_settle)}."
@@ -110,10 +119,6 @@ def _items(ranking: Ranking, count: int) -> str:
     return f"about {count:,} items{' of each split' if len(ranking.counted) > 1 else ''}"
 
 
-def _points(ranking: Ranking, gap: float) -> str:
-    return f"{ranking.metric.show(gap)}{' points' if ranking.metric.is_share else ''}"
-
-
 def _scoring(ranking: Ranking, standing: Standing, subject: str | None = None) -> str:
     metric, score = ranking.metric, standing.scores[ranking.ranked_by].value
     where = ranking.counted[0] if len(ranking.counted) == 1 else f"{len(ranking.counted)} splits"
@@ -122,7 +127,7 @@ def _scoring(ranking: Ranking, standing: Standing, subject: str | None = None) -
 
 
 def _gap(ranking: Ranking, lead: Lead) -> str:
-    return f"{_points(ranking, lead.gap)} (corrected p = {lead.p_value:.2g})"
+    return f"{ranking.metric.show_gap(lead.gap)} (corrected p = {lead.p_value:.2g})"
 
 
 def pooled_seeds(findings: Findings) -> Iterator[str]:

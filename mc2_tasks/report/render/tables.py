@@ -5,13 +5,18 @@ from dataclasses import replace
 
 from mc2_tasks.report.analysis.estimates import Estimate
 from mc2_tasks.report.analysis.findings import Cell, Findings
-from mc2_tasks.report.analysis.gaps import Gap
+from mc2_tasks.report.analysis.gaps import Cost, Gap
 from mc2_tasks.report.analysis.levels import Reach
 from mc2_tasks.report.analysis.ranking import Ranking
 from mc2_tasks.report.analysis.verdict import RULE, judge, pooled_seeds
 from mc2_tasks.report.render.detail_tables import breakdowns, comparisons, general_tables
 from mc2_tasks.report.render.table import Figure, Table
 from mc2_tasks.results.metrics import EDIT_SIMILARITY, WELL_FORMED, Metric
+
+CONTROL_NOTE = (
+    "The control has the same test items, and a training set of the same size that shows many of "
+    "their new combinations."
+)
 
 
 def main_tables(findings: Findings, only: str | None) -> list[Table]:
@@ -25,7 +30,7 @@ def main_tables(findings: Findings, only: str | None) -> list[Table]:
         *rankings,
         _reach_table(findings.reaches),
         *scores,
-        *gap_tables(findings.gaps),
+        *gap_tables(findings.costs, findings.gaps),
         usage_table(findings.cells),
     )
     return [table for table in made if table.rows]
@@ -163,20 +168,25 @@ def _reach_table(reaches: Sequence[Reach]) -> Table:
     return Table(title, ["model", "setting", "right by", "levels run", "level"], lines, 3)
 
 
-def gap_tables(gaps: Sequence[Gap]) -> list[Table]:
-    """One for each metric."""
+def gap_tables(costs: Sequence[Cost], gaps: Sequence[Gap]) -> list[Table]:
+    """Tabulate what hard splits cost, with one table of each kind for each metric."""
     tables = []
-    for metric in dict.fromkeys(gap.metric for gap in gaps):
+    for metric in dict.fromkeys(cost.metric for cost in costs):
         lines = [
-            [
-                *(gap.model, gap.setting, gap.split),
-                *map(metric.show, (gap.on_random, gap.on_split)),
-                metric.show_difference(gap.difference, gap.low, gap.high),
-            ]
-            for gap in sorted(gaps, key=lambda gap: gap.split)
-            if gap.metric == metric
+            [*_gap_line(c, c.on_control), f"{c.p_value:.2g}"] for c in costs if c.metric == metric
         ]
+        title = f"What new combinations cost. {metric.heading} (95% interval)"
+        header = ["model", "setting", "split", "control", "this split", "gap", "p"]
+        tables.append(Table(title, header, lines, 3, notes=[CONTROL_NOTE]))
+    for metric in dict.fromkeys(gap.metric for gap in gaps):
+        own = sorted((gap for gap in gaps if gap.metric == metric), key=lambda gap: gap.split)
         title = f"Against the random split of the same rows. {metric.heading} (95% interval)"
         header = ["model", "setting", "split", "random", "this split", "gap"]
-        tables.append(Table(title, header, lines, 3))
+        tables.append(Table(title, header, [_gap_line(gap, gap.on_random) for gap in own], 3))
     return tables
+
+
+def _gap_line(gap: Gap | Cost, baseline: float) -> list[str]:
+    figures = map(gap.metric.show, (baseline, gap.on_split))
+    difference = gap.metric.show_difference(gap.difference, gap.low, gap.high)
+    return [gap.model, gap.setting, gap.split, *figures, difference]

@@ -1,8 +1,8 @@
 """Compares two scores on the same items, cluster by cluster.
 
 A cluster is a set of rows that are not independent: the copies of one item, in however many splits
-or runs it occurs. A score is the sum of its clusters' parts, and the test flips the sign of whole
-clusters. So a test is always about the very score that a table shows.
+or runs it occurs, or the items of one template. A score is the sum of its clusters' parts, and the
+test flips the sign of whole clusters. So a test is always about the very score that a table shows.
 """
 
 import functools
@@ -63,6 +63,10 @@ class Mean:
         rows = sum(int(split.rows.sum()) for split in splits)
         parts, weights = (np.bincount(clusters, terms).astype(float) for terms in (parts, weights))
         return cls(parts, weights, rows, len(splits))
+
+    @property
+    def value(self) -> float:
+        return float(self.parts.sum())
 
     @functools.cached_property
     def subset_sums(self) -> ItemScores:

@@ -1,16 +1,19 @@
-"""BM25 over primitives. There is no stop list: `and`, `after` and `by` carry the meaning here."""
+"""BM25 over primitives. There is no stop list: `and`, `after` and `by` carry the meaning here.
+
+The scores are those of bm25s's Lucene variant, to the last bit, which a test checks. That library
+scores every word when it indexes, and so would start again whenever an example is added.
+"""
 
 import functools
+import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mc2_tasks.core.pool import Pool
-from mc2_tasks.selection.similarity import Similarity
+from mc2_tasks.core.pool import Pool, Positions
+from mc2_tasks.selection.similarity import Scores, Similarity
 
-if TYPE_CHECKING:
-    import bm25s
+K1, B = 1.5, 0.75
 
 
 class Bm25Matcher:
@@ -20,16 +23,17 @@ class Bm25Matcher:
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
+        self._by_word: dict[str, tuple[Positions, Scores]] = {}
 
     def __call__(self, texts: Sequence[str]) -> Iterator[Similarity]:
         for text in texts:
+            scores = np.zeros(len(self._pool), np.float32)
             # Sorted, so that the order of the words cannot change how their scores round.
-            words = sorted(self._pool.primitives_of(text))
-            known = [word for word in words if len(self._pool.covering(word))]
-            if known:
-                yield Similarity(self._index.get_scores(known))
-            else:
-                yield Similarity(np.zeros(len(self._pool), np.float32))
+            for word in sorted(self._pool.primitives_of(text)):
+                if len(self._pool.covering(word)):
+                    holders, own = self._scores_for(word)
+                    scores[holders] += own
+            yield Similarity(scores)
 
     def on(self, pool: Pool) -> "Bm25Matcher":
         return Bm25Matcher(pool)
@@ -37,10 +41,16 @@ class Bm25Matcher:
     def release(self) -> None:
         """There is no model to free."""
 
-    @functools.cached_property
-    def _index(self) -> "bm25s.BM25":
-        import bm25s
+    def _scores_for(self, word: str) -> tuple[Positions, Scores]:
+        if word not in self._by_word:
+            holders, counts = np.unique(self._pool.by_primitive[word], return_counts=True)
+            rarity = math.log(1 + (len(self._pool) - len(holders) + 0.5) / (len(holders) + 0.5))
+            weights = counts / (self._saturations[holders] + counts)
+            self._by_word[word] = holders, (np.float32(rarity) * weights).astype(np.float32)
+        return self._by_word[word]
 
-        index = bm25s.BM25(method="lucene", k1=1.5, b=0.75)
-        index.index(list(map(list, self._pool.primitives)), show_progress=False)
-        return index
+    @functools.cached_property
+    def _saturations(self) -> Scores:
+        lengths = np.fromiter(map(len, self._pool.primitives), np.int64, len(self._pool))
+        saturations: Scores = K1 * ((1 - B) + B * lengths / lengths.mean())
+        return saturations

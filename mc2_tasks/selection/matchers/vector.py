@@ -67,6 +67,7 @@ class VectorMatcher:
         self._pool = pool
         self.model = model
         self._wanted = np.ones(len(pool), bool)
+        self._earlier: tuple[Pool, Vectors] | None = None
 
     def narrow(self, positions: Positions) -> None:
         """From now on score only these examples, so that the others need not be encoded."""
@@ -87,6 +88,10 @@ class VectorMatcher:
         other = VectorMatcher(pool, self.model)
         if "_encoder" in vars(self):
             other._encoder = self._encoder
+        if self.model.has_small_noise:  # otherwise a vector depends on its whole shard
+            other._earlier = (
+                (self._pool, self._matrix) if "_matrix" in vars(self) else self._earlier
+            )
         return other
 
     def release(self) -> None:
@@ -101,6 +106,17 @@ class VectorMatcher:
     @functools.cached_property
     def _matrix(self) -> Vectors:
         """The pool's vectors, of which sibling tasks hold one copy between them."""
+        earlier, self._earlier = self._earlier, None
+        if earlier and self._pool.is_changed and len(earlier[1]):
+            kept = self._pool.positions_in(earlier[0])
+            amended, texts = (
+                earlier[1][kept],
+                [self._pool.inputs[at] for at in np.flatnonzero(kept < 0)],
+            )
+            if texts:
+                vectors = self._encode(texts, QUERY_BLOCK)
+                amended[kept < 0] = [vectors[text] for text in texts]
+            return amended
         key = digest(self.model.cache_key, self._pool.inputs, self._wanted.tobytes().hex())
         matrix = _matrices.get(key)
         if matrix is None:

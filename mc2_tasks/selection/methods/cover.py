@@ -14,6 +14,7 @@ from mc2_tasks.core.pool import Pool, Positions
 from mc2_tasks.core.query import Query
 from mc2_tasks.selection.job import Choice, Draft, Job, Pick
 from mc2_tasks.selection.methods.features import FeatureIndex, Wanted
+from mc2_tasks.selection.methods.threads import one_thread
 from mc2_tasks.selection.similarity import Scores
 
 SHORTLIST = 400  # examples that are weighed in full
@@ -22,11 +23,12 @@ SPARES = 4  # examples added for each feature or primitive that the shortlist la
 
 def cover(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
     """Take examples one at a time, each the one that covers the most weight of features."""
-    index = job.index(FeatureIndex)
     for query in queries:
-        wanted, length = index.features_of(query.text)
-        covering = Covering(job.pool, query, index, length, [wanted])
-        positions = covering.choose(job.budget.total(query))
+        with one_thread():
+            index = job.index(FeatureIndex)
+            wanted, length = index.features_of(query.text)
+            covering = Covering(job.pool, query, index, length, [wanted])
+            positions = covering.choose(job.budget.total(query))
         yield Choice([Pick(position) for position in reversed(positions)])  # the best one goes last
 
 
@@ -47,15 +49,20 @@ class Covering:
         positions, has_feature, has_primitive = self.shortlist(max(SHORTLIST, budget))
         weights = np.concatenate([wanted.weights for wanted in self._wants])
         decays = np.concatenate([wanted.decays for wanted in self._wants])
-        brevity, has = self._brevity(positions), has_feature.astype(float)
-        overlap = has @ weights / (self._lengths[positions] + self._length)
+        rows, columns = np.divmod(np.flatnonzero(has_feature), has_feature.shape[1] or 1)
+
+        def totals(weights: Scores) -> Scores:
+            return np.bincount(rows, weights[columns], len(positions)).astype(float, copy=False)
+
+        brevity = self._brevity(positions)
+        overlap = totals(weights) / (self._lengths[positions] + self._length)
         lacking = has_primitive.any(axis=0)
         free = np.ones(len(positions), bool)
         chosen = []
         for places_left in range(min(budget, len(positions)), 0, -1):
             must_cover = np.count_nonzero(lacking) >= places_left
             allowed = free & has_primitive[:, lacking].any(axis=1) if must_cover else free
-            gain = np.where(allowed, has @ weights * brevity, -1)
+            gain = np.where(allowed, totals(weights) * brevity, -1)
             best = np.where(gain == gain.max(), overlap, -1).argmax()
 
             chosen.append(int(positions[best]))

@@ -1,7 +1,8 @@
 """The features of an input that `cover` tries to cover, and an index of them over a pool."""
 
+import copy
 import functools
-from collections import Counter
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,7 +18,16 @@ from mc2_tasks.core.primitives import (
     fold,
     spaced,
 )
-from mc2_tasks.selection.methods.postings import MIXER, Hashes, Postings, hash_wholes, mix
+from mc2_tasks.selection.methods.amended import AmendedPostings, is_worth_amending
+from mc2_tasks.selection.methods.postings import (
+    MIXER,
+    Hashes,
+    Postings,
+    gather,
+    hash_wholes,
+    mix,
+    splice,
+)
 from mc2_tasks.selection.methods.word_classes import Ids, WordClasses
 
 SHORTLIST_POSTINGS = 100_000  # index entries read to find a shortlist, rarest features first
@@ -73,21 +83,38 @@ class FeatureIndex:
     """For each feature, the examples of a pool that have it."""
 
     def __init__(self, pool: Pool) -> None:
-        inputs = pool.inputs
         # Articles too: they teach no primitive, but they say much about a sentence's shape.
         self._split = _WITH_ARTICLES.get(pool.rule, find_words)
-        sentences = [self._words(text) for text in inputs]
-        counts = Counter(word for sentence in sentences for word in sentence)
-        self._ids = {word: number for number, (word, _) in enumerate(counts.most_common(), 1)}
-        self._unknown = len(self._ids) + 1
-        stream, positions = self._encode(sentences)
-        self.lengths = np.bincount(positions)
-        self._classes = WordClasses(stream, self._unknown + 1)
-        self.postings = Postings(self._hashes(stream, positions), len(inputs))
+        self._ids: dict[str, int] = {}
+        self._take(pool, *self._encode(pool.inputs, adds=True))
+        self.postings = Postings(self._hashes(np.arange(len(pool))), len(pool))
+
+    def on(self, pool: Pool) -> "FeatureIndex":
+        """Index a later pool. Only new examples, and those whose words change class, are hashed."""
+        kept = pool.positions_in(self.pool)
+        if not is_worth_amending(self.postings, kept):
+            return FeatureIndex(pool)
+        index, is_new = copy.copy(self), kept < 0
+        index._ids = self._ids.copy()
+        words, lengths = index._encode(
+            [pool.inputs[at] for at in np.flatnonzero(is_new)], adds=True
+        )
+        places, lengths = splice(self.lengths, kept, lengths)
+        index._take(pool, np.append(self._words, words)[places], lengths)
+        moved = np.flatnonzero(np.append(self._word_classes, words)[places] != index._word_classes)
+        kept[lengths.cumsum().searchsorted(moved, "right")] = -1
+        if is_worth_amending(self.postings, kept):
+            index.postings = AmendedPostings(
+                self.postings, kept, index._hashes(np.flatnonzero(kept < 0))
+            )
+        else:
+            index.postings = Postings(index._hashes(np.arange(len(pool))), len(pool))
+        return index
 
     def features_of(self, text: str) -> tuple[Wanted, int]:
         """Find the text's features that some example has, and its length as in `lengths`."""
-        stream, positions = self._encode([self._words(text)])
+        stream, _ = self._encode([text], adds=False)
+        positions = np.zeros(len(stream), np.int64)
         views = np.append(stream, self._classes.of(stream)).astype("u8")
         places, kinds = _windows_in(len(stream))
         # The same hashes as `_hashes` gives, but all patterns at once: a query is short.
@@ -102,19 +129,29 @@ class FeatureIndex:
         weights = np.round(1e4 * _WEIGHTS[kinds] * self.postings.rarity(features))
         return Wanted(self.postings, features, weights, _DECAYS[kinds]), len(stream)
 
-    def _words(self, text: str) -> list[str]:
-        return list(map(fold, self._split(text)))
+    def _take(self, pool: Pool, words: Ids, lengths: Ids) -> None:
+        self.pool, self._words, self.lengths = pool, words, lengths
+        self._classes = WordClasses(words, len(self._ids) + 2)
+        self._word_classes = self._classes.of(words)
 
-    def _encode(self, sentences: Sequence[Sequence[str]]) -> tuple[Ids, Ids]:
-        """All the sentences as one stream of word ids, and the example of each word."""
-        stream = []
+    def _encode(self, texts: Sequence[str], *, adds: bool) -> tuple[Ids, Ids]:
+        """Give the texts as one stream of word ids, and the length of each with its edges."""
+        sentences, ids = [list(map(fold, self._split(text))) for text in texts], self._ids
+        for word in itertools.chain(*sentences) if adds else ():
+            ids.setdefault(word, len(ids) + 1)
+        stream, unknown = [], len(ids) + 1
         for sentence in sentences:
-            stream += [EDGE, *(self._ids.get(word, self._unknown) for word in sentence), EDGE]
-        sizes = [len(sentence) + 2 for sentence in sentences]
-        return np.array(stream, np.int64), np.repeat(np.arange(len(sentences)), sizes)
+            stream += [EDGE, *(ids.get(word, unknown) for word in sentence), EDGE]
+        return np.array(stream, np.int64), np.array([len(own) + 2 for own in sentences], np.int64)
 
-    def _hashes(self, stream: Ids, positions: Ids) -> Iterator[tuple[Hashes, Ids]]:
-        views = stream.astype("u8"), self._classes.of(stream).astype("u8")
+    def _hashes(self, examples: Ids) -> Iterator[tuple[Hashes, Ids]]:
+        """Hash the features of these examples, which it numbers from 0."""
+        bounds = np.append(0, self.lengths.cumsum())
+        views = [
+            gather(ids, bounds, examples)[0].astype("u8")
+            for ids in (self._words, self._word_classes)
+        ]
+        positions = np.arange(len(examples)).repeat(self.lengths[examples])
         for salt, kind in enumerate(KINDS, 1):
             for pattern in kind.patterns:
                 ids = views[kind.of_classes]

@@ -16,8 +16,9 @@ from mc2_tasks.core.query import Query
 from mc2_tasks.selection.job import Choice, Job, Pick
 from mc2_tasks.selection.methods.cover import Covering
 from mc2_tasks.selection.methods.features import FeatureIndex, Wanted
-from mc2_tasks.selection.methods.postings import Postings
+from mc2_tasks.selection.methods.postings import Postings, starts_a_run
 from mc2_tasks.selection.methods.structures import StructureIndex
+from mc2_tasks.selection.methods.threads import one_thread
 from mc2_tasks.selection.methods.word_classes import Ids
 
 NEIGHBOURS = 150  # examples that the regression is fitted on
@@ -38,13 +39,18 @@ class Forecast:
 
 def forecast(job: Job, queries: Sequence[Query]) -> Iterator[Choice]:
     """Cover the input and its forecast target. The example most like the forecast goes last."""
-    inputs, targets = job.index(FeatureIndex), job.index(StructureIndex)
     for query in queries:
-        features, length = inputs.features_of(query.text)
-        neighbours, *_ = Covering(job.pool, query, inputs, length, [features]).shortlist(NEIGHBOURS)
-        yield covering_both(
-            job, query, features, length, predict(features, neighbours, targets.postings)
-        )
+        with one_thread():
+            choice = _choose(job, query)
+        yield choice
+
+
+def _choose(job: Job, query: Query) -> Choice:
+    inputs, targets = job.index(FeatureIndex), job.index(StructureIndex)
+    features, length = inputs.features_of(query.text)
+    neighbours, *_ = Covering(job.pool, query, inputs, length, [features]).shortlist(NEIGHBOURS)
+    expected = predict(features, neighbours, targets.postings)
+    return covering_both(job, query, features, length, expected)
 
 
 def covering_both(
@@ -57,7 +63,7 @@ def covering_both(
     wanted = Wanted(targets.postings, expected.structures, weights, np.full(len(weights), DECAY))
     covering = Covering(job.pool, query, inputs, length, [features, wanted])
     chosen = np.array(covering.choose(job.budget.total(query)), np.intp)
-    return Choice(_picks(chosen, expected, targets))
+    return Choice(_picks(chosen, expected, targets, explains=job.explains))
 
 
 def predict(query: Wanted, neighbours: Positions, targets: Postings) -> Forecast:
@@ -66,9 +72,10 @@ def predict(query: Wanted, neighbours: Positions, targets: Postings) -> Forecast
     np.fill_diagonal(kernel, 1 + RIDGE)
     mixture = np.linalg.solve(kernel[:-1, :-1], kernel[-1, :-1])
     found, counts = targets.features_in(neighbours)
-    structures, columns = np.unique(found, return_inverse=True)
+    structures = np.sort(found)
+    structures = structures[starts_a_run(structures)]
     # Rounded twice, so that the solver's last digits cannot decide even a value on a boundary.
-    sums = np.bincount(columns, mixture.repeat(counts)).round(8)
+    sums = np.bincount(targets.columns(found, structures), mixture.repeat(counts))[1:].round(8)
     confidences = np.round(1000 * sums.clip(max=1))
     likely = confidences >= 1000 * LEAST_CONFIDENCE
     return Forecast(structures[likely].astype(np.int64), confidences[likely])
@@ -78,19 +85,23 @@ def _cosines(query: Wanted, neighbours: Positions) -> NDArray[np.float64]:
     """Compute the cosines between inputs' features, with the query last. The diagonal is unused."""
     found, counts = query.postings.features_in(neighbours)
     sizes = np.append(counts, len(query.features))
-    _, features, holders = np.unique(
-        np.append(found, query.features), return_inverse=True, return_counts=True
-    )
+    found = np.append(found, query.features.astype(found.dtype))
     # Most features belong to one input alone, and add to no product. They share column 0.
-    is_shared = holders > 1
-    matrix = np.zeros((len(sizes), is_shared.sum() + 1), np.float32)
-    matrix[np.arange(len(sizes)).repeat(sizes), (is_shared.cumsum() * is_shared)[features]] = 1
+    in_order = np.sort(found)
+    shared = in_order[~starts_a_run(in_order)]
+    shared = shared[starts_a_run(shared)]
+    matrix = np.zeros((len(sizes), len(shared) + 1), np.float32)
+    starts = np.arange(0, matrix.size, len(shared) + 1).repeat(sizes)
+    matrix.reshape(-1)[starts + query.postings.columns(found, shared)] = 1
+    matrix[:, 0] = 0
     norms = np.sqrt(sizes.clip(min=1))
-    cosines: NDArray[np.float64] = matrix[:, 1:] @ matrix[:, 1:].T / np.outer(norms, norms)
+    cosines: NDArray[np.float64] = matrix @ matrix.T / np.outer(norms, norms)
     return cosines
 
 
-def _picks(chosen: Positions, expected: Forecast, targets: StructureIndex) -> list[Pick]:
+def _picks(
+    chosen: Positions, expected: Forecast, targets: StructureIndex, *, explains: bool
+) -> list[Pick]:
     """Order the examples, and note with each the likely structures that it is the last to show."""
     if not len(chosen):
         return []
@@ -98,6 +109,8 @@ def _picks(chosen: Positions, expected: Forecast, targets: StructureIndex) -> li
     sizes = targets.postings.features_in(chosen)[1]
     likeness = has @ expected.confidences / (1000 * sizes + expected.confidences.sum())
     order = np.argsort(-likeness, kind="stable")
+    if not explains:
+        return [Pick(int(chosen[at])) for at in order[::-1]]
 
     # A structure is the lesson of the first in that order to have it.
     teachers = order[has[order].argmax(axis=0)]

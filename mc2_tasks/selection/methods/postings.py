@@ -40,7 +40,12 @@ class Postings:
         by_example = matrix.T.tocsr()
         self._features, self._features_bounds = by_example.indices, by_example.indptr
         self.examples = examples
-        self._columns = np.zeros(len(starts), np.int32)  # scratch for `membership`, kept at zero
+        self._columns = np.zeros(len(starts), np.int32)  # scratch for `columns`, kept at zero
+
+    @property
+    def slots(self) -> int:
+        """The number of examples that it has ever held."""
+        return len(self._features_bounds) - 1
 
     def find(self, hashes: Hashes) -> Ids:
         """Give the number of each hash's feature, or -1 if no example has it."""
@@ -60,25 +65,28 @@ class Postings:
 
     def total_weights(self, features: Ids, weights: NDArray[np.float64]) -> NDArray[np.float64]:
         """For each example, the sum of the weights of those of `features` that it has."""
-        holders, counts = _gather(self._holders, self._holders_bounds, features)
+        holders, counts = gather(self._holders, self._holders_bounds, features)
         return np.bincount(holders, weights.repeat(counts), self.examples).astype(float, copy=False)
 
     def features_in(self, positions: Positions) -> tuple[NDArray[np.int32], Ids]:
         """All the features of these examples, one example after another, and how many each has."""
-        return _gather(self._features, self._features_bounds, positions)
+        return gather(self._features, self._features_bounds, positions)
 
     def membership(self, positions: Positions, features: Ids) -> NDArray[np.bool_]:
         """Build a boolean matrix of examples by features."""
         found, counts = self.features_in(positions)
-        width = len(features) + 1  # column 0 takes all other features
-        self._columns[features] = np.arange(1, width)
-        try:
-            columns = self._columns.take(found)
-        finally:
-            self._columns[features] = 0
+        width, columns = len(features) + 1, self.columns(found, features)
         has = np.zeros((len(positions), width), bool)
         has.reshape(-1)[np.arange(0, has.size, width).repeat(counts) + columns] = True
         return has[:, 1:]
+
+    def columns(self, found: NDArray[Any], features: NDArray[Any]) -> NDArray[np.int32]:
+        """Give each of `found` its place among `features`, counted from 1, or else 0."""
+        self._columns[features] = np.arange(1, len(features) + 1)
+        try:
+            return self._columns.take(found)
+        finally:
+            self._columns[features] = 0
 
     def rarity(self, features: Ids) -> NDArray[np.float64]:
         """Inverse document frequencies."""
@@ -86,9 +94,7 @@ class Postings:
         return rarities
 
 
-def _gather(
-    values: NDArray[np.int32], bounds: NDArray[np.int32], runs: Ids
-) -> tuple[NDArray[np.int32], Ids]:
+def gather(values: NDArray[Any], bounds: NDArray[Any], runs: Ids) -> tuple[NDArray[Any], Ids]:
     """Concatenate `values[bounds[i] : bounds[i + 1]]` for each i of `runs`, with their lengths."""
     starts = bounds[runs].astype(np.int64)
     lengths = bounds[runs + 1] - starts
@@ -100,11 +106,24 @@ def _gather(
     return np.concatenate([values[:0], *(values[start:end] for start, end in spans)]), lengths
 
 
+def splice(sizes: Ids, kept: Positions, added: Ids) -> tuple[Ids, Ids]:
+    """Follow a change of examples whose values lie in one array, with the new ones' at its end.
+
+    `kept` has each example's earlier position, or -1 for the next new one. Returns the places of
+    the values in their new order, and each example's number of them.
+    """
+    runs = np.where(kept < 0, len(sizes) + (kept < 0).cumsum() - 1, kept)
+    bounds = np.append(0, np.append(sizes, added).cumsum())
+    return gather(np.arange(bounds[-1]), bounds, runs)
+
+
 def mix(hashes: Hashes, values: Hashes | np.uint64) -> Hashes:
     """Hashes that also depend on `values`."""
-    mixed = (hashes ^ values) * MIXER
-    scrambled: Hashes = (mixed ^ mixed >> np.uint64(29)) * MIXER
-    return scrambled
+    mixed: Hashes = hashes ^ values
+    mixed *= MIXER
+    mixed ^= mixed >> np.uint64(29)
+    mixed *= MIXER
+    return mixed
 
 
 def hash_wholes(ids: Hashes, positions: Ids) -> tuple[Hashes, Ids]:
@@ -114,6 +133,6 @@ def hash_wholes(ids: Hashes, positions: Ids) -> tuple[Hashes, Ids]:
     return np.add.reduceat(mix(mix(offsets, MIXER), ids), starts), positions[starts]
 
 
-def starts_a_run(values: Hashes | Ids) -> NDArray[np.bool_]:
+def starts_a_run(values: NDArray[Any]) -> NDArray[np.bool_]:
     """Where a value differs from the one before it."""
-    return np.append(True, values[1:] != values[:-1])
+    return np.append(True, values[1:] != values[:-1])[: len(values)]

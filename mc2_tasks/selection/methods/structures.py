@@ -4,17 +4,19 @@ A structure is a few tokens of a target: adjacent ones, or where it has brackets
 child or two siblings. Each is taken as written, and again with copied words blanked out.
 """
 
+import copy
+import functools
 import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mc2_tasks.core.examples import Example
-from mc2_tasks.core.pool import Pool
-from mc2_tasks.selection.methods.postings import MIXER, Hashes, Postings, hash_wholes, mix
+from mc2_tasks.core.pool import Mask, Pool
+from mc2_tasks.selection.methods.postings import MIXER, Hashes, Postings, hash_wholes, mix, splice
 from mc2_tasks.selection.methods.word_classes import Ids
 
 EDGE, BLANK = "|", "_"
@@ -31,19 +33,39 @@ class _Kind:
 
     is_blanked: bool
     joiner: str
-    places: Sequence[Ids] | Ids
+    places: Sequence[Ids]
 
 
 class StructureIndex:
     """For each structure, the examples of a pool whose targets have it."""
 
     def __init__(self, pool: Pool) -> None:
-        self._examples = pool.examples
         ids = defaultdict[str, int](itertools.count(2).__next__, {"": 0, " ": 1})
-        stream = _Stream(pool.examples, ids)
-        self._ids, self._names = dict(ids), [EDGE, BLANK, *list(ids)[2:]]
-        holders = np.unique(stream.positions * len(self._ids) + stream.tokens) % len(self._ids)
-        self._is_syntax = np.bincount(holders, minlength=len(self._ids)) >= SYNTAX_SHARE * len(pool)
+        self._take(pool, _Stream.of(pool.examples, ids), list(ids))
+
+    def on(self, pool: Pool) -> "StructureIndex":
+        """Index a later pool. Only its new targets are read, but all are hashed again.
+
+        Tokens are numbered by their first occurrence, which any change can move, and a few
+        structures share a hash under one numbering and not under another.
+        """
+        kept = pool.positions_in(self.pool)
+        ids = defaultdict[str, int](itertools.count(len(self._ids)).__next__, self._ids)
+        added = _Stream.of([pool.examples[at] for at in np.flatnonzero(kept < 0)], ids)
+        stream, firsts = self._stream.spliced(kept, added), np.zeros(len(ids), np.int64)
+        np.maximum.at(firsts, stream.tokens, np.arange(len(stream.tokens), 0, -1))
+        order = np.append([0, 1], 2 + np.argsort(-firsts[2:])[: np.count_nonzero(firsts[2:])])
+        numbers, spelt, index = np.zeros(len(ids), np.int64), list(ids), copy.copy(self)
+        numbers[order] = np.arange(len(order))
+        stream = replace(stream, tokens=numbers[stream.tokens])
+        index._take(pool, stream, [spelt[token] for token in order.tolist()])
+        return index
+
+    def _take(self, pool: Pool, stream: "_Stream", spelt: list[str]) -> None:
+        self.pool, self._stream, self._names = pool, stream, [EDGE, BLANK, *spelt[2:]]
+        self._ids = dict(zip(spelt, itertools.count()))
+        holders = np.bincount(stream.tokens[stream.is_first], minlength=len(spelt))
+        self._is_syntax = holders >= SYNTAX_SHARE * len(pool)
         views = self._views(stream)
         found = ((hashes, stream.positions[k.places[0]]) for k, hashes in _hashed(stream, views))
         whole = hash_wholes(views[True], stream.positions)
@@ -51,7 +73,7 @@ class StructureIndex:
 
     def names(self, positions: Sequence[int], structures: Ids) -> dict[int, str]:
         """Each of `structures` as text, as found in the examples at `positions`."""
-        stream = _Stream([self._examples[position] for position in positions], self._ids)
+        stream = _Stream.of([self.pool.examples[position] for position in positions], self._ids)
         views = self._views(stream)
         kinds, hashes = zip(*_hashed(stream, views), strict=True)
         ends = np.cumsum(list(map(len, hashes)))
@@ -71,37 +93,46 @@ class StructureIndex:
         return stream.tokens.astype("u8"), np.where(is_blank, 1, stream.tokens).astype("u8")
 
 
+@dataclass(frozen=True)
 class _Stream:
     """Some examples' targets as one run of token ids, each between two edges."""
 
-    def __init__(self, examples: Sequence[Example], ids: dict[str, int]) -> None:
-        tokens: list[int] = []
-        copied, sizes = [], []
-        self.families: list[tuple[int, int]] = []  # the places of a parent and of its child
-        self.siblings: list[tuple[int, int]] = []
+    tokens: Ids
+    is_copied: Mask
+    is_first: Mask  # of its kind in its target
+    # How far back a word's parent is, and its elder sibling. 0 if it has none.
+    to_parent: Ids
+    to_sibling: Ids
+    sizes: Ids  # of the targets
+
+    @classmethod
+    def of(cls, examples: Sequence[Example], ids: dict[str, int]) -> "_Stream":
+        columns: list[list[int]] = [[], [], [], [], [], []]
+        tokens, copied, firsts, to_parent, to_sibling, sizes = columns
         for example in examples:
             target = ["", *_TOKEN.findall(example.target), ""]
             stems = {word[:STEM_LETTERS] for word in re.findall(r"\w+", example.input.casefold())}
-            self._link(target, len(tokens))
+            parents, siblings, seen = *_links(target), dict[str, int]()
             tokens += map(ids.__getitem__, target)
             copied += [token[:STEM_LETTERS].casefold() in stems for token in target]
+            firsts += [seen.setdefault(token, at) == at for at, token in enumerate(target)]
+            to_parent += parents
+            to_sibling += siblings
             sizes.append(len(target))
-        self.tokens, self.is_copied = np.array(tokens), np.array(copied)
-        self.positions = np.repeat(np.arange(len(examples)), sizes)
+        kinds = (np.int64, bool, bool, np.int32, np.int32, np.int64)
+        return cls(*map(np.array, columns, kinds))
 
-    def _link(self, target: Sequence[str], start: int) -> None:
-        """Link each word before a bracket, as parent, to the words directly inside it."""
-        brackets: list[list[int]] = []  # for each open one its parent, or -1, and the words in it
-        for place, token in enumerate(target, start):
-            if token in ("(", "["):
-                brackets.append([place - 1 if target[place - start - 1][:1].isalnum() else -1])
-            elif brackets and token in (")", "]"):
-                brackets.pop()
-            elif brackets and token[:1].isalnum():
-                family = brackets[-1]
-                self.families += [(family[0], place)] if family[0] >= 0 else []
-                self.siblings += [(family[-1], place)] if len(family) > 1 else []
-                family.append(place)
+    @functools.cached_property
+    def positions(self) -> Ids:
+        """Each token's example."""
+        return np.arange(len(self.sizes)).repeat(self.sizes)
+
+    def spliced(self, kept: Ids, added: "_Stream") -> "_Stream":
+        """Take the targets at `kept`, and for each -1 the next of `added`."""
+        places, sizes = splice(self.sizes, kept, added.sizes)
+        names = ("tokens", "is_copied", "is_first", "to_parent", "to_sibling")
+        joined = (np.append(getattr(self, name), getattr(added, name))[places] for name in names)
+        return replace(self, **dict(zip(names, joined, strict=True)), sizes=sizes)
 
     def kinds(self) -> Iterator[_Kind]:
         """Each kind of structure, with all its occurrences."""
@@ -110,8 +141,26 @@ class _Stream:
                 ends = self.positions[size - 1 :]
                 starts = np.flatnonzero(self.positions[: len(ends)] == ends)
                 yield _Kind(is_blanked, " ", [starts + offset for offset in range(size)])
-        for joiner, pairs in ((" > ", self.families), (" ~ ", self.siblings)):
-            yield _Kind(False, joiner, np.array(pairs, int).reshape(-1, 2).T)
+        for joiner, distances in ((" > ", self.to_parent), (" ~ ", self.to_sibling)):
+            words = np.flatnonzero(distances)
+            yield _Kind(False, joiner, [words - distances[words], words])
+
+
+def _links(target: Sequence[str]) -> tuple[list[int], list[int]]:
+    """Link each word directly inside a bracket to the word before the bracket, and to its elder."""
+    to_parent, to_sibling = [0] * len(target), [0] * len(target)
+    brackets: list[list[int]] = []  # for each open one its parent, or -1, and the words in it
+    for place, token in enumerate(target):
+        if token in ("(", "["):
+            brackets.append([place - 1 if target[place - 1][:1].isalnum() else -1])
+        elif brackets and token in (")", "]"):
+            brackets.pop()
+        elif brackets and token[:1].isalnum():
+            family = brackets[-1]
+            to_parent[place] = place - family[0] if family[0] >= 0 else 0
+            to_sibling[place] = place - family[-1] if len(family) > 1 else 0
+            family.append(place)
+    return to_parent, to_sibling
 
 
 def _hashed(stream: _Stream, views: tuple[Hashes, Hashes]) -> Iterator[tuple[_Kind, Hashes]]:

@@ -41,7 +41,7 @@ def every_row(name):
 def test_it_writes_four_splits_and_measures_them_again_alike(capsys):
     assert split("rows.jsonl -o out") == 0
     printed, stored = capsys.readouterr().out, json.loads(Path("out/split.json").read_text())
-    assert len(contents("out")) == 13
+    assert len(contents("out")) == 15
     assert (stored["format"], stored["reading"]) == (2, "calls")
     hard = stored["splits"]["compound"]
     assert "read as: calls" in printed

@@ -1,5 +1,7 @@
 import csv
 import random
+from collections import Counter
+from statistics import fmean
 
 import pytest
 
@@ -7,9 +9,10 @@ from mc2_tasks import Example, split_examples
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.data.splitting.measures import length_of, measure
-from mc2_tasks.data.splitting.splits import KINDS
+from mc2_tasks.data.splitting.splits import CONTROL, KINDS, Recipe, Splitter
 from mc2_tasks.data.targets.structure import analyse
 from tests.data.splitting.rows import ROWS
+from tests.scoring.test_calls import rows as rows_of
 from tests.support import reference
 
 pytestmark = pytest.mark.slow
@@ -35,13 +38,42 @@ def test_divergences_are_those_of_shaw_et_al(column, published, real_data):
     assert measure(train, test).compound_divergence == pytest.approx(published, abs=5e-5)
 
 
-@pytest.mark.parametrize("seed", [1, 1234])
-def test_the_search_doubles_their_divergence(seed, real_data):
-    examples = [Example(row["input"], row["target"]) for row in shaws_rows()]
-    split = split_examples(examples, test_share=0.5, dev_share=0, seed=seed)
-    assert len(split.train) + len(split.test) == 574
-    assert abs(len(split.test) - 287) <= 2
-    assert split.measures.compound_divergence >= 0.40
+def application(name):
+    if name == "geoquery":
+        return [Example(row["input"], row["target"]) for row in shaws_rows()]
+    columns = ("question", "query") if name == "spider_dev" else ("input", "target")
+    return [Example(*map(row.get, columns)) for row in rows_of(name)]
+
+
+@pytest.mark.parametrize(
+    ("name", "least"), [("mtop_en", 0.3), ("geoquery", 0.19), ("spider_dev", 0.14)]
+)
+def test_the_compound_split_is_hard_for_its_compounds_alone(name, least):
+    splitter = Splitter(application(name))
+    structure = dict(zip(splitter.examples, splitter.analysis.structures, strict=True))
+    easy, hard, control = (splitter.split(by, Recipe()) for by in ("random", "compound", CONTROL))
+
+    def solved(split, kind, seen):
+        """A solver that fails only on what it has seen under so many times."""
+        known = Counter(part for row in split.train for part in getattr(structure[row], kind))
+        return [all(known[p] >= seen for p in getattr(structure[row], kind)) for row in split.test]
+
+    for seen in (5, 20):
+        assert fmean(solved(hard, "atoms", seen)) == pytest.approx(
+            fmean(solved(easy, "atoms", seen)), abs=0.03
+        )
+    assert hard.measures.with_rare_atom == pytest.approx(1 - fmean(solved(hard, "atoms", 5)))
+    assert hard.measures.test_length == pytest.approx(easy.measures.test_length, rel=0.06)
+    assert hard.measures.compound_divergence >= least
+    assert (control.test, control.dev, len(control.train)) == (hard.test, [], len(hard.train))
+    assert set(hard.dev) <= set(control.train) <= {*hard.train, *hard.dev}
+    assert control.measures.with_rare_atom == pytest.approx(hard.measures.with_rare_atom, abs=0.01)
+    gains = list(map(int.__sub__, solved(control, "compounds", 1), solved(hard, "compounds", 1)))
+    assert (min(gains), fmean(gains) > 0.15) == (0, True)
+
+
+def test_lists_of_calls_in_python_have_a_structure():
+    assert analyse(application("workbench")).has_structure
 
 
 @pytest.mark.parametrize("by", KINDS)
@@ -71,11 +103,11 @@ def test_the_longest_targets_are_tested():
 
 def test_a_lower_divergence_can_be_asked_for():
     easy, middling, hard = (
-        split_examples(ROWS, by, divergence=aim).measures.compound_divergence
+        split_examples(application("mtop_en"), by, divergence=aim).measures.compound_divergence
         for by, aim in [("random", None), ("compound", 0.2), ("compound", None)]
     )
     assert easy < 0.12 and hard > 0.3  # noqa: PT018
-    assert middling == pytest.approx(0.2, abs=0.05)
+    assert middling == pytest.approx(0.2, abs=0.03)
 
 
 def test_the_result_depends_on_the_seed_and_the_rows_alone():

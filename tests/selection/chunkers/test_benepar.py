@@ -15,7 +15,7 @@ from huggingface_hub import hf_hub_download
 
 from mc2_tasks import Selector
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.data.benchmarks.scan import scan_primitives
+from mc2_tasks.core.primitives import scan_primitives
 from mc2_tasks.selection.chunkers import benepar_adapter
 from mc2_tasks.selection.chunkers.benepar import tokenize
 from tests.lm import evaluate, signature
