@@ -9,6 +9,7 @@ GOLDS = {
     "exact": "ls .",
     "brackets": "(f (g x))",
     "json": '{"a": [1]}',
+    "chains": "B C A D E F G H",
     "calls": "f(a=1)",
     "fresh": "RED BLUE",
     "scan": "JUMP",

@@ -9,8 +9,8 @@ from pathlib import Path
 from mc2_tasks.cli import main
 from mc2_tasks.core.examples import shown_fields
 from mc2_tasks.core.spec import ItemSpec
-from mc2_tasks.data.benchmarks import all_splits
-from mc2_tasks.data.fresh.puzzles import LEVELS, Level
+from mc2_tasks.data.benchmarks import TIERS, all_splits
+from mc2_tasks.data.benchmarks.benchmark import Tier
 from mc2_tasks.tasks.fresh_data import FreshData
 from perf.common import in_new_process, peak_memory, timed
 
@@ -33,13 +33,11 @@ def run() -> None:
             in_new_process(_split, file, rows)
 
 
-def _seconds_to_draw(level: Level, seed: int) -> float:
-    return timed(lambda: FreshData(level, ItemSpec(fresh_seed=seed)).items)[0]
+def _seconds_to_draw(tier: Tier, seed: int) -> float:
+    return timed(lambda: list(FreshData(tier, ItemSpec(fresh_seed=seed)).items))[0]
 
 
 def run_fresh() -> None:
-    for level in LEVELS:
-        default, new = _seconds_to_draw(level, 0), _seconds_to_draw(level, 1)
-        print(
-            f"level {level.number}: {default:.1f} s for the default seed, {new:.1f} s for another"
-        )
+    for name, tier in TIERS.items():
+        default, new = _seconds_to_draw(tier, 0), _seconds_to_draw(tier, 1)
+        print(f"{name}: {default:.1f} s for the default seed, {new:.1f} s for another")

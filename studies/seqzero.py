@@ -14,7 +14,7 @@ from mc2_tasks.experiments.seqzero.folder import TUNED, UNTUNED, Record, read_re
 from mc2_tasks.experiments.seqzero.formats import FORMATS
 from mc2_tasks.experiments.seqzero.mixing import Mix
 from mc2_tasks.experiments.seqzero.parser import TUNED_ONLY, SlotFiller
-from mc2_tasks.experiments.seqzero.training import train_and_dev
+from mc2_tasks.experiments.seqzero.training import first_of, train_and_dev
 from mc2_tasks.experiments.seqzero.writer import Prompt, Writer
 from mc2_tasks.tasks.grading import is_correct
 
@@ -49,7 +49,7 @@ def variants(record: Record, parser: SlotFiller) -> Iterator[tuple[str, SlotFill
     yield "the default", parser, mixes
     yield (
         "the tuned model alone",
-        SlotFiller(parser.layout.unconstrained(), parser.tuned),
+        replace(parser, layout=parser.layout.unconstrained(), untuned=None),
         [TUNED_ONLY],
     )
     yield "the trie, with no untuned model", replace(parser, untuned=None), [TUNED_ONLY]
@@ -66,7 +66,9 @@ def variants(record: Record, parser: SlotFiller) -> Iterator[tuple[str, SlotFill
 
 def main(folder: Path, *, errors: bool) -> None:
     record = read_record(folder)
-    parser = SlotFiller(record.layout, _load(folder / TUNED), _load(folder / UNTUNED))
+    parser = SlotFiller(
+        record.layout, _load(folder / TUNED), _load(folder / UNTUNED), first_of(folder)
+    )
     dev = train_and_dev(record.recipe)[1]
     print("| Decoding | Exact match | Gamma |\n|---|---:|---:|")
     for name, variant, mixes in variants(record, parser):

@@ -25,7 +25,7 @@ from mc2_tasks.core.hub import DEFAULT_TOKENIZER
 from mc2_tasks.core.options import OPTIONS
 from mc2_tasks.core.processes import is_first_process
 from mc2_tasks.core.spec import API, GIVEN
-from mc2_tasks.data.benchmarks import fresh
+from mc2_tasks.data.benchmarks import TIERS
 from mc2_tasks.data.splitting.file import Written
 from mc2_tasks.experiments.compare.datasets import find_datasets
 from mc2_tasks.experiments.compare.grid import Grid, find_settings
@@ -100,7 +100,7 @@ def run(args: Namespace) -> None:
         raise UserError("--model_args needs --model, such as --model hf.")
     options, flags = options_with_metadata(args), model_flags(args) if args.model else None
     datasets = list(find_datasets(args.datasets, args.output, options, _print_splits))
-    is_fresh = all(dataset.split in fresh.SPLITS for dataset in datasets)
+    is_fresh = all(dataset.split in TIERS for dataset in datasets)
     methods = args.methods or ([GIVEN] if is_fresh else METHODS)
     usual: list[Any] = (
         [options["k"]] if options.get("k") is not None else [None] if is_fresh else KS

@@ -6,7 +6,7 @@ from mc2_tasks.cli.arguments import Commands, add_command, add_options, options_
 from mc2_tasks.core.errors import UserError, printable
 from mc2_tasks.core.folders import data_dir
 from mc2_tasks.core.options import spec_of
-from mc2_tasks.data.benchmarks import all_splits, fresh
+from mc2_tasks.data.benchmarks import TIERS, all_splits
 from mc2_tasks.data.benchmarks.benchmark import Split
 from mc2_tasks.selection.matchers.vector import encoder_model
 from mc2_tasks.selection.models.model import HelperModel
@@ -47,7 +47,7 @@ def run(args: Namespace) -> None:
 def _splits(names: list[str]) -> list[Split]:
     known = all_splits()
     named = dict.fromkeys(split_of(task) for name in names for task in groups().get(name, [name]))
-    unknown = [name for name in named if name not in (*known, *fresh.SPLITS)]
+    unknown = [name for name in named if name not in (*known, *TIERS)]
     if unknown:
         raise UserError(f"{unknown[0]} is not a split. Use {', '.join(known)}.")
     return [known[name] for name in named or known if name in known]

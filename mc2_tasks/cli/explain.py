@@ -15,7 +15,9 @@ def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "explain", run)
     parser.add_argument("task", metavar="TASK")
     parser.add_argument(
-        "input", metavar="INPUT", help="any input, in quotes; for mc2_fresh, an item's number"
+        "input",
+        metavar="INPUT",
+        help="any input, in quotes; for mc2_fresh and mc2_chains, an item's number",
     )
     add_task_flags(parser)
 
@@ -23,7 +25,7 @@ def add_commands(commands: Commands) -> None:
 def run(args: Namespace) -> None:
     """Draw an input's tree with the demonstrations chosen for each node, then print its prompt.
 
-    For mc2_fresh, show an item's grammar and how its answer follows.
+    For mc2_fresh and mc2_chains, show an item's language and how its answer follows.
     """
     vars(args).setdefault("prebuilt", False)  # prebuilt choices lack their similarities
     plan, text = one_plan(args), collapse_whitespace(args.input)

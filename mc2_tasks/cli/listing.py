@@ -5,8 +5,8 @@ from argparse import Namespace
 from mc2_tasks.cli.arguments import Commands, add_command
 from mc2_tasks.cli.output import print_table
 from mc2_tasks.core.folders import data_dir
-from mc2_tasks.data.benchmarks import all_splits, fresh
-from mc2_tasks.data.benchmarks.benchmark import Parts
+from mc2_tasks.data.benchmarks import TIERS, all_splits
+from mc2_tasks.data.benchmarks.benchmark import DRAWN_ITEMS, Parts
 from mc2_tasks.selection import prebuilt
 from mc2_tasks.selection.methods import METHODS
 from mc2_tasks.tasks.catalogue import split_groups
@@ -29,8 +29,8 @@ def run(_args: Namespace) -> None:
         for name, split in all_splits().items()
     )
     levels = (
-        (f"mc2_{name}", fresh.FRESH.title, "generated", "-", "-", str(fresh.ITEMS))
-        for name in fresh.SPLITS
+        (f"mc2_{name}", tier.benchmark.title, "generated", "-", "-", str(DRAWN_ITEMS))
+        for name, tier in TIERS.items()
     )
     own = ("mc2_custom", "your own", "your files", "no", "-", "-")
     header = ("task", "benchmark", "data", "prebuilt", "train", "test")

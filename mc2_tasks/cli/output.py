@@ -38,7 +38,7 @@ def print_report_table(table: "Table") -> None:
     from mc2_tasks.report.render.table import fitted, in_parts
 
     table = fitted(table, WIDTH)
-    for paragraph in filter(None, (" ".join(table.verdict), table.title)):
+    for paragraph in filter(None, (*map(" ".join, table.verdict), table.title)):
         print()
         print_notes([paragraph])
     for part in in_parts(table, WIDTH):

@@ -27,6 +27,16 @@ def add_commands(commands: Commands) -> None:
     train.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     default = "default: %(default)s"
     train.add_argument("--model", default="facebook/bart-large", metavar="NAME", help=default)
+    train.add_argument(
+        "--untuned-model", metavar="NAME", help="the model that votes, if not the one that is tuned"
+    )
+    train.add_argument(
+        "--first-model", metavar="NAME", help="geoquery_sql only: a model to tune for FROM alone"
+    )
+    train.add_argument("--first-epochs", type=at_least(1), metavar="N", help="default: --epochs")
+    train.add_argument(
+        "--reuse", type=Path, metavar="DIR", help="take the tuned model from this earlier run"
+    )
     train.add_argument("--epochs", type=at_least(1), default=20, metavar="N", help=default)
     train.add_argument("--batch-size", type=at_least(1), default=8, metavar="N", help=default)
     train.add_argument(
@@ -80,7 +90,7 @@ def run_train(args: Namespace) -> None:
     recipe = TrainingSpec(
         **{field.name: getattr(args, field.name) for field in fields(TrainingSpec)}
     )
-    record = train(recipe, args.output)
+    record = train(recipe, args.output, args.reuse)
     rows = ((gamma, f"{score:.4f}") for gamma, score in record.development.items())
     print_table(("gamma", "exact match on dev"), rows)
     print(f"\nThe model is in {args.output}, with gamma {record.gamma}.")

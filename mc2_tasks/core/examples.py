@@ -49,9 +49,12 @@ class Item:
 AnyExample = TypeVar("AnyExample", bound=Example)
 
 
-def make_items(examples: Iterable[Example]) -> list[Item]:
-    """Give each example a digest of its text as id. Repeats get `-2`, `-3` and so on."""
-    seen: Counter[str] = Counter()
+def make_items(examples: Iterable[Example], seen: Counter[str] | None = None) -> list[Item]:
+    """Give each example a digest of its text as id. Repeats get `-2`, `-3` and so on.
+
+    `seen` counts the ids that earlier calls gave, and is kept up to date.
+    """
+    seen = Counter() if seen is None else seen
     items = []
     for example in examples:
         stem = digest(identifying_fields(example))[:16]

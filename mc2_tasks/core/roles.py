@@ -39,6 +39,7 @@ _SIGNED = (
     (Role.SELECTION, "parameters chunker matcher visit degree coverage diversity token_model"),
     (Role.SELECTION, "token_layer ppl_model parser_model embedding_model precision"),
     (Role.PROMPT, "cues"),
+    (Role.SELECTION, "untuned_model first_model"),
     (Role.METHOD_VERSION, "gamma weights"),
     (Role.POOL, "pool"),
     (Role.SHOTS, "shots"),

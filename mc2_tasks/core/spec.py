@@ -46,7 +46,7 @@ class ItemSpec:
         "none", "replace the words of the targets, or of the inputs too, with made-up ones"
     )
     relabel_seed: Number = option(0, "the seed for the made-up words")
-    fresh_seed: Number = option(0, "the seed for mc2_fresh's languages")
+    fresh_seed: Number = option(0, "the seed for the items of mc2_fresh and mc2_chains")
     test_size: Count | Literal["all"] | None = option(None, "how many test items (default: 1000)")
     scorer: Text = option(
         "auto",

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mc2_tasks.core.errors import UserError, printable
@@ -12,8 +12,10 @@ from mc2_tasks.core.ownership import is_replaceable, write_ours
 from mc2_tasks.report.analysis.board import Board, arrange
 from mc2_tasks.report.analysis.curves import find_curve, require_points
 from mc2_tasks.report.analysis.findings import Findings, compute_findings
+from mc2_tasks.report.analysis.paper import paper_tables
 from mc2_tasks.report.render import formats
 from mc2_tasks.report.render.detail_tables import comparisons
+from mc2_tasks.report.render.paper import paper_table
 from mc2_tasks.report.render.table import Table
 from mc2_tasks.report.render.tables import all_tables, main_tables
 from mc2_tasks.results.loading import Loaded, Wanted
@@ -64,7 +66,15 @@ class Report:
         return main_tables(self.findings, self.metric) + [table for table in paired if table.rows]
 
     def write(self, path: Path, format_name: str, tables: Sequence[Table]) -> None:
-        """Write the tables as markdown, latex, csv or json."""
+        """Write the tables as markdown, latex, csv or json. The first two open with a paper's."""
+        if format_name in ("markdown", "latex"):
+            found = paper_tables(self.board, self.metric, self.against or BASELINES)
+            first, *others = [*map(paper_table, found), *tables]
+            answer = tables[0].verdict
+            others = [
+                replace(table, verdict=()) if table is tables[0] else table for table in others
+            ]
+            tables = [replace(first, verdict=answer), *others]
         write_whole(path, printable(formats.RENDERERS[format_name](self.findings, tables)))
 
     def page(self, items: str = "open") -> str:

@@ -10,9 +10,10 @@ from mc2_tasks.core.spec import RunSpec
 from mc2_tasks.data.benchmarks import all_splits, all_syntaxes
 from mc2_tasks.data.benchmarks.fresh import seed_name
 from mc2_tasks.prompts.format import LABELS
-from mc2_tasks.results.logs import Record, prompt_of, read_log
+from mc2_tasks.results.logs import prompt_of, read_log
 from mc2_tasks.results.metrics import KNOWN
 from mc2_tasks.results.runs import Run
+from mc2_tasks.results.samples import Record
 from mc2_tasks.scoring.extraction import Rule
 from mc2_tasks.scoring.likelihood import GREEDY_MATCH
 from mc2_tasks.scoring.scorer import FILTER, MAJORITY
@@ -119,6 +120,8 @@ class _Rescorer:
     lacks_instruction: bool = False  # lm-eval drops it where a template refuses a system message
 
     def __call__(self, record: Record) -> None:
+        if record["filter"] != FILTER:
+            return
         doc, replies = record["doc"], record["resps"][0][: self.repeats]
         plain = doc.get("plain", doc)
         example = AnnotatedExample(plain["input"], plain["target"], plain.get("context", ""))

@@ -124,6 +124,7 @@ def _run(
     errors = {metric: figures.get(f"{metric.name}_stderr,{filter_name}") for metric in scores}
     model = settings.model_of(results, config["metadata"].get("mc2_label"), redact)
     decoding = settings.decoding(results, config, room, redact, is_split=is_split)
+    harness = f"lm-eval {results.get('lm_eval_version', '')}".rstrip()
     return Run(
         source=path,
         date=float(results["date"]),
@@ -141,6 +142,7 @@ def _run(
         unfinished=facts.get("unfinished", 0),
         failed=facts.get("failed", 0),
         refused=facts.get("refused", 0),
+        harness="mc2 score" if model.backend == "mc2-score" else harness,
         dropped=Dropped(**facts["dropped"]) if "dropped" in facts else None,
         usage=Usage(**facts["usage"]) if "usage" in facts else None,
     )

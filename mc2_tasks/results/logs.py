@@ -10,6 +10,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -19,13 +20,13 @@ from numpy.typing import NDArray
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import first_id
-from mc2_tasks.core.files import read_json_lines
 from mc2_tasks.prompts.format import unpack
+from mc2_tasks.results.samples import Notes, Record, Sample, read_samples
 from mc2_tasks.scoring.thinking import has_thinking, opens_thinking
 
 REPLY_CHARACTERS = 2000  # of a longer reply, the start and the end are kept
 
-Record = dict[str, Any]
+_NOTED = ("shots", "taught", "gold_shown", "unseen_compounds")
 _Repeats = tuple[tuple[object, ...], NDArray[np.intp], NDArray[np.intp]]
 
 
@@ -38,23 +39,6 @@ class LoggedItem(NamedTuple):
     case: str
     gold: str  # the target before any relabelling
     cluster: str = ""
-
-
-class _Sample(NamedTuple):
-    order: tuple[str, ...]
-    item: LoggedItem
-    line: int
-    reply: str
-    span: str | None
-    canonical: str
-    rules: tuple[str, ...]
-    shots: int | None
-    is_taught: bool | None
-    is_gold_shown: bool | None
-    unseen: tuple[str, ...] | None
-    prompt_characters: int
-    has_thought: bool
-    scores: list[Any]
 
 
 @dataclass(frozen=True)
@@ -75,6 +59,7 @@ class Log:
     thought: float = 0.0  # the share of items whose first reply shows thinking
     unseen: Sequence[tuple[str, ...]] | None = None  # each gold's compounds that the pool lacks
     canonical: Sequence[str] = ()  # the canonical form of each wrong answer, and else ""
+    prompts_key: int = 0  # equal for logs with the same prompts, within one process
 
     def share(self, *wanted: str) -> float | None:
         """Give the share of replies that were read by one of these rules."""
@@ -117,7 +102,7 @@ class Log:
 
     def prompts(self) -> list[str]:
         """Each item's prompt, from the file."""
-        by_line = {line: prompt_of(record) for line, record in read_json_lines(self.path)}
+        by_line = {line: _prompt(sample) for line, sample in read_samples(self.path)}
         return [by_line[line] for line in self.lines.tolist()]
 
 
@@ -130,47 +115,20 @@ def read_log(
     amend: Callable[[Record], None] | None = None,
 ) -> Log:
     """Read the log of one of our splits or of a user's task. `amend` may change each record."""
-    samples = []
-    for line, record in read_json_lines(path):
-        try:
-            if record["filter"] == filter_name:
-                if amend:
-                    amend(record)
-                samples.append(_sample(record, line, metrics, is_split))
-        except UserError:
-            raise
-        except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
-            raise UserError(f"{path}, line {line}: not a sample of lm-eval ({error!r}).") from None
-    samples.sort(key=lambda sample: sample.order)
-    if not samples:
+    numbered = [
+        pair for pair in read_samples(path, metrics, amend) if pair[1].filter == filter_name
+    ]
+    if not numbered:
         raise UserError(f"{path} has no samples.")
-    of_all: Any = _Sample._make(zip(*samples, strict=True))  # each field is now a column
-    scores = dict(zip(metrics, zip(*of_all.scores, strict=True), strict=True))
-    numeric = [name for name in metrics if set(map(type, scores[name])) <= {int, float, bool}]
-    return Log(
-        path=path,
-        items=_shared(of_all.item),
-        lines=np.array(of_all.line, np.int32),
-        scores={name: np.array(scores[name], float) for name in numeric},
-        replies=of_all.reply,
-        spans=of_all.span,
-        canonical=of_all.canonical,
-        rules=of_all.rules,
-        shots=None if None in of_all.shots else fmean(of_all.shots),
-        prompt_characters=fmean(of_all.prompt_characters),
-        taught=None if None in of_all.is_taught else np.array(of_all.is_taught),
-        gold_shown=None if None in of_all.is_gold_shown else np.array(of_all.is_gold_shown),
-        thought=fmean(of_all.has_thought),
-        unseen=None if None in of_all.unseen else _shared(of_all.unseen),
-    )
+    try:
+        return _in_columns(path, numbered, metrics, is_split)
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise UserError(f"{path} has a line that is not a sample of lm-eval ({error!r}).") from None
 
 
 def prompt_of(record: Record) -> str:
     """Give a record's prompt as text, even if it was a list of messages."""
-    prompt = unpack(record["arguments"]["gen_args_0"]["arg_0"])
-    return (
-        prompt if isinstance(prompt, str) else "\n\n".join(message["content"] for message in prompt)
-    )
+    return _as_text(record["arguments"]["gen_args_0"]["arg_0"])
 
 
 def shorten(text: str, limit: int) -> str:
@@ -181,51 +139,88 @@ def shorten(text: str, limit: int) -> str:
     return f"{text[:half]} [{len(text) - 2 * half} characters left out] {text[len(text) - half :]}"
 
 
-def _sample(record: Record, line: int, metrics: Sequence[str], is_split: bool) -> _Sample:
-    notes, prompt = record["doc"].get("mc2", {}), prompt_of(record)
-    reply, answers = record["resps"][0][0], notes.get("answers")
-    reply = reply if isinstance(reply, str) else ""  # a likelihood has none
-    span = answers[0]["span"] if answers and answers[0]["span"] != reply.strip() else None
-    item, told = _item(record, is_split), notes.get("replies", ())[:1]
-    has_thought = any(first["thinking"] or first["usage"]["thinking_tokens"] for first in told)
-    return _Sample(
+def _in_columns(
+    path: Path, numbered: Sequence[tuple[int, Sample]], metrics: Sequence[str], is_split: bool
+) -> Log:
+    rows = []
+    for line, sample in numbered:
+        item, reply = _item(sample, is_split), sample.resps[0][0]
+        reply = reply if isinstance(reply, str) else ""  # a likelihood has none
         # A relabelled item has other texts than the plain one, and a user's may have no id.
-        (item.key, reply) if is_split else (item.input, item.target, item.key, reply),
-        item,
-        line,
-        sys.intern(shorten(reply, REPLY_CHARACTERS)),
-        span and shorten(span, REPLY_CHARACTERS),
-        _canonical(record) if is_split and answers and record.get("exact_match") != 1 else "",
-        _shared(tuple([answer["rule"] for answer in answers or ()])),
-        notes.get("shots"),
-        notes.get("taught"),
-        notes.get("gold_shown"),
-        _shared(tuple(notes["unseen_compounds"])) if "unseen_compounds" in notes else None,
-        notes.get("characters") or len(prompt),
-        has_thought or has_thinking(reply) or (answers is not None and opens_thinking(prompt)),
-        [record.get(name) for name in metrics],
+        order = item.key if is_split else (item.input, item.target, item.key)
+        rows.append((order, reply, line, item, sample))
+    _, replies, lines, items, samples = zip(*sorted(rows), strict=True)
+    notes, prompts = [sample.doc.mc2 for sample in samples], list(map(_prompt, samples))
+    scores = {name: list(map(attrgetter(f"metric_{n}"), samples)) for n, name in enumerate(metrics)}
+    numeric = [name for name in metrics if set(map(type, scores[name])) <= {int, float, bool}]
+    spans = [own.answers[0].span if own.answers else None for own in notes]
+    right = scores.get("exact_match") or [0] * len(samples)
+    columns: Any = zip(*map(attrgetter(*_NOTED), notes), strict=True)
+    shots, taught, gold_shown, unseen = (None if None in column else column for column in columns)
+    return Log(
+        path=path,
+        items=_shared(items),
+        lines=np.array(lines, np.int32),
+        scores={name: np.array(scores[name], float) for name in numeric},
+        replies=[sys.intern(shorten(reply, REPLY_CHARACTERS)) for reply in replies],
+        spans=[
+            None if span is None or span == reply.strip() else shorten(span, REPLY_CHARACTERS)
+            for span, reply in zip(spans, replies, strict=True)
+        ],
+        canonical=[
+            _canonical(sample) if score != 1 and is_split and span is not None else ""
+            for sample, span, score in zip(samples, spans, right, strict=True)
+        ],
+        rules=[_shared(tuple([answer.rule for answer in own.answers or ()])) for own in notes],
+        shots=shots and fmean(shots),
+        prompt_characters=fmean(
+            [n.characters or len(p) for n, p in zip(notes, prompts, strict=True)]
+        ),
+        taught=taught and np.array(taught),
+        gold_shown=gold_shown and np.array(gold_shown),
+        thought=fmean(list(map(_has_thought, notes, replies, prompts))),
+        unseen=unseen and _shared(unseen),
+        prompts_key=hash(tuple(prompts)),
     )
 
 
-def _canonical(record: Record) -> str:
-    (filtered,) = record["filtered_resps"]
+def _prompt(sample: Sample) -> str:
+    return _as_text(sample.arguments.gen_args_0.arg_0)
+
+
+def _as_text(prompt: Any) -> str:
+    prompt = unpack(prompt)
+    return prompt if isinstance(prompt, str) else "\n\n".join(turn["content"] for turn in prompt)
+
+
+def _has_thought(notes: Notes, reply: str, prompt: str) -> bool:
+    if notes.replies and (notes.replies[0].thinking or notes.replies[0].usage["thinking_tokens"]):
+        return True
+    return has_thinking(reply) or (notes.answers is not None and opens_thinking(prompt))
+
+
+def _canonical(sample: Sample) -> str:
+    (filtered,) = sample.filtered_resps
     first = filtered if isinstance(filtered, str) else filtered[0]
     return sys.intern(str(first)) if len(first) <= REPLY_CHARACTERS else ""
 
 
-def _item(record: Record, is_split: bool) -> LoggedItem:
-    doc, notes = record["doc"], record["doc"].get("mc2", {})
-    item: LoggedItem = _shared(
-        LoggedItem(
-            first_id(str(doc["id"] if is_split else notes.get("id", ""))),
-            str(doc.get("input") or notes.get("input", "")),
-            str(record["target"]),
-            str(doc.get("case", "")),
-            str(doc["plain"]["target"] if is_split and "plain" in doc else record["target"]),
-            str(doc.get("cluster") or "") if is_split else "",
+def _item(sample: Sample, is_split: bool) -> LoggedItem:
+    doc, target = sample.doc, str(sample.target)
+    if not is_split:
+        return _logged(
+            doc.mc2.id, str(doc.input or doc.mc2.input), target, str(doc.case), target, ""
         )
-    )
-    return item
+    if doc.id is None:
+        raise KeyError("id")
+    gold = str(doc.plain["target"]) if doc.plain else target
+    return _logged(str(doc.id), str(doc.input), target, str(doc.case), gold, str(doc.cluster or ""))
+
+
+@functools.lru_cache(maxsize=1 << 17)
+def _logged(item_id: str, *fields: str) -> LoggedItem:
+    """Make each item once, for all the logs that have it."""
+    return LoggedItem(first_id(item_id), *fields)
 
 
 @functools.lru_cache(maxsize=256)

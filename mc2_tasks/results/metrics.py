@@ -36,7 +36,9 @@ class Metric:
 
     def show_gap(self, gap: float) -> str:
         """Format the size of a gap, such as `5.0 points`."""
-        return f"{self.show(gap)}{' points' if self.is_share else ''}"
+        is_hidden = gap and not float(self.show(gap))  # by rounding
+        size = f"less than {self.show(0.001)}" if is_hidden else self.show(gap)
+        return f"{size} points" if self.is_share else size
 
     def usual_margin(self, best: float) -> float:
         """Give how much worse than the best score a cheaper setting may be, by default."""

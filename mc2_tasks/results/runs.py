@@ -46,6 +46,7 @@ class Run:
     rows: str | None = None  # the fingerprint of the rows that were split, if it is known
     prompt_tokens: float | None = None  # the mean, which only `mc2 compare` records
     dropped: Dropped | None = None
+    harness: str = ""  # what made the run, such as `lm-eval 0.4.13`
 
     @property
     def model(self) -> str:

@@ -7,11 +7,12 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import Options, spec_of
 from mc2_tasks.core.spec import DEFAULT_SEED, GIVEN
 from mc2_tasks.data.benchmarks import (
+    FAMILIES,
     PAPER_SPLITS,
+    TIERS,
     all_groups,
     all_splits,
     custom,
-    fresh,
 )
 from mc2_tasks.selection.methods import METHODS
 from mc2_tasks.tasks.plan import Plan
@@ -22,14 +23,14 @@ def tasks() -> dict[str, tuple[str, str]]:
     """Each task's split and method."""
     return {
         sibling(f"mc2_{split}", method): (split, method)
-        for split in (*all_splits(), custom.NAME, *fresh.SPLITS)
+        for split in (*all_splits(), custom.NAME, *TIERS)
         for method in _methods_of(split)
     }
 
 
 def split_groups() -> dict[str, Sequence[str]]:
     """Give the splits of each group, under the name that it has with MC²."""
-    stems = {**all_groups(), fresh.NAME: list(fresh.SPLITS)}
+    stems = {**all_groups(), **{name: list(tiers) for name, tiers in FAMILIES.items()}}
     return {"mc2": PAPER_SPLITS, **{f"mc2_{stem}": splits for stem, splits in stems.items()}}
 
 
@@ -43,7 +44,7 @@ def groups() -> dict[str, list[str]]:
 
 
 def _methods_of(split: str) -> Iterable[str]:
-    return [GIVEN] if split in fresh.SPLITS else METHODS
+    return [GIVEN] if split in TIERS else METHODS
 
 
 def split_of(task: str) -> str:

@@ -88,8 +88,8 @@ def is_correct(
 
     Args:
         benchmark: The scorer: "scan", "cogs", "cfq", "slog", "geoquery_funql", "geoquery_sql",
-            "ecommerce", "fresh", "text", "exact", "sql", "execution", "calls", "brackets", "json"
-            or "file.py:function".
+            "ecommerce", "fresh", "chains", "text", "exact", "sql", "execution", "calls",
+            "brackets", "json" or "file.py:function".
         reply: All that the model wrote, with any prose and thinking. No reply raises an error.
         gold: The right answer, or a list of right answers. One that the scorer cannot parse or
             run raises ValueError.

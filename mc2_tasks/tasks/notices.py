@@ -67,8 +67,8 @@ def log_prompts(
 
 
 def log_origin(task: str, counts: Counter[str]) -> None:
-    """Log how many selections were prebuilt, and how many come from this machine."""
-    if counts.total():
+    """Log how many selections come from this machine, unless all were prebuilt."""
+    if counts["computed"]:
         warn_once(
             f"{task}: {counts['prebuilt']} selections are prebuilt, and {counts['computed']} "
             "were computed on this machine"
@@ -85,9 +85,10 @@ def log_repeats(task: str, items: Sequence[Item]) -> None:
         )
 
 
-def log_replies(task: str, rules: Sequence[str]) -> None:
+def log_replies(task: str, rules: Sequence[str], *, is_zero_shot: bool) -> None:
     """Warn if many score 0 for a reason other than being wrong."""
-    counts = Counter(rules)
+    # With no example to show it the form, a model may well give no answer.
+    counts = Counter(rule for rule in rules if not (is_zero_shot and rule == Rule.NO_ANSWER))
     for rule, remedy in _REMEDIES.items():
         if counts[rule] and counts[rule] >= MANY * len(rules):
             warn_once(f"{task}: {counts[rule]} of {len(rules)} replies {remedy}.")

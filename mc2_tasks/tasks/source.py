@@ -9,7 +9,7 @@ from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.examples import Example, Item, annotated
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.spec import ItemSpec, PromptSpec, RunSpec
-from mc2_tasks.data.benchmarks import custom, fresh, titles_where
+from mc2_tasks.data.benchmarks import TIERS, custom, fresh, titles_where
 from mc2_tasks.data.benchmarks.benchmark import Benchmark, Steps
 from mc2_tasks.data.relabelling import ROOM_FACTOR, Relabelling
 from mc2_tasks.prompts import format as formats
@@ -61,7 +61,7 @@ class Source:
 def split_source(spec: RunSpec) -> Source:
     """Make the source of one of this package's splits, or of the user's files."""
     test, name = spec.test, spec.test.split
-    if name in fresh.SPLITS:
+    if name in TIERS:
         return _fresh_source(spec)
     split = find_split(spec)
     split, benchmark = (
@@ -100,18 +100,17 @@ def split_source(spec: RunSpec) -> Source:
 
 
 def _fresh_source(spec: RunSpec) -> Source:
+    tier = TIERS[spec.test.split]
     if spec.prompt.prompt == "steps":
-        require_steps("prompt=steps", fresh.FRESH, spec)
-    level = fresh.SPLITS[spec.test.split]
-    data = FreshData(level, spec.test)
-    layout = formats.prompt_format(spec.prompt, fresh.INSTRUCTION)
+        require_steps("prompt=steps", tier.benchmark, spec)
+    data, layout = FreshData(tier, spec.test), formats.prompt_format(spec.prompt, tier.instruction)
     return Source(
         data,
         layout,
-        ScorerGrader(fresh.FRESH.scorer),
-        tested=_tested(spec.test, fresh.FRESH)
+        ScorerGrader(tier.benchmark.scorer),
+        tested=_tested(spec.test, tier.benchmark)
         | {"fresh_seed": fresh.seed_name(spec.test.fresh_seed)},
-        answer_tokens=fresh.TOKENS_A_SYMBOL * level.longest + custom.SPARE_TOKENS,
+        answer_tokens=tier.answer_tokens,
         prose_tokens=formats.CHAT_EXTRA_TOKENS,
         wording=_wording(spec.prompt),
         options_read=["part", "test_size", "instruction", "fresh_seed"],

@@ -7,7 +7,7 @@ asked for again.
 from typing import NamedTuple
 
 from mc2_tasks.core.spec import ItemSpec
-from mc2_tasks.data.benchmarks import all_splits, custom, find_syntax, fresh
+from mc2_tasks.data.benchmarks import TIERS, all_splits, custom, find_syntax
 
 SELECTION_VERSION = 1  # for users' own tasks, to which this package gives only demonstrations
 CUSTOM_SCORING = LIKELIHOOD_SCORING = 4
@@ -30,8 +30,8 @@ class Versions(NamedTuple):
 
 def versions_of(test: ItemSpec) -> Versions:
     """Look up the versions of a task on one of this package's splits, whose scorer is resolved."""
-    split = all_splits().get(test.split)
-    benchmark = fresh.FRESH if test.split in fresh.SPLITS else split and split.benchmark
+    split = all_splits().get(test.split) or TIERS.get(test.split)
+    benchmark = split.benchmark if split else None
     scoring = max(
         find_syntax(test.scorer).version,
         CUSTOM_SCORING * (test.split == custom.NAME),

@@ -11,6 +11,7 @@ from tests.support import REPLY_CASES
 GOLDS = {
     "exact": "ls .",
     "brackets": "(f (g x))",
+    "chains": "B C A D E F G H",
     "calls": "f(a=[1])",
     "json": '{"a": [1]}',
     "fresh": "RED BLUE",

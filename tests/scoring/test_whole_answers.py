@@ -59,6 +59,7 @@ MORE = {
         [*joined('{"b": 2}', VALUES)[0], '"x": '],
         [*joined('{"b": 2}', VALUES)[1], ', "b": 2}', "; [1]"],
     ),
+    "chains": joined("H G F E D C B A", VALUES),
     "calls": joined("g(b=2)", VALUES),
     "brackets": joined("(h y)", VALUES),
     "exact": (["rm -r x # Output: ", "echo Answer: ", "cd x\n# Output: "], ["; rm x", "\n\nrm x"]),

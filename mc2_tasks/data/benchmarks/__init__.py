@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.data.benchmarks import cfq, cogs, ecommerce, fresh, geoquery, scan, slog
+from mc2_tasks.data.benchmarks import cfq, chains, cogs, ecommerce, fresh, geoquery, scan, slog
 from mc2_tasks.data.benchmarks.benchmark import Benchmark, Split
 from mc2_tasks.scoring.choice import GENERAL
 from mc2_tasks.scoring.own import is_own
@@ -18,6 +18,8 @@ BENCHMARKS = [
     geoquery.SQL,
     ecommerce.ECOMMERCE,
 ]
+FAMILIES = {fresh.NAME: fresh.SPLITS, chains.NAME: chains.SPLITS}  # whose items are drawn
+TIERS = fresh.SPLITS | chains.SPLITS
 PAPER_SPLITS = (*scan.SCAN.groups["scan"], "cogs", *cfq.CFQ.groups["cfq"])  # MC²'s seven
 
 
@@ -42,7 +44,9 @@ def titles_where(has_feature: Callable[[Benchmark], object]) -> str:
 
 def all_syntaxes() -> dict[str, Syntax]:
     """By the name of their scorer: those for users' own data, and each benchmark's."""
-    return GENERAL | {benchmark.name: benchmark.syntax for benchmark in (*BENCHMARKS, fresh.FRESH)}
+    return GENERAL | {
+        benchmark.name: benchmark.syntax for benchmark in (*BENCHMARKS, fresh.FRESH, chains.CHAINS)
+    }
 
 
 def find_syntax(scorer: str) -> Syntax:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from mc2_tasks.core.errors import UserError, warn_once
 from mc2_tasks.core.examples import Example, in_standard_order
@@ -22,6 +23,8 @@ from mc2_tasks.scoring.scorer import Judge, Scorer
 from mc2_tasks.scoring.syntax import Syntax
 
 TEST_SIZE = 1000  # the paper's
+DRAWN_ITEMS = 200  # of each level that is drawn from a seed
+SPARE_TOKENS = 16  # in a reply, for the stop sequence
 DEV_SHARE = 0.2  # of the training inputs, where they must serve as the development set
 
 Read = Callable[[], Iterable[Example]]
@@ -104,6 +107,25 @@ class Benchmark:
     @property
     def scorer(self) -> Scorer:
         return Scorer(self.syntax, LABELS, judge=self.judge)
+
+
+class Drawn(NamedTuple):
+    """An item that was drawn from a seed, with its own demonstrations."""
+
+    query: Example
+    shown: tuple[Example, ...]
+    explanation: Callable[[], Iterable[str]]  # of how the answer follows
+
+
+@dataclass(frozen=True)
+class Tier:
+    """One level of a benchmark that has no training set, since each item has its own language."""
+
+    benchmark: Benchmark
+    number: int
+    instruction: str
+    answer_tokens: int
+    draw: Callable[[int, str, int], Drawn]  # from the seed, the part and the item's number
 
 
 @dataclass(frozen=True)

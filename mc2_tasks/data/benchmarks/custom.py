@@ -13,7 +13,14 @@ from mc2_tasks.core.options import options_of
 from mc2_tasks.core.primitives import RULES, PrimitiveRule
 from mc2_tasks.core.query import make_query
 from mc2_tasks.core.spec import FileSpec, RunSpec
-from mc2_tasks.data.benchmarks.benchmark import Benchmark, InMemory, Parts, Split, TreeFile
+from mc2_tasks.data.benchmarks.benchmark import (
+    SPARE_TOKENS,
+    Benchmark,
+    InMemory,
+    Parts,
+    Split,
+    TreeFile,
+)
 from mc2_tasks.data.files.examples import example_of, layout_of, paths_of, read_examples
 from mc2_tasks.data.files.rows import FileRow
 from mc2_tasks.data.scorers import choose_scorer
@@ -27,7 +34,6 @@ from mc2_tasks.scoring.scorer import Scorer
 NAME = "custom"
 OPTIONS = [*options_of("files"), "primitives", "same_context", "scorer"]
 USED_UP = ["input_column", "target_column", "header", "quoting", "encoding"]  # by `mc2 split`
-SPARE_TOKENS = 16  # for the stop sequence
 
 
 def custom_split(spec: RunSpec, *, needs_test: bool = True) -> Split:

@@ -4,15 +4,14 @@ import functools
 from collections.abc import Iterator
 from dataclasses import replace
 
-from mc2_tasks.core.examples import AnnotatedExample, Example, Item, make_items
+from mc2_tasks.core.examples import AnnotatedExample, Example
 from mc2_tasks.core.hashing import SLOW_DIGEST, slow_digest
-from mc2_tasks.data.benchmarks.benchmark import Benchmark
+from mc2_tasks.data.benchmarks.benchmark import DRAWN_ITEMS, SPARE_TOKENS, Benchmark, Drawn, Tier
 from mc2_tasks.data.fresh.grammar import Pair
 from mc2_tasks.data.fresh.puzzles import LETTERS, LEVELS, Level, Puzzle, draw, first_good_attempt
 from mc2_tasks.scoring.sequences import Sequences
 
-NAME, ITEMS = "fresh", 200
-SPLITS = {f"{NAME}_{level.number}": level for level in LEVELS}
+NAME = "fresh"
 SYMBOLS = ("RED", "BLUE", "GREEN", "PINK", "GOLD", "BLACK", "WHITE", "GRAY", "TAN", "ROSE")
 TOKENS_A_SYMBOL = 3  # GPT-2's and SmolLM2's tokenizers need at most 2
 INSTRUCTION = (
@@ -45,7 +44,7 @@ def seed_name(seed: int | str) -> str:
 def puzzle(level: Level, seed: int, part: str, number: int) -> Puzzle:
     """Draw one puzzle, which depends on nothing but the arguments."""
     key = f"{seed} {part} {number}"
-    if (seed, part) == (0, "test") and number < ITEMS and level.number in CHECKED:
+    if (seed, part) == (0, "test") and number < DRAWN_ITEMS and level.number in CHECKED:
         attempt = CHECKED[level.number].get(number, 0)
     else:
         attempt = first_good_attempt(level, key)
@@ -54,14 +53,14 @@ def puzzle(level: Level, seed: int, part: str, number: int) -> Puzzle:
     return drawn
 
 
-def as_items(level: Level, puzzles: list[Puzzle]) -> list[Item]:
-    """Turn puzzles into items, whose `case` says how the answer was checked."""
-    check = "proved" if level.is_proved else "two-change check"
-    queries = (AnnotatedExample(**vars(_example(puzzle.query)), case=check) for puzzle in puzzles)
-    return [
-        replace(item, demonstrations=tuple(map(_example, puzzle.shown)))
-        for item, puzzle in zip(make_items(queries), puzzles, strict=True)
-    ]
+def _drawn(level: Level, seed: int, part: str, number: int) -> Drawn:
+    """Draw an item, whose `case` says how its answer was checked."""
+    solved, check = (
+        puzzle(level, seed, part, number),
+        "proved" if level.is_proved else "two-change check",
+    )
+    query = AnnotatedExample(**vars(_example(solved.query)), case=check)
+    return Drawn(query, tuple(map(_example, solved.shown)), functools.partial(describe, solved))
 
 
 def describe(solved: Puzzle) -> Iterator[str]:
@@ -89,3 +88,15 @@ def _spelt(letters: str) -> str:
     return " ".join(
         SYMBOLS[LETTERS.index(letter)] if letter in LETTERS else letter for letter in letters
     )
+
+
+SPLITS = {
+    f"{NAME}_{level.number}": Tier(
+        FRESH,
+        level.number,
+        INSTRUCTION,
+        TOKENS_A_SYMBOL * level.longest + SPARE_TOKENS,
+        functools.partial(_drawn, level),
+    )
+    for level in LEVELS
+}

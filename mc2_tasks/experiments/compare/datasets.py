@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import Options, spec_of
-from mc2_tasks.data.benchmarks import all_splits, custom, fresh
+from mc2_tasks.data.benchmarks import TIERS, all_splits, custom
 from mc2_tasks.data.files.examples import paths_of
 from mc2_tasks.data.splitting.file import Written, split_file
 from mc2_tasks.data.splitting.folder import PARTS, kinds_in
@@ -49,7 +49,7 @@ def find_datasets(
     files: dict[str, str] = {}
     for name in dict.fromkeys(names):
         path, first = Path(name).expanduser(), paths_of(name)[0]
-        if split_of(name) in (*all_splits(), *fresh.SPLITS, custom.NAME):
+        if split_of(name) in (*all_splits(), *TIERS, custom.NAME):
             yield Dataset(split_of(name))
         elif name in split_groups():
             yield from map(Dataset, split_groups()[name])

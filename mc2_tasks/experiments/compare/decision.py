@@ -17,7 +17,7 @@ from mc2_tasks.report.analysis.ranking import Ranking, rank_settings
 from mc2_tasks.report.analysis.verdict import judge
 from mc2_tasks.report.publishing import Report
 from mc2_tasks.report.render.table import Table
-from mc2_tasks.report.render.tables import gap_tables, ranking_table
+from mc2_tasks.report.render.tables import gap_tables, ranking_table, rule
 from mc2_tasks.results.loading import load_runs
 from mc2_tasks.results.runs import Run
 
@@ -79,8 +79,11 @@ class _Comparison:
         """Name the best setting, and then the recommended one if that is another."""
         board, ranking = self._rank(made)
         table, verdict = ranking_table(ranking), judge(ranking)
+        terms = [rule([ranking])] if ranking.leads else []
         is_flattered = is_final and len(ranking.standings) > 1
-        self.tables.append(replace(table, notes=[*table.notes, *[FLATTERED] * is_flattered]))
+        self.tables.append(
+            replace(table, notes=[*table.notes, *terms, *[FLATTERED] * is_flattered])
+        )
         runs = {board.name(*cell): run for cell, run in board.cells.items()}
         chosen = (runs[standing.runs[0]] for standing in (verdict.best, verdict.recommended))
         return list(dict.fromkeys(made[run.source].setting.name for run in chosen))

@@ -13,7 +13,7 @@ from mc2_tasks.core.functions import load_function
 from mc2_tasks.core.options import OPTIONS, Options, options_of, parse_options, spec_of
 from mc2_tasks.core.primitives import twin_key
 from mc2_tasks.core.spec import GIVEN, ZERO_SHOT, SelectionSpec
-from mc2_tasks.data.benchmarks import fresh
+from mc2_tasks.data.benchmarks import TIERS
 from mc2_tasks.experiments.compare.datasets import Dataset
 from mc2_tasks.prompts.tokens import TokenCounter
 from mc2_tasks.selection.methods import Method
@@ -115,9 +115,7 @@ class Grid:
         given |= {"part": part} if part == "dev" else {}
         spec = spec_of(given, split=dataset.split, method=setting.method)
         if setting.is_zero_shot:
-            spec = spec.with_values(
-                shots=0, method=GIVEN if dataset.split in fresh.SPLITS else ZERO_SHOT
-            )
+            spec = spec.with_values(shots=0, method=GIVEN if dataset.split in TIERS else ZERO_SHOT)
         key = str(replace(spec, selection=SelectionSpec()))
         if key not in self._sources:
             self._sources[key] = split_source(spec)
@@ -145,24 +143,26 @@ class Grid:
             for plan in self.plans(setting, dataset, part)
         ]
         tested = self._test_inputs(datasets) if part == "dev" else set()
-        runs = [
-            (*run, [item for item in run[2].items if twin_key(item.example.input) not in tested])
-            for run in plans
-        ]
+
+        def untested(plan: Plan) -> list[Item]:
+            items = (item for item in plan.items if twin_key(item.example.input) not in tested)
+            return list(itertools.islice(items, self.limit))
+
+        runs = [(*run, untested(run[2])) for run in plans]
         if not any(items for *_, items in runs):
             raise UserError(
                 "every development item is also a test item of one of these data sets, so none is "
                 "left to choose a setting on. Compare on fewer data sets at a time."
             )
         for setting, dataset, plan, items in (run for run in runs if run[3]):
-            prompted = plan.prompts(items[: self.limit], chat=self.is_chat)
+            prompted = plan.prompts(items, chat=self.is_chat)
             prompts = (prompt.messages or prompt.prompt for prompt in prompted)
             tokens = list(map(self.counter.count, prompts)) if self.counter else None
             yield Trial(setting, dataset, plan, prompted, tokens)
 
     def _test_inputs(self, datasets: Sequence[Dataset]) -> set[str]:
         inputs: set[str] = set()
-        for dataset in (dataset for dataset in datasets if dataset.split not in fresh.SPLITS):
+        for dataset in (dataset for dataset in datasets if dataset.split not in TIERS):
             spec = spec_of(dataset.own(self.options), split=dataset.split)
             tested = find_split(spec).tested(spec.test)
             inputs.update(twin_key(example.input) for example in tested)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from mc2_tasks.data.benchmarks import fresh
+from mc2_tasks.data.benchmarks import TIERS
 from mc2_tasks.experiments.compare.datasets import Dataset
 from mc2_tasks.experiments.compare.grid import Grid, Setting, Trial
 from mc2_tasks.experiments.compare.rounds import sizes_below
@@ -38,7 +38,7 @@ class Sweep:
         ranked = [dataset for dataset in datasets if not dataset.is_control] or datasets
         for dataset in ranked:
             # Fresh languages have one setting, so there is nothing to choose.
-            part = named or ("test" if dataset.split in fresh.SPLITS else "dev")
+            part = named or ("test" if dataset.split in TIERS else "dev")
             by_part.setdefault(part, []).append(dataset)
         trials = {part: list(grid.trials(settings, some, part)) for part, some in by_part.items()}
         controls = [dataset for dataset in datasets if dataset not in ranked and named != "dev"]

@@ -8,8 +8,9 @@ from typing import Any, Literal
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.hashing import folder_digest
 from mc2_tasks.core.signature import halves
-from mc2_tasks.experiments.seqzero.folder import TUNED, UNTUNED, read_record
+from mc2_tasks.experiments.seqzero.folder import FIRST, TUNED, UNTUNED, read_record
 from mc2_tasks.experiments.seqzero.parser import SlotFiller
+from mc2_tasks.experiments.seqzero.training import first_of
 from mc2_tasks.experiments.seqzero.writer import Writer
 from mc2_tasks.harness.backends.flags import ModelFlags
 from mc2_tasks.harness.run.runner import Runner
@@ -29,7 +30,7 @@ def evaluate(
     recipe, mix = record.recipe, record.mix(record.gamma)
     untuned = None if ablation else Writer(folder / UNTUNED)
     layout = record.layout.unconstrained() if ablation == "no_zero" else record.layout
-    parser = SlotFiller(layout, Writer(folder / TUNED), untuned)
+    parser = SlotFiller(layout, Writer(folder / TUNED), untuned, first_of(folder))
 
     def answer(requests: Sequence[Any]) -> list[str]:
         return parser.parse([request.doc["input"] for request in requests], [mix])[0]
@@ -41,6 +42,12 @@ def evaluate(
         "method": "_".join(filter(None, method)),
         **({"cues": "prose"} if recipe.prose_cues else {}),
         **({} if ablation else {"gamma": str(mix.gamma)}),
+        **({"untuned_model": recipe.untuned_model} if recipe.untuned_model and untuned else {}),
+        **(
+            {"first_model": f"{recipe.first_model}@{folder_digest(folder / FIRST)[:8]}"}
+            if recipe.first_model
+            else {}
+        ),
         "weights": folder_digest(folder / TUNED)[:8],
     }
     tested, _ = halves(plan.signed(plan.items[:limit]))

@@ -1,7 +1,7 @@
-"""A trained model's folder: `seqzero.json`, and the `tuned` and `untuned` models."""
+"""A trained model's folder: `seqzero.json`, and its `tuned`, `untuned` and any `first` model."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from mc2_tasks.core.errors import UserError, require_format
@@ -11,7 +11,7 @@ from mc2_tasks.experiments.seqzero.layout import SlotLayout
 from mc2_tasks.experiments.seqzero.mixing import Mix
 
 RECORD = "seqzero.json"
-TUNED, UNTUNED, CHECKPOINTS = "tuned", "untuned", "checkpoints"
+TUNED, UNTUNED, FIRST, CHECKPOINTS = "tuned", "untuned", "first", "checkpoints"
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,14 @@ class TrainingSpec:
     seed: int
     limit: int | None
     prose_cues: bool = False
+    untuned_model: str | None = None  # the model that votes, if it is not `model`
+    first_model: str | None = None  # one that is tuned for the first clause alone
+    first_epochs: int | None = None
+
+    @property
+    def of_the_tuned_model(self) -> "TrainingSpec":
+        """The same, less all that the `tuned` model does not depend on."""
+        return replace(self, untuned_model=None, first_model=None, first_epochs=None)
 
 
 @dataclass(frozen=True)

@@ -54,5 +54,7 @@ FORMATS = {
         max_grad_norm=0.1,
     ),
 }
+# The same, with the choice of other models, which a release that reads format 2 would not load.
+FORMATS[3] = FORMATS[2]
 NEWEST_FORMAT = max(FORMATS)
 BENCHMARKS = tuple(FORMATS[NEWEST_FORMAT].sequenced)

@@ -22,9 +22,11 @@ def build_trie(allowed: Iterable[Tokens]) -> dict[Tokens, list[int]]:
     return {start: sorted(following) for start, following in trie.items()}
 
 
-def rescale(logits: torch.Tensor, permitted: Sequence[int]) -> torch.Tensor:
-    """Renormalise a distribution over the permitted tokens."""
-    rescaled = logits.new_zeros(logits.shape)
+def rescale(
+    logits: torch.Tensor, permitted: Sequence[int], size: int | None = None
+) -> torch.Tensor:
+    """Renormalise a distribution over the permitted tokens, for a model with `size` outputs."""
+    rescaled = logits.new_zeros(size or len(logits))
     rescaled[list(permitted)] = logits[list(permitted)].softmax(-1)
     return rescaled
 
@@ -47,4 +49,4 @@ class Mix:
     ) -> torch.Tensor:
         """Score each possible next token by mixing the tuned and the untuned model's logits."""
         ours = tuned.log_softmax(-1) if self.logarithm else tuned.softmax(-1)
-        return self.gamma * ours + (1 - self.gamma) * rescale(untuned, permitted)
+        return self.gamma * ours + (1 - self.gamma) * rescale(untuned, permitted, len(ours))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mc2_tasks.experiments.seqzero.layout import Slot, SlotLayout
 from mc2_tasks.experiments.seqzero.mixing import Mix, Tokens, best_of, build_trie
@@ -36,6 +36,7 @@ class SlotFiller:
     layout: SlotLayout
     tuned: Writer
     untuned: Writer | None = None  # without it, the tuned model is held to the allowed strings
+    first: Writer | None = None  # fills the first slot in place of `tuned`, and has its tokens
 
     def parse(
         self, questions: Sequence[str], mixes: Sequence[Mix] = (TUNED_ONLY,)
@@ -50,10 +51,12 @@ class SlotFiller:
             for parse in parses:
                 before = tuned.start if slot.alone else parse.prompt.written
                 parse.prompt, parse.slot = Prompt(parse.prompt.question, before + cue), ()
-            self._finish_slots(parses)
+            is_first = slot is self.layout.slots[0]
+            filler = replace(self, tuned=self.first) if is_first and self.first else self
+            filler._finish_slots(parses)
             if slot.allowed:
-                self._revise(parses, slot)
-                self._finish_slots(parses)
+                filler._revise(parses, slot)
+                filler._finish_slots(parses)
             for parse in parses:
                 parse.filled.append(tuned.text(parse.slot))
                 parse.prompt = parse.prompt.then(*parse.slot)

@@ -13,6 +13,7 @@ from mc2_tasks.data.benchmarks import all_splits
 from mc2_tasks.experiments.seqzero.fine_tuning import encode, fine_tune
 from mc2_tasks.experiments.seqzero.folder import (
     CHECKPOINTS,
+    FIRST,
     RECORD,
     TUNED,
     UNTUNED,
@@ -22,35 +23,74 @@ from mc2_tasks.experiments.seqzero.folder import (
     write_record,
 )
 from mc2_tasks.experiments.seqzero.formats import FORMATS
+from mc2_tasks.experiments.seqzero.layout import SlotLayout
 from mc2_tasks.experiments.seqzero.mixing import Mix
 from mc2_tasks.experiments.seqzero.parser import SlotFiller
 from mc2_tasks.experiments.seqzero.writer import Writer
 from mc2_tasks.tasks.grading import is_correct
 
+FIRST_RATE = 1e-5  # the authors' learning rate for BART-large
 
-def train(recipe: TrainingSpec, folder: Path) -> Record:
-    """Goes on from wherever an earlier call with the same recipe stopped, in that call's format."""
+
+def train(recipe: TrainingSpec, folder: Path, reused: Path | None = None) -> Record:
+    """Train, going on from wherever a call with the same recipe stopped, in that call's format.
+
+    `reused` is a folder whose tuned model is copied in place of being trained again.
+    """
     record = _earlier_record(recipe, folder) or Record(recipe, {})
     if record.development:
         return record
     form, layout = FORMATS[record.format], record.layout
     examples, dev = train_and_dev(recipe)
 
+    texts = [*layout.allowed, *(example.target for example in examples)]
+    if recipe.first_model and not (recipe.sequenced and layout.slots[0].closed):
+        raise UserError("--first-model is for geoquery_sql's FROM clause, and not with --no-seq.")
+    if reused:
+        _require_same_tuned_model(reused, record)
     if not (folder / UNTUNED).exists():
-        base = Writer(recipe.model)
-        _teach_characters(base, [*layout.allowed, *(example.target for example in examples)])
+        names = dict.fromkeys(
+            filter(None, (recipe.untuned_model, recipe.model, recipe.first_model))
+        )
+        voter, *others = (_pretrained(name, texts) for name in names)
+        if any(
+            (o.start, o.tokenizer.get_vocab()) != (voter.start, voter.tokenizer.get_vocab())
+            for o in others
+        ):
+            raise UserError(
+                f"{' and '.join(names)} have different tokenizers, so they cannot be mixed."
+            )
         write_record(folder, record)
-        _save(base, folder / UNTUNED)
-    if not (folder / TUNED).exists():
-        tuned = Writer(folder / UNTUNED)
-        fine_tune(tuned, encode(tuned, layout, examples), recipe, form, folder / CHECKPOINTS)
-        _save(tuned, folder / TUNED)
+        _save(voter, folder / UNTUNED)
+        del voter, others
+
+    def tune(name: str, place: str, slots: SlotLayout, how: TrainingSpec) -> None:
+        if not (folder / place).exists():
+            # The saved copy where there is one, which stays the same whatever the Hub does.
+            is_voter = name == (recipe.untuned_model or recipe.model)
+            writer = Writer(folder / UNTUNED) if is_voter else _pretrained(name, texts)
+            checkpoints = folder / CHECKPOINTS / ("" if place == TUNED else place)
+            fine_tune(writer, encode(writer, slots, examples), how, form, checkpoints)
+            _save(writer, folder / place)
+
+    if reused and not (folder / TUNED).exists():
+        _save(Writer(reused / TUNED), folder / TUNED)
+    tune(recipe.model, TUNED, layout, recipe)
+    if recipe.first_model:
+        alone = replace(layout, slots=layout.slots[:1], split=lambda sql: layout.split(sql)[:1])
+        how = replace(recipe, epochs=recipe.first_epochs or recipe.epochs, learning_rate=FIRST_RATE)
+        tune(recipe.first_model, FIRST, alone, how)
     shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
 
-    parser = SlotFiller(layout, Writer(folder / TUNED), Writer(folder / UNTUNED))
+    parser = SlotFiller(layout, Writer(folder / TUNED), Writer(folder / UNTUNED), first_of(folder))
     scores = exact_match_by_gamma(parser, form.mixes, recipe.benchmark, dev)
     write_record(folder, record := replace(record, development=scores))
     return record
+
+
+def first_of(folder: Path) -> Writer | None:
+    """Load the model of the first clause, if the folder has one of its own."""
+    return Writer(folder / FIRST) if read_record(folder).recipe.first_model else None
 
 
 def exact_match_by_gamma(
@@ -89,8 +129,19 @@ def _earlier_record(recipe: TrainingSpec, folder: Path) -> Record | None:
     return record
 
 
-def _teach_characters(writer: Writer, texts: Sequence[str]) -> None:
-    """Add any characters that the tokenizer cannot write, such as `<` for T5."""
+def _require_same_tuned_model(reused: Path, record: Record) -> None:
+    other = read_record(reused)
+    is_alike = other.recipe.of_the_tuned_model == record.recipe.of_the_tuned_model
+    if not (is_alike and FORMATS[other.format] is FORMATS[record.format] and other.development):
+        raise UserError(
+            f"--reuse {reused} must be fully trained, with the same flags but for --untuned-model, "
+            "--first-model and --first-epochs."
+        )
+
+
+def _pretrained(name: str, texts: Sequence[str]) -> Writer:
+    """Load a model, and add any characters that its tokenizer cannot write, such as `<` for T5."""
+    writer = Writer(name)
     tokenizer = writer.tokenizer
     characters = sorted(set("".join(texts)))
     unknown = [
@@ -104,6 +155,7 @@ def _teach_characters(writer: Writer, texts: Sequence[str]) -> None:
         tokenizer.add_tokens(unknown)
         if len(tokenizer) > writer.model.get_input_embeddings().num_embeddings:
             writer.model.resize_token_embeddings(len(tokenizer))
+    return writer
 
 
 def _save(writer: Writer, path: Path) -> None:

@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -39,7 +40,7 @@ def run(flags: Sequence[str]) -> str | None:
     given = EvaluatorConfig.load_yaml_config(args.config) if args.config else {}
     given |= {name: value for name, value in vars(args).items() if value}
     args.include_path = [str(task_configs_dir()), *filter(None, [given.get("include_path")])]
-    setup_logging()
+    setup_logging(logging.WARNING)  # LMEVAL_LOG_LEVEL=INFO brings back the rest
     if given.get("model") == API:
         return _run_on_api(args, given, is_dry) if is_first_process() else None
     if is_dry:

@@ -1,6 +1,7 @@
 """Runs plans through lm-eval on one loaded model, and saves their results."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -118,7 +119,6 @@ class Runner:
             redact(flags.model_args),
             tasks=[self._task(plan)],
             task_manager=TaskManager(include_defaults=False),
-            num_fewshot=plan.spec.selection.shots,
             fewshot_random_seed=plan.spec.selection.seed,
             limit=len(numbers) if is_prefix else None,
             samples=None if is_prefix else {plan.name: numbers},
@@ -154,7 +154,6 @@ class Runner:
         flags, task = self.flags, self._task(plan)
         if flags.gen_kwargs and plan.spec.test.mode == "generate":
             task.set_config("generation_kwargs", dict(flags.gen_kwargs), update=True)
-        task.set_config("num_fewshot", plan.spec.selection.shots)
         task.set_fewshot_seed(plan.spec.selection.seed)
         results = lm_eval.evaluate(
             lm=self.model,
@@ -170,12 +169,14 @@ class Runner:
         return [{name: sample[name] for name in sample["metrics"]} for sample in own]
 
     def _task(self, plan: Plan) -> SelectingTask:
-        return SelectingTask({"task": plan.name, "metadata": dict(self.flags.model_args)}, plan)
+        config = {"num_fewshot": plan.spec.selection.shots, "metadata": dict(self.flags.model_args)}
+        return SelectingTask({"task": plan.name, **config}, plan)
 
 
 def _numbers(plan: Plan, items: Sequence[Item]) -> list[int]:
     wanted = {item.id for item in items}
-    return [number for number, item in enumerate(plan.items) if item.id in wanted]
+    numbers = (number for number, item in enumerate(plan.items) if item.id in wanted)
+    return list(itertools.islice(numbers, len(wanted)))  # so that no further item is drawn
 
 
 def _redact_decoding(

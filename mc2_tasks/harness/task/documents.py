@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+import datasets
 from lm_eval.api.task import ConfigurableTask
 
 from mc2_tasks.core import examples
@@ -38,25 +39,39 @@ class SplitDocuments:
     """The documents of one of this package's splits."""
 
     def __init__(self, source: Source) -> None:
-        self._relabelling = source.relabelling
-        self._items = {item.id: item for item in source.data.items}
+        self._relabelling, self._items = source.relabelling, source.data.items
+        self._are_drawn = source.brings_demonstrations
+        self._by_id: dict[str, Item] = {}
 
-    def test_set(self) -> list[Document]:
-        """A relabelled document also has its text before renaming, under `plain`."""
-        documents = []
-        for item in self._items.values():
-            shown, plain = item.example, {}
-            if self._relabelling:
-                shown = self._relabelling.of(item)(item.example)
-                plain = {"plain": examples.shown_fields(item.example)}
-            documents.append({"id": item.id, **self.document_of(shown), **plain})
-        # A table has only the columns of its first row.
-        blank = {name: type(value)() for doc in documents for name, value in doc.items()}
-        return [blank | document for document in documents]
+    def test_set(self, *, is_processed: bool) -> datasets.Dataset:
+        """Make the documents. Items that take time to draw are drawn only when they are read."""
+        if is_processed or not self._are_drawn:
+            documents = list(map(self._document, self._items))
+            # A table has only the columns of its first row.
+            blank = {name: type(value)() for doc in documents for name, value in doc.items()}
+            return datasets.Dataset.from_list([blank | document for document in documents])
+        names = list(self._document(self._items[0]))
+
+        def draw(batch: dict[str, list[int]]) -> dict[str, list[Any]]:
+            documents = [self._document(self._items[number]) for number in batch["id"]]
+            return {name: [document[name] for document in documents] for name in names}
+
+        numbers = datasets.Dataset.from_dict(dict.fromkeys(names, range(len(self._items))))
+        numbers.set_transform(draw)
+        return numbers
+
+    def _document(self, item: Item) -> Document:
+        """Make an item's document. A relabelled one has its text before renaming under `plain`."""
+        shown, plain = item.example, {}
+        if self._relabelling:
+            shown = self._relabelling.of(item)(item.example)
+            plain = {"plain": examples.shown_fields(item.example)}
+        self._by_id[item.id] = item
+        return {"id": item.id, **self.document_of(shown), **plain}
 
     def item_of(self, doc: Document) -> Item:
         """From the document's own text, which a YAML's `process_docs` may have changed."""
-        doc, loaded = doc | doc.get("plain", {}), self._items.get(doc.get("id", ""))
+        doc, loaded = doc | doc.get("plain", {}), self._by_id.get(doc.get("id", ""))
         own = loaded.demonstrations if loaded else None
         return Item(doc.get("id", ""), examples.example_from(doc), own)
 

@@ -11,7 +11,7 @@ from lm_eval.api.model import CachingLM
 from lm_eval.api.task import ConfigurableTask
 
 from mc2_tasks.core.errors import UserError
-from mc2_tasks.core.examples import annotated, example_from
+from mc2_tasks.core.examples import AnnotatedExample, annotated, example_from
 from mc2_tasks.harness.backends.backend import Backend
 from mc2_tasks.harness.backends.chat import (
     Template,
@@ -46,11 +46,15 @@ class Fitting:
     @functools.cached_property
     def form(self) -> PromptFormat:
         """The split's format, which leaves tools to our own backend if that is the model's."""
-        is_offered = self.is_split and any(
-            annotated(item.example).tools for item in self.plan.items
-        )
-        is_native = self.backend.is_ours and self.plan.spec.prompt.native_tools and is_offered
-        return replace(self.plan.source.form, sends_tools=is_native)
+        is_native = self.backend.is_ours and self.plan.spec.prompt.native_tools
+        has_tools = any(example.tools for example in self._own_examples)
+        return replace(self.plan.source.form, sends_tools=is_native and has_tools)
+
+    @property
+    def _own_examples(self) -> list[AnnotatedExample]:
+        """The items of a user's files, which alone can have tools."""
+        is_custom = self.is_split and self.plan.source.data.is_users
+        return [annotated(item.example) for item in self.plan.items] if is_custom else []
 
     def adapt(self, chat_template: Template | None = None, **run: Any) -> Template | None:
         """Check the backend and set the task up for it. Returns the chat template to use."""

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import datasets
 from lm_eval.api.instance import Instance
 from lm_eval.api.metrics import mean
 from lm_eval.api.task import ConfigurableTask
@@ -104,7 +103,9 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
     def download(self, *args: Any, **kwargs: Any) -> None:
         """Of a split, only the test set. The pool is the plan's, and loads when it is needed."""
         if self._split:
-            self.dataset = {"test": datasets.Dataset.from_list(self._split.test_set())}
+            self.dataset = {
+                "test": self._split.test_set(is_processed=bool(self.config.process_docs))
+            }
         else:
             super().download(*args, **kwargs)
 
@@ -226,7 +227,7 @@ class SelectingTask(ConfigurableTask):  # type: ignore[misc]
         self._of_the_replies["unfinished"] = (
             sum(rule in UNFINISHED for rule in rules) / len(rules) if rules else 0.0
         )
-        log_replies(self.config.task, rules)
+        log_replies(self.config.task, rules, is_zero_shot=self.plan().budget.is_zero_shot)
 
     def aggregation(self) -> dict[str, Any]:
         """`repeats` can be set after the task is built, so its metric is not in the YAML."""

@@ -75,6 +75,14 @@ def joined(contests: Sequence[Contest]) -> Iterator[Contest]:
             yield Contest(members[0].entrant, fixed, kind, metric, rows)
 
 
+def kind_in_words(kind: str) -> str:
+    """Word a kind of test for a title. The metric tells the mode, and the default seed is usual."""
+    fields = [field for field in kind.split() if field not in ("mode=likelihood", "fresh_seed=0")]
+    others = " ".join(field for field in fields if field != "part=dev")
+    words = ("on the development items" * ("part=dev" in fields), others and f"under {others}")
+    return " ".join(filter(None, words))
+
+
 def _has_whole_column(rows: Mapping[str, Rows], fixed: Sequence[str]) -> bool:
     return bool(set.intersection(*(set(rows.get(name, ())) for name in fixed)))
 

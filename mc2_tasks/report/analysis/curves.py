@@ -15,7 +15,7 @@ from mc2_tasks.core.roles import Role
 from mc2_tasks.prompts.tokens import TokenCounter
 from mc2_tasks.report.analysis.board import Board, Column, Row, number_in, split_setting
 from mc2_tasks.report.analysis.estimates import Estimate, estimate
-from mc2_tasks.report.analysis.levels import kind_of, level_of
+from mc2_tasks.report.analysis.levels import family_of, kind_of, level_of
 from mc2_tasks.results.logs import prompt_of
 from mc2_tasks.results.metrics import Metric
 from mc2_tasks.results.runs import Run
@@ -35,7 +35,7 @@ _IN_A_NAME = {
 }
 _NEEDS = {
     "k": "the option k",
-    "level": "a task of mc2_fresh",
+    "level": "a task of mc2_fresh or mc2_chains",
     "tokens": "a sample log",
     "cost": "a known price, from --model api",
     "thinking": "a count of thinking tokens, from --model api",
@@ -70,7 +70,7 @@ def find_curve(board: Board, name: str, metric: Metric) -> Curve:
         number = measure(run) if measure else number
         panel = board.columns[column]
         if name == "level":
-            panel, number = f"Fresh languages {kind_of(column)}".rstrip(), level_of(column)
+            panel, number = f"{family_of(column)} {kind_of(column)}".rstrip(), level_of(column)
         if number is not None and metric in run.scores:
             key = panel, line, row.without(Role.SEED), column
             seeds[key].append(run)

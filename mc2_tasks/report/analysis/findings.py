@@ -23,7 +23,6 @@ from mc2_tasks.results.runs import Run
 from mc2_tasks.scoring.extraction import Rule
 
 REPORT_FORMAT = 1
-FEW_RANKINGS = 3
 
 
 @dataclass(frozen=True)
@@ -75,6 +74,11 @@ class Cell:
     benchmark: str | None  # its title
     usage: Usage | None  # of all its requests
 
+    @property
+    def name(self) -> str:
+        """How messages and links refer to it."""
+        return f"{self.model}, {self.setting}, {self.split}"
+
     def score(self, metric: Metric) -> Score | None:
         """None if the cell lacks this metric. Plain and relabelled bits count as two."""
         other_bits = RELABELLED_BITS if self.relabel == "none" else BITS
@@ -103,13 +107,16 @@ class Findings:
         return [metric for metric in self.metrics if metric.name in names]
 
     def leading_rankings(self) -> list[Ranking]:
-        """List the overall rankings, and then the others, unless they are many and averaged."""
-        averaged = {ranking.entrant for ranking in self.overall_rankings}
+        """List the overall rankings, and then any others that those do not sum up."""
+        summed = {(r.entrant, r.kind, r.metric) for r in self.overall_rankings}
         of_models = [ranking for ranking in self.rankings if len(ranking.standings) > 1]
         kinds = sorted(filter(None, (of_models, self.setting_rankings)), key=len)
-        shown = (k for k in kinds if len(k) <= FEW_RANKINGS or k[0].entrant not in averaged)
-        largest_first = (sorted(kind, key=lambda r: -len(r.standings)) for kind in shown)
-        return [*self.overall_rankings, *itertools.chain.from_iterable(largest_first)]
+        largest_first = (sorted(kind, key=lambda r: -len(r.standings)) for kind in kinds)
+        others = itertools.chain.from_iterable(largest_first)
+        return [
+            *self.overall_rankings,
+            *(r for r in others if (r.entrant, r.kind, r.metric) not in summed),
+        ]
 
 
 def compute_findings(

@@ -1,9 +1,9 @@
-"""How far up the levels of `mc2_fresh` each model gets."""
+"""How far up the levels of `mc2_fresh` and `mc2_chains` each model gets."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 
-from mc2_tasks.data.benchmarks import fresh
+from mc2_tasks.data.benchmarks import TIERS
 from mc2_tasks.report.analysis.board import Board, Column, spell
 from mc2_tasks.results.metrics import EXACT_MATCH, Metric
 from mc2_tasks.scoring.likelihood import GREEDY_MATCH
@@ -18,10 +18,16 @@ class Reach:
     metric: Metric
     level: int | None
     levels_run: list[int]
+    family: str  # the benchmark's title
 
 
 def level_of(column: Column) -> int | None:
-    return fresh.SPLITS[column.split].number if column.split in fresh.SPLITS else None
+    return TIERS[column.split].number if column.split in TIERS else None
+
+
+def family_of(column: Column) -> str:
+    """Give the title of the benchmark that a column is a level of, if it is one."""
+    return TIERS[column.split].benchmark.title if column.split in TIERS else ""
 
 
 def kind_of(column: Column) -> str:
@@ -32,15 +38,15 @@ def kind_of(column: Column) -> str:
 
 def find_reaches(board: Board) -> list[Reach]:
     """Of several runs on one level, such as under two limits, the largest counts."""
-    scores: dict[tuple[str, str, Metric], dict[int, float]] = defaultdict(dict)
+    scores: dict[tuple[str, str, Metric, str], dict[int, float]] = defaultdict(dict)
     for row, column, run in sorted(board.filled(), key=lambda cell: cell[2].items):
         metric = run.metric(EXACT_MATCH.name) or run.metric(GREEDY_MATCH)
         level = level_of(column)
         if level and metric and not run.flaw:
             setting = f"{board.rows[row]} {kind_of(column)}".rstrip()
-            scores[row.model, setting, metric][level] = run.scores[metric]
+            scores[row.model, setting, metric, family_of(column)][level] = run.scores[metric]
     reaches = [
-        Reach(*key, max((n for n in own if own[n] >= 0.5), default=None), sorted(own))
+        Reach(*key[:3], max((n for n in own if own[n] >= 0.5), default=None), sorted(own), key[3])
         for key, own in scores.items()
     ]
-    return sorted(reaches, key=lambda reach: -(reach.level or 0))
+    return sorted(reaches, key=lambda reach: (reach.family, -(reach.level or 0)))

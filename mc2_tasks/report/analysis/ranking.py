@@ -2,26 +2,34 @@
 
 import itertools
 import math
-from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from mc2_tasks.data.splitting.splits import CONTROL
-from mc2_tasks.report.analysis.board import Board, Column
-from mc2_tasks.report.analysis.contests import MODEL, SETTING, Contest, find_contests, joined
-from mc2_tasks.report.analysis.estimates import Estimate, Seeds, estimate, over_seeds
-from mc2_tasks.report.analysis.scores import aligned, is_right_or_wrong
+from mc2_tasks.report.analysis.board import Board, Column, Row
+from mc2_tasks.report.analysis.contests import (
+    MODEL,
+    SETTING,
+    Contest,
+    find_contests,
+    joined,
+    kind_in_words,
+)
+from mc2_tasks.report.analysis.entrants import (
+    columns_of,
+    columns_that_count,
+    runs_of,
+    testable_means,
+)
+from mc2_tasks.report.analysis.estimates import Estimate, estimate
+from mc2_tasks.report.analysis.scores import is_right_or_wrong
 from mc2_tasks.report.statistics.intervals import ALPHA, holm
-from mc2_tasks.report.statistics.paired import ByCluster, Mean, Paired
+from mc2_tasks.report.statistics.paired import Mean, Paired
 from mc2_tasks.results.metrics import Metric
 from mc2_tasks.results.runs import Run
 from mc2_tasks.tasks.catalogue import split_groups
 
 AVERAGE = "average"
-
-# One entrant's runs on each column: a list of seeds for each of the contest's `fixed`.
-Runs = Mapping[Column, Sequence[Seeds]]
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,7 @@ class Standing:
     runs: list[str]  # the cells that it rests on
     prompt_tokens: float | None  # the mean, where `mc2 compare` has counted them
     prompt_characters: float | None
+    runs_by_score: dict[str, list[str]]  # the cells behind each of `scores`
 
 
 @dataclass(frozen=True)
@@ -64,21 +73,35 @@ class Ranking:
     leads: list[Lead]
     model: str | None  # None in a ranking of models
     margin: float  # how much worse than the best a cheaper setting may be
-    # What the verdict holds for, such as `With topk k=8`. Empty if the report has nothing else.
+    # What the verdict holds for, such as `With the setting topk`. Empty if it is the only one.
     scope: str
     averaged: list[str]  # the models or settings that each score is the mean of, if several
     dropped: list[str]  # those of `left_out` that `mc2 compare` found beaten
+    fixed: str  # the one model or setting that all scores are of, or else how many there are
+    kind: str  # of test, such as `part=dev`
 
     @property
     def entrant(self) -> str:
         return MODEL if self.model is None else SETTING
 
     @property
+    def held(self) -> str:
+        """Whichever of models and settings it does not rank."""
+        return SETTING if self.model is None else MODEL
+
+    @property
     def subject(self) -> str:
-        """Name the ranking, as in `Models with topk k=8`."""
-        if self.model is None:
-            return f"Models with {self.setting}"
-        return f"Settings of {self.model}" + (f" with {self.setting}" if self.setting else "")
+        """Say what is ranked and what is held fixed, as in `Models, all with the setting topk`."""
+        held = (
+            f"each averaged over {self.fixed}"
+            if self.averaged
+            else f"all with the {self.held} {self.fixed}"
+        )
+        return f"{self.entrant.capitalize()}s, {held} {kind_in_words(self.kind)}".rstrip()
+
+    def short(self, column: str) -> str:
+        """Name a column without what `subject` says of all of them."""
+        return column.replace(" part=dev", "")
 
     def prompt_sizes(self) -> tuple[str, dict[str, float | None]]:
         """Give a unit and each entrant's mean prompt size: tokens, if all have a count."""
@@ -131,10 +154,12 @@ def _has_seeds(contest: Contest) -> bool:
 
 
 def _ranking(board: Board, contest: Contest, margin: float | None, *, is_alone: bool) -> Ranking:
-    metric, entrants = contest.metric, {name: _runs(board, contest, name) for name in contest.rows}
-    columns = [column for column in board.columns if any(column in r for r in entrants.values())]
-    columns = [column for column in columns if column.kind != CONTROL] or columns
-    ranked = _columns_that_count(columns, list(entrants.values()))
+    metric, entrants = (
+        contest.metric,
+        {name: runs_of(board, contest, name) for name in contest.rows},
+    )
+    columns = columns_of(board, list(entrants.values()))
+    ranked = columns_that_count(board, list(entrants.values()))
     parts = {board.columns[column]: (column,) for column in columns} | _groups(ranked)
     ranked_by = next(
         (name for name, members in parts.items() if set(members) == set(ranked)), AVERAGE
@@ -148,15 +173,12 @@ def _ranking(board: Board, contest: Contest, margin: float | None, *, is_alone: 
         }
         for name, runs in entrants.items()
     }
-    cells = {
-        name: [
-            (row, column)
-            for column in ranked
-            for rows in contest.rows[name].values()
-            for row in rows.get(column, ())
-        ]
-        for name in entrants
-    }
+
+    def cells_in(name: str, some: Sequence[Column]) -> list[tuple[Row, Column]]:
+        own = contest.rows[name].values()
+        return [(row, column) for column in some for rows in own for row in rows.get(column, ())]
+
+    cells = {name: cells_in(name, ranked) for name in entrants}
     sizes = {name: _sizes([board.cells[cell] for cell in cells[name]]) for name in entrants}
 
     def merit(name: str) -> tuple[float, float]:
@@ -170,7 +192,9 @@ def _ranking(board: Board, contest: Contest, margin: float | None, *, is_alone: 
     names = sorted(entrants, key=lambda name: (name in dropped, merit(name)))
     if margin is None:
         margin = metric.usual_margin(merit(names[0])[0])
-    means, left_out = _means(board, {name: entrants[name] for name in names}, ranked, metric)
+    means, left_out = testable_means(
+        board, {name: entrants[name] for name in names}, ranked, metric
+    )
     if len(means) == 1 < len(entrants) and not dropped:
         left_out[means.popitem()[0]] = f"no other {contest.entrant} to compare with"
     is_counted = all(
@@ -183,7 +207,10 @@ def _ranking(board: Board, contest: Contest, margin: float | None, *, is_alone: 
     for lead in leads:
         ranks[lead.behind] += lead.p_value < ALPHA
 
-    model, setting, scope = _headings(contest)
+    other, kind = SETTING if contest.entrant == MODEL else MODEL, kind_in_words(contest.kind)
+    fixed = f"{len(contest.fixed)} {other}s" if contest.fixed[1:] else contest.fixed[0]
+    model = None if contest.entrant == MODEL else fixed
+    held = f"Averaged over {fixed}" if contest.fixed[1:] else f"With the {other} {fixed}"
     standings = [
         Standing(
             model or name,
@@ -192,11 +219,15 @@ def _ranking(board: Board, contest: Contest, margin: float | None, *, is_alone: 
             name,
             [board.name(*cell) for cell in cells[name]],
             *sizes[name],
+            {
+                part: [board.name(*at) for at in cells_in(name, parts[part])]
+                for part in scores[name]
+            },
         )
         for name in names
     ]
     return Ranking(
-        setting=setting,
+        setting=contest.kind if model else f"{fixed} {contest.kind}".rstrip(),
         metric=metric,
         ranked_by=ranked_by,
         columns=list(parts),
@@ -206,34 +237,12 @@ def _ranking(board: Board, contest: Contest, margin: float | None, *, is_alone: 
         leads=leads,
         model=model,
         margin=margin,
-        scope="" if is_alone else scope,
+        scope="" if is_alone else f"{held} {kind}".rstrip(),
         averaged=list(contest.fixed) if len(contest.fixed) > 1 else [],
         dropped=dropped,
+        fixed=fixed,
+        kind=contest.kind,
     )
-
-
-def _headings(contest: Contest) -> tuple[str | None, str, str]:
-    """Give a ranking's `model`, `setting` and `scope`."""
-    (fixed, *others), kind = contest.fixed, contest.kind
-    if others:
-        fixed = f"{len(contest.fixed)} {SETTING if contest.entrant == MODEL else MODEL}s"
-    if contest.entrant == MODEL and not others:
-        setting = f"{fixed} {kind}".rstrip()
-        return None, setting, f"With {setting}"
-    scope = f"{'Averaged over' if others else 'For'} {fixed}" + (f" with {kind}" if kind else "")
-    if contest.entrant == MODEL:
-        return None, f"{fixed} {kind}".rstrip(), scope
-    return fixed, kind, scope
-
-
-def _runs(board: Board, contest: Contest, entrant: str) -> Runs:
-    """Look up an entrant's runs, on the columns where it has them for all of `contest.fixed`."""
-    own = [contest.rows[entrant].get(fixed, {}) for fixed in contest.fixed]
-    return {
-        column: [[board.cells[row, column] for row in rows[column]] for rows in own]
-        for column in own[0]
-        if all(column in rows for rows in own)
-    }
 
 
 def _sizes(runs: Sequence[Run]) -> tuple[float | None, float | None]:
@@ -244,59 +253,6 @@ def _sizes(runs: Sequence[Run]) -> tuple[float | None, float | None]:
         fmean(tokens) if len(tokens) == len(runs) > 0 else None,
         fmean(characters) if len(characters) == len(runs) > 0 else None,
     )
-
-
-def _columns_that_count(columns: Sequence[Column], entrants: Sequence[Runs]) -> tuple[Column, ...]:
-    """One column of each split that most entrants have: the largest that two of them share."""
-    holders = {column: [runs[column] for runs in entrants if column in runs] for column in columns}
-
-    def merit(column: Column) -> tuple[bool, int, int, int]:
-        runs = [own[0][0] for own in holders[column]]
-        return (
-            len(runs) > 1,
-            max(run.items for run in runs),
-            sum(bool(run.log) for run in runs),
-            len(runs),
-        )
-
-    splits = {column.split for column in columns}
-    best = {
-        max((column for column in columns if column.split == split), key=merit) for split in splits
-    }
-    owned = (
-        tuple(column for column in columns if column in best and column in runs)
-        for runs in entrants
-    )
-    counts = Counter(filter(None, owned))
-    return max(counts, key=lambda some: (counts[some], len(some)))
-
-
-def _means(
-    board: Board, entrants: Mapping[str, Runs], columns: Sequence[Column], metric: Metric
-) -> tuple[dict[str, Mean], dict[str, str]]:
-    """Give the score of each entrant that can be tested, and the reason for each that cannot."""
-    left_out = {}
-    for name, runs in entrants.items():
-        lacking = [board.columns[column] for column in columns if column not in runs]
-        if lacking:
-            left_out[name] = f"no run on {', '.join(lacking)}"
-        elif flaws := [
-            r.flaw for column in columns for seeds in runs[column] for r in seeds if r.flaw
-        ]:
-            left_out[name] = flaws[0]
-        elif not all(aligned(seeds, metric) for column in columns for seeds in runs[column]):
-            left_out[name] = "no sample log"
-    splits: dict[str, list[ByCluster]] = defaultdict(list)
-    for column in columns:
-        owned = [(n, seeds) for n in entrants if n not in left_out for seeds in entrants[n][column]]
-        logged = aligned([run for _, seeds in owned for run in seeds], metric)
-        if logged is None:
-            reason = f"the logs of {board.columns[column]} differ in items"
-            return {}, dict.fromkeys(entrants, reason)
-        remaining = iter(logged)
-        for name, seeds in owned:
-            splits[name].append(over_seeds(list(itertools.islice(remaining, len(seeds)))))
-    return {name: Mean.of(own) for name, own in splits.items()}, left_out
 
 
 def _groups(columns: Sequence[Column]) -> dict[str, tuple[Column, ...]]:

@@ -1,18 +1,14 @@
-"""What a ranking comes to, in words."""
+"""What rankings come to, in words."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from mc2_tasks.report.analysis.findings import Findings
 from mc2_tasks.report.analysis.ranking import Lead, Ranking, Standing
-from mc2_tasks.report.statistics.intervals import ALPHA
+from mc2_tasks.report.statistics.intervals import ALPHA, show_p
 
-RULE = (
-    "A rank is one more than the number of others that are significantly better on the same "
-    "items: p < 0.05 in a paired test, after Holm's correction for all pairs. So a lead can be "
-    "real although the intervals overlap."
-)
+EXCEPTIONS_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -27,29 +23,69 @@ class Verdict:
 def judge(ranking: Ranking) -> Verdict:
     """Name the entrant with the best score, and say whether its lead means anything."""
     best, ranked = ranking.standings[0], [entry for entry in ranking.standings if entry.rank]
-    if best.rank and len(ranked) == 1 and ranking.dropped:
-        others = (
-            f"Each of the other {len(ranking.dropped)} was"
-            if ranking.dropped[1:]
-            else "The other was"
+    recommended, leads = best, _leads_of(ranking, best)
+    if best.rank and len(ranked) > 1:
+        first, *rest = _on_the_best(ranking, best, leads)
+        if ranking.model is not None:
+            recommended, advice = _recommendation(ranking, best, leads)
+            rest.append(advice)
+    elif best.rank and ranking.dropped:
+        first = f"the best {ranking.entrant} is {best.name}."
+        rest = [f"{_scoring(ranking, best, 'It')}. Each that was dropped had clearly lost."]
+    else:
+        reason, subject = (
+            ranking.left_out.get(best.name),
+            ranking.model and f"{ranking.model} with {best.name}",
         )
-        lead = f"{_scoring(ranking, best, 'It')}. {others} dropped once it was clearly beaten."
-        return Verdict(best, best, [f"The best {ranking.entrant} is {best.name}.", lead])
-    if len(ranked) < 2 or not best.rank:
-        subject = ranking.model and f"{ranking.model} with {best.name}"
-        opening = _scoring(ranking, best, subject)
-        if ranking.scope and not subject:
-            opening = f"{ranking.scope}, {opening}"
-        reason = ranking.left_out.get(best.name)
         doubt = f", but no test could be made: {reason}" if reason else ""
-        return Verdict(best, best, [f"{opening}{doubt}."])
-    leads = {lead.behind: lead for lead in ranking.leads if lead.ahead == best.name}
-    first, *rest = _on_the_best(ranking, best, leads)
+        scope = f"{ranking.scope}, " if ranking.scope and not subject else ""
+        return Verdict(best, best, [f"{scope}{_scoring(ranking, best, subject)}{doubt}."])
     opening = f"{ranking.scope}, {first}" if ranking.scope else first[0].upper() + first[1:]
-    if ranking.model is None:
-        return Verdict(best, best, [opening, *rest])
-    recommended, advice = _recommendation(ranking, best, leads)
-    return Verdict(best, recommended, [opening, *rest, advice])
+    return Verdict(best, recommended, [opening, *rest])
+
+
+def answer(findings: Findings) -> list[list[str]]:
+    """Write the report's first paragraphs: a verdict for each leading ranking, then exceptions."""
+    paragraphs = [judge(ranking).sentences for ranking in findings.leading_rankings()]
+    for overall in findings.overall_rankings:
+        parts = findings.setting_rankings if overall.model else findings.rankings
+        alike = [
+            part for part in parts if (part.kind, part.metric) == (overall.kind, overall.metric)
+        ]
+        paragraphs.append(list(_exceptions(overall, alike)))
+    return list(filter(None, paragraphs))
+
+
+def _exceptions(overall: Ranking, parts: Sequence[Ranking]) -> Iterator[str]:
+    """Name the models for which another setting scores higher than the best, or the reverse."""
+    best, entrant, other = overall.standings[0], overall.entrant, overall.held
+    found = [
+        (lead, part)
+        for part in parts
+        for lead in part.leads
+        if (lead.ahead, lead.behind) == (part.standings[0].name, best.name) and lead.gap
+    ]
+    if not best.rank:
+        return
+    if not found:
+        tested = [
+            part for part in parts if any(s.rank and s.name == best.name for s in part.standings)
+        ]
+        if len(tested) >= len(overall.averaged):
+            yield f"No {entrant} scores higher than {best.name} with any one {other}."
+        return
+    found.sort(key=lambda pair: (pair[0].p_value, -pair[0].gap))
+    count = f"{len(found)} {other}s" if found[1:] else f"one {other}"
+    yield f"With {count}, another {entrant} scores higher than {best.name}."
+    for lead, part in found[:EXCEPTIONS_SHOWN]:
+        doubt = "is significant" if lead.p_value < ALPHA else "may be chance"
+        yield f"With {part.fixed}, {lead.ahead} is ahead by {_gap(part, lead)}, which {doubt}."
+    if found[EXCEPTIONS_SHOWN:]:
+        yield f"The ranking for each {other} has the rest."
+
+
+def _leads_of(ranking: Ranking, best: Standing) -> dict[str, Lead]:
+    return {lead.behind: lead for lead in ranking.leads if lead.ahead == best.name}
 
 
 def _on_the_best(ranking: Ranking, best: Standing, leads: Mapping[str, Lead]) -> Iterator[str]:
@@ -67,7 +103,7 @@ def _on_the_best(ranking: Ranking, best: Standing, leads: Mapping[str, Lead]) ->
             yield f"To show a gap of that size would take {_items(ranking, widest.items_needed)}."
     elif beaten == len(others):
         yield f"the best {kind} is {best.name}."
-        yield f"{_scoring(ranking, best, 'It')}, and its lead is real."
+        yield f"{_scoring(ranking, best, 'It')}, and its lead is significant."
         yield f"The next, {others[0]}, is behind by {_gap(ranking, leads[others[0]])}."
     else:
         close = next(name for name in others if leads[name].p_value >= ALPHA)
@@ -77,7 +113,7 @@ def _on_the_best(ranking: Ranking, best: Standing, leads: Mapping[str, Lead]) ->
             f"other {len(others)}."
         )
         if leads[close].gap:
-            yield f"Its lead over {close} may be noise: {_gap(ranking, leads[close])}."
+            yield f"Its lead over {close} may be chance: {_gap(ranking, leads[close])}."
         else:
             yield f"{close} has the same score."
 
@@ -121,23 +157,11 @@ def _items(ranking: Ranking, count: int) -> str:
 
 def _scoring(ranking: Ranking, standing: Standing, subject: str | None = None) -> str:
     metric, score = ranking.metric, standing.scores[ranking.ranked_by].value
-    where = ranking.counted[0] if len(ranking.counted) == 1 else f"{len(ranking.counted)} splits"
+    count = len(ranking.counted)
+    where = ranking.short(ranking.counted[0]) if count == 1 else f"the mean of {count} splits"
     figure = f"{metric.show(score)}{'%' if metric.is_share else ''} {metric.title.lower()}"
     return f"{subject or standing.name} has {figure} on {where}"
 
 
 def _gap(ranking: Ranking, lead: Lead) -> str:
-    return f"{ranking.metric.show_gap(lead.gap)} (corrected p = {lead.p_value:.2g})"
-
-
-def pooled_seeds(findings: Findings) -> Iterator[str]:
-    """Where one model has one setting, no ranking is shown that would pool its seeds."""
-    for ranking in [] if findings.leading_rankings() else findings.rankings:
-        (only,), metric = ranking.standings, ranking.metric
-        for split, score in only.scores.items():
-            if score.seeds > 1:
-                yield (
-                    f"{only.name} with {ranking.setting} on {split}: "
-                    f"{metric.show_interval(score.value, score.low, score.high)}, "
-                    f"sd {metric.show(score.spread)} over {score.seeds} seeds."
-                )
+    return f"{ranking.metric.show_gap(lead.gap)} (p = {show_p(lead.p_value)})"

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from mc2_tasks.report.analysis.breakdowns import Part
 from mc2_tasks.report.analysis.findings import Cell, Findings
 from mc2_tasks.report.render.table import Table
+from mc2_tasks.report.statistics.intervals import show_p
 from mc2_tasks.results.metrics import EXACT_MATCH, KNOWN, Metric
 
 COMPOUNDS_SHOWN = 5
@@ -70,14 +71,19 @@ def comparisons(findings: Findings, metric: Metric) -> Table:
             versus.setting,
             metric.show(versus.difference, "+"),
             *map(str, (versus.wins, versus.losses)),
-            f"{versus.p_value:.2g}",
+            show_p(versus.p_value),
         ]
         for cell in _by_split(findings)
         if (score := cell.score(metric))
         for versus in score.against
         if is_fair(cell, versus.setting)
     ]
-    return Table(f"{metric.title}, paired on the same items (p uncorrected)", header, lines, 4)
+    return Table(
+        f"{metric.title}, paired on the same items. Each p is for its own pair alone",
+        header,
+        lines,
+        4,
+    )
 
 
 def _relabelled(findings: Findings) -> Table:
@@ -90,7 +96,7 @@ def _relabelled(findings: Findings) -> Table:
             if pair := found.against_plain:
                 plain, plain_on_taught = show(pair.plain), show(pair.plain_on_taught)
                 drop = f"{show(pair.drop)} ({show(pair.low)} to {show(pair.high)})"
-                p_value = f"{pair.p_value:.2g}"
+                p_value = show_p(pair.p_value)
             scores = (plain, show(cell.metrics[found.metric].value), drop, p_value)
             taught = (f"{found.taught_items}/{cell.items}", plain_on_taught, show(found.on_taught))
             lines.append([*_place(cell), found.metric, *scores, *taught])

@@ -32,26 +32,36 @@ _LATEX_NAMES = {
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
     **{'"': r"\texttt{\char34}", "`": r"\texttt{\char18}", "²": r"\textsuperscript{2}"},
+    **{"\N{DAGGER}": r"$^\dagger$", "\N{DOUBLE DAGGER}": r"$^\ddagger$"},
 }
 
 
 def as_markdown(findings: Findings, tables: Sequence[Table]) -> str:
     """Render the tables and the notes as Markdown."""
-    blocks = []
+    blocks: list[str] = []
     for table in tables:
         rule = ["---" if at < table.labels else "---:" for at in range(len(table.header))]
         header, *rows = ([*map(_markdown_text, line)] for line in (table.header, *table.rows))
+        for (row, column), figure in table.figures.items():
+            rows[row][column] = (
+                _bold(rows[row][column], "**{}**") if figure.is_best else rows[row][column]
+            )
         grid = "\n".join(f"| {' | '.join(line)} |" for line in (header, rule, *rows))
-        verdict = [_markdown_text(" ".join(table.verdict))] if table.verdict else []
-        blocks += [f"### {_markdown_text(table.title)}", *verdict, grid]
-        blocks += map(_markdown_text, table.notes)
+        blocks += (_markdown_text(" ".join(paragraph)) for paragraph in table.verdict)
+        blocks += [f"### {_markdown_text(table.title)}", grid, *map(_markdown_text, table.notes)]
+        blocks += [f"**Method.** {_markdown_text(table.method)}"] if table.method else []
     if findings.notes:
         blocks.append("\n".join(f"- {_markdown_text(note)}" for note in findings.notes))
     return "\n\n".join(blocks) + "\n"
 
 
+def _bold(score: str, form: str) -> str:
+    """Put a score's figure in bold, and not its interval or its marks."""
+    return re.sub(r"^-?[\d.]+", lambda figure: form.format(figure[0]), score)
+
+
 def _markdown_text(text: str) -> str:
-    """Escapes what could make markup or a link. An underscore inside a word cannot."""
+    """Escape what could make markup or a link. An underscore inside a word cannot."""
     markup = r"[\\`*\[\]<>|&~#$@!:]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\."
     return re.sub(markup, r"\\\g<0>", " ".join(text.split()))
 
@@ -65,10 +75,11 @@ def as_latex(findings: Findings, tables: Sequence[Table]) -> str:
         cells = [list(map(_latex_text, line)) for line in (table.header, *table.rows)]
         for (row, column), figure in table.figures.items():
             if figure.is_best:
-                score, space, interval = cells[row + 1][column].partition(" ")
-                cells[row + 1][column] = rf"\textbf{{{score}}}{space}{interval}"
+                cells[row + 1][column] = _bold(cells[row + 1][column], r"\textbf{{{}}}")
         # The braces keep a first cell's [ or * from being read as part of the \\ before it.
         header, *rows = ("{}" + " & ".join(line) + r" \\" for line in cells)
+        for at in (at for at in table.blocks if at % LATEX_ROWS):
+            rows[at] = f"\\midrule\n{rows[at]}"
         for start in range(0, len(rows), LATEX_ROWS):
             title = f"{table.title} (continued)" if start else table.title
             labels[table.slug] += 1
@@ -82,6 +93,7 @@ def as_latex(findings: Findings, tables: Sequence[Table]) -> str:
                 )
             )
             blocks += [] if len(blocks) % LATEX_FLOATS else [r"\clearpage"]
+        blocks += [rf"\paragraph{{Method.}} {_latex_text(table.method)}"] if table.method else []
     blocks += [f"% {_latex_text(note)}" for note in findings.notes]
     return "\n\n".join(blocks) + "\n"
 

@@ -26,6 +26,9 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "font.size": 9,
 }
+# On the page, which may be light or dark: no background, and a grey that shows on both.
+_INKED = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
+_ON_ANY_BACKGROUND: Any = {"savefig.transparent": True, **dict.fromkeys(_INKED, "#7b8594")}
 _PANELS_ACROSS = 3
 _LENGTH_BINS = 6
 MOST_LINES = 12  # more cannot be told apart, so the plot against length is then left out
@@ -38,7 +41,7 @@ def plots(
     curves: Sequence[str] = (),
     kind: str = "svg",
     *,
-    by_setting: bool = True,
+    for_page: bool = False,
 ) -> dict[str, bytes]:
     """By title, for the metric `only` or else for each run's headline.
 
@@ -50,10 +53,11 @@ def plots(
     if len(set(map(level_of, board.columns)) - {None}) > 1:
         curves = [*curves, "level"]
     for metric in findings.headlines(only):
-        with matplotlib.rc_context(_STYLE):
+        with matplotlib.rc_context(_STYLE | _ON_ANY_BACKGROUND if for_page else _STYLE):
             found = (find_curve(board, name, metric) for name in dict.fromkeys(curves))
             figures = {f"against {curve.axis}": _curve(curve) for curve in found if curve.panels}
-            figures |= {"by setting": _by_setting(findings, metric)} if by_setting else {}
+            if not for_page:  # whose tables draw these as bars
+                figures["by setting"] = _by_setting(findings, metric)
             if by_length := _by_length(board, metric):
                 figures["against input length"] = by_length
             made |= {
@@ -93,8 +97,8 @@ def _short_number(number: float) -> str:
 
 
 def _look(place: int) -> dict[str, Any]:
-    """No two of the first 420 lines look alike."""
-    colour = matplotlib.colormaps["tab20"](2 * place % 20 + place // 10 % 2)
+    """Choose how to draw a line. No two of the first 210 look alike."""
+    colour = matplotlib.colormaps["tab10"](place % 10)
     dashes = ["-", "--", ":"][place // 10 % 3]
     return {"color": colour, "marker": "osD^vPX"[place % 7], "ms": 4, "linestyle": dashes}
 

@@ -19,7 +19,7 @@ class Figure(NamedTuple):
     low: float | None
     high: float | None
     is_best: bool  # in its column
-    cell: int | None = None  # its place in `Findings.cells`, if it is one run's
+    cells: Sequence[str] = ()  # the names of the runs that it is the mean of
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,20 @@ class Table:
     labels: int  # how many columns on the left hold names and not figures
     figures: Mapping[tuple[int, int], Figure] = field(default_factory=dict)  # by row and column
     notes: Sequence[str] = ()
-    verdict: Sequence[str] = ()  # sentences that go before it
+    verdict: Sequence[Sequence[str]] = ()  # paragraphs of sentences, which go before it
+    blocks: Sequence[int] = ()  # the rows that start one
+    method: str = ""  # a paragraph on how its figures were made
 
     @property
     def slug(self) -> str:
         """A name for links and LaTeX's labels."""
         return re.sub(r"[^a-z0-9]+", "-", self.title.lower()).strip("-")
+
+    @property
+    def subject(self) -> int:
+        """The column that names what a row is about."""
+        names = list(self.header[: self.labels])
+        return next((names.index(n) for n in ("setting", "model") if n in names), self.labels - 1)
 
     def width(self, columns: Sequence[int] | None = None) -> int:
         widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]

@@ -1,18 +1,22 @@
 """The tables that answer the question: rankings, scores, and what a hard split costs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from mc2_tasks.core.spec import GIVEN, ZERO_SHOT
 from mc2_tasks.report.analysis.estimates import Estimate
 from mc2_tasks.report.analysis.findings import Cell, Findings
 from mc2_tasks.report.analysis.gaps import Cost, Gap
 from mc2_tasks.report.analysis.levels import Reach
 from mc2_tasks.report.analysis.ranking import Ranking
-from mc2_tasks.report.analysis.verdict import RULE, judge, pooled_seeds
+from mc2_tasks.report.analysis.verdict import answer, judge
 from mc2_tasks.report.render.detail_tables import breakdowns, comparisons, general_tables
 from mc2_tasks.report.render.table import Figure, Table
+from mc2_tasks.report.statistics.intervals import show_p
 from mc2_tasks.results.metrics import EDIT_SIMILARITY, WELL_FORMED, Metric
+from mc2_tasks.selection.methods import METHODS
 
+_WITHOUT_A_METHOD = {GIVEN: "those that each item brings with it", ZERO_SHOT: "none"}
 CONTROL_NOTE = (
     "The control has the same test items, and a training set of the same size that shows many of "
     "their new combinations."
@@ -21,19 +25,39 @@ CONTROL_NOTE = (
 
 def main_tables(findings: Findings, only: str | None) -> list[Table]:
     """Make a report's default tables. `only` names a metric to use in place of the headline."""
-    rankings = list(map(ranking_table, findings.leading_rankings()))
+    leading = findings.leading_rankings()
+    # Seeds are pooled only in a ranking, so one model with one setting gets one too.
+    rankings = list(map(ranking_table, leading or findings.rankings))
+    shown = {f.cells[0] for table in rankings for f in table.figures.values() if not f.cells[1:]}
     scores = [score_table(findings, metric) for metric in findings.headlines(only)]
-    if rankings:
-        rankings[0] = replace(rankings[0], notes=[*rankings[0].notes, RULE])
-    scores[0] = replace(scores[0], verdict=list(pooled_seeds(findings)))
     made = (
-        *rankings,
+        *(replace(table, verdict=()) for table in rankings),
         _reach_table(findings.reaches),
-        *scores,
+        *(t for t in scores if not shown.issuperset(f.cells[0] for f in t.figures.values())),
         *gap_tables(findings.costs, findings.gaps),
         usage_table(findings.cells),
     )
-    return [table for table in made if table.rows]
+    first, *rest = (table for table in made if table.rows)
+    terms = [*([rule(leading)] if leading else []), *_settings_in_words(findings.cells)]
+    return [replace(first, verdict=answer(findings), notes=[*first.notes, *terms]), *rest]
+
+
+def rule(rankings: Sequence[Ranking]) -> str:
+    """Say what p and a rank mean."""
+    allowance = ", raised for the number of pairs (Holm)" * any(r.leads[1:] for r in rankings)
+    return (
+        f"p is the chance of so large a gap between equals on the same items{allowance}. A gap is "
+        "significant if p < 0.05, even where the intervals overlap. Rank 1 means that no other is "
+        "significantly better."
+    )
+
+
+def _settings_in_words(cells: Sequence[Cell]) -> Iterator[str]:
+    about = {name: method.about for name, method in METHODS.items()} | _WITHOUT_A_METHOD
+    methods = [name for name in dict.fromkeys(cell.method for cell in cells) if name in about]
+    meanings = "".join(f" {name}: {about[name]}." for name in methods)
+    k = " k is their number." * any(cell.k for cell in cells)
+    yield f"A setting is a way to choose a prompt's examples.{k}{meanings}"
 
 
 def usage_table(cells: Sequence[Cell]) -> Table:
@@ -77,18 +101,18 @@ def all_tables(findings: Findings, only: str | None) -> list[Table]:
 
 def score_table(findings: Findings, metric: Metric) -> Table:
     """One metric, by model and setting against split."""
-    scored = [(at, cell, s) for at, cell in enumerate(findings.cells) if (s := cell.score(metric))]
-    splits = sorted({cell.split for _, cell, _ in scored}, key=findings.splits.index)
-    names = dict.fromkeys((cell.model, cell.setting) for _, cell, _ in scored)
+    scored = [(cell, s) for cell in findings.cells if (s := cell.score(metric))]
+    splits = sorted({cell.split for cell, _ in scored}, key=findings.splits.index)
+    names = dict.fromkeys((cell.model, cell.setting) for cell, _ in scored)
     rows = {name: row for row, name in enumerate(names)}
     figures = {
         (rows[cell.model, cell.setting], 2 + splits.index(cell.split)): Figure(
-            score.value, score.low, score.high, False, at
+            score.value, score.low, score.high, False, [cell.name]
         )
-        for at, cell, score in scored
+        for cell, score in scored
     }
     lines = [[*name, *["-"] * len(splits)] for name in names]
-    title = f"{metric.heading} (95% interval)"
+    title = f"Each run by itself. {metric.heading} (95% interval)"
     return _filled(Table(title, ["model", "setting", *splits], lines, 2), figures, metric)
 
 
@@ -98,7 +122,8 @@ def ranking_table(ranking: Ranking) -> Table:
     columns = list(dict.fromkeys([ranking.ranked_by, *ranking.columns]))
     notes = [f"Not ranked: {name} ({why})." for name, why in ranking.left_out.items()]
     if [ranking.ranked_by] != ranking.counted:
-        notes.insert(0, f"{ranking.ranked_by} is the mean of {', '.join(ranking.counted)}.")
+        counted = ", ".join(map(ranking.short, ranking.counted))
+        notes.insert(0, f"Ranks are by {ranking.ranked_by}, the mean of {counted}.")
     if ranking.averaged:
         notes.insert(0, f"Each score is the mean over {', '.join(ranking.averaged)}.")
     extra = _prompt_sizes(ranking) if ranking.model else {}
@@ -106,7 +131,9 @@ def ranking_table(ranking: Ranking) -> Table:
     if any(seeds):
         extra["seeds"] = seeds
     figures = {
-        (row, 2 + (len(extra) if at else 0) + at): Figure(score.value, score.low, score.high, False)
+        (row, 2 + (len(extra) if at else 0) + at): Figure(
+            score.value, score.low, score.high, False, standing.runs_by_score[name]
+        )
         for row, standing in enumerate(standings)
         for at, name in enumerate(columns)
         if (score := standing.scores.get(name))
@@ -116,13 +143,14 @@ def ranking_table(ranking: Ranking) -> Table:
         + ["-"] * (len(columns) - 1)
         for row, standing in enumerate(standings)
     ]
+    headings = list(map(ranking.short, columns))
     table = Table(
-        f"{ranking.subject}, ranked on {ranking.ranked_by}. {metric.heading} (95% interval)",
-        ["rank", ranking.entrant, columns[0], *extra, *columns[1:]],
+        f"{ranking.subject}. {metric.heading} (95% interval)",
+        ["rank", ranking.entrant, headings[0], *extra, *headings[1:]],
         lines,
         labels=2,
         notes=notes,
-        verdict=judge(ranking).sentences,
+        verdict=[judge(ranking).sentences],
     )
     return _filled(table, figures, metric)
 
@@ -156,6 +184,7 @@ def _filled(table: Table, figures: Mapping[tuple[int, int], Figure], metric: Met
 def _reach_table(reaches: Sequence[Reach]) -> Table:
     lines = [
         [
+            reach.family,
             reach.model,
             reach.setting,
             reach.metric.name,
@@ -164,8 +193,8 @@ def _reach_table(reaches: Sequence[Reach]) -> Table:
         ]
         for reach in reaches
     ]
-    title = "Fresh languages: the highest level with half of the items right"
-    return Table(title, ["model", "setting", "right by", "levels run", "level"], lines, 3)
+    title = "The highest level with half of the items right"
+    return Table(title, ["tasks", "model", "setting", "right by", "levels run", "level"], lines, 4)
 
 
 def gap_tables(costs: Sequence[Cost], gaps: Sequence[Gap]) -> list[Table]:
@@ -173,7 +202,7 @@ def gap_tables(costs: Sequence[Cost], gaps: Sequence[Gap]) -> list[Table]:
     tables = []
     for metric in dict.fromkeys(cost.metric for cost in costs):
         lines = [
-            [*_gap_line(c, c.on_control), f"{c.p_value:.2g}"] for c in costs if c.metric == metric
+            [*_gap_line(c, c.on_control), show_p(c.p_value)] for c in costs if c.metric == metric
         ]
         title = f"What new combinations cost. {metric.heading} (95% interval)"
         header = ["model", "setting", "split", "control", "this split", "gap", "p"]

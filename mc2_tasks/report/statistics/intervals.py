@@ -78,3 +78,9 @@ def holm(p_values: Sequence[float]) -> list[float]:
         highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[position]))
         corrected[position] = highest
     return corrected
+
+
+def show_p(p_value: float) -> str:
+    """Format a p-value with two digits, or as many as show on which side of 5% it is."""
+    forms = (f"{p_value:.{digits}g}" for digits in range(2, 18))
+    return next(text for text in forms if (float(text) < ALPHA) == (p_value < ALPHA))

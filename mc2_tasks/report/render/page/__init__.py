@@ -10,7 +10,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mc2_tasks.report.analysis.board import Board
 from mc2_tasks.report.analysis.findings import Findings, ranked
-from mc2_tasks.report.analysis.ranking import Ranking
 from mc2_tasks.report.render.detail_tables import general_tables
 from mc2_tasks.report.render.page.data import page_data
 from mc2_tasks.report.render.plots import plots
@@ -31,7 +30,6 @@ class View:
     main: list[Table]
     further: list[Table]
     plots: dict[str, str]
-    rankings: list[Ranking]
 
 
 def as_html(
@@ -58,16 +56,15 @@ def as_html(
     headlines, views = {headline.name for headline in findings.headlines(metric)}, []
     for name, is_share in {metric.name: metric.is_share for metric in findings.metrics}.items():
         own = findings if headlines == {name} else ranked(findings, board, name)
-        drawn = plots(board, own, name, curves, by_setting=False)  # the tables draw those as bars
+        drawn = plots(board, own, name, curves, for_page=True)
         main, further = (
             list(map(without_shared, make(own, name))) for make in (main_tables, further_tables)
         )
         images = {title: _base64(svg) for title, svg in drawn.items()}
-        rankings = [*own.rankings, *own.setting_rankings]
-        views.append(View(name, name in headlines, is_share, main, further, images, rankings))
+        views.append(View(name, name in headlines, is_share, main, further, images))
     fixed = {
         "findings": findings,
-        "names": [board.name(*place) for place in board.cells],
+        "numbers": {cell.name: number for number, cell in enumerate(findings.cells)},
         "views": sorted(views, key=lambda view: not view.is_headline),
         "general": list(map(without_shared, general_tables(findings))),
         "bars": _bars,
@@ -76,8 +73,7 @@ def as_html(
         "script_digest": _base64(hashlib.sha256(script.encode()).digest()),
     }
     taken = len(template.render(fixed, data=None).encode()) + _MARKUP_BYTES * len(findings.cells)
-    rankings_by_metric = {view.metric: view.rankings for view in views}
-    data = page_data(board, rankings_by_metric, MAX_BYTES - taken, items)
+    data = page_data(board, MAX_BYTES - taken, items)
     return template.render(fixed, data=data)
 
 

@@ -1,22 +1,21 @@
 """The items behind the page's cells, packed so that a browser unpacks only those that it shows.
 
-Items and prompts repeat across models, so each set of them is stored once.
+Items and prompts often repeat across runs, so each set of them is stored once.
 """
 
 import base64
 import json
 import zlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.signature import signature_of
 from mc2_tasks.data.benchmarks import all_syntaxes
-from mc2_tasks.report.analysis.board import Board
-from mc2_tasks.report.analysis.ranking import Ranking
-from mc2_tasks.report.statistics.intervals import ALPHA, ItemScores
+from mc2_tasks.report.analysis.board import Board, Column
+from mc2_tasks.report.statistics.intervals import ItemScores
 from mc2_tasks.results.logs import REPLY_CHARACTERS, Log, shorten
 from mc2_tasks.results.metrics import KNOWN
 from mc2_tasks.results.runs import Run
@@ -43,17 +42,14 @@ class PageData:
         return len(self.blocks) - 1
 
 
-def page_data(
-    board: Board, rankings: Mapping[str, Sequence[Ranking]], room: int, shown: str
-) -> PageData:
+def page_data(board: Board, room: int, shown: str) -> PageData:
     """Pack the scores and replies for the HTML page into about `room` characters.
 
     `shown` says which test items it may hold: `open`, `all` or `none`.
     """
     data, items, prompts = PageData(), {}, {}
     for metric in dict.fromkeys(metric for run in board.cells.values() for metric in run.scores):
-        leads = data.add(_pack(list(map(_leads, rankings[metric.name]))))
-        data.metrics[metric.name] = {**asdict(metric), "rankings": leads}
+        data.metrics[metric.name] = asdict(metric)
     logs = [(row, column, run, run.log) for row, column, run in board.filled() if run.log]
     secret = dict.fromkeys(
         board.columns[column] for _, column, run, _ in logs if run.is_confidential
@@ -70,20 +66,20 @@ def page_data(
         )
     elif secret:
         data.notes.append(f"Do not publish this page: it holds the items of {', '.join(secret)}.")
-    kinds = {(column, signature_of(run.spec)["how"]) for _, column, run, _ in logs}
-    is_shortened = False
+    kinds = {(column, log.prompts_key) for _, column, _, log in logs}
+    limits: dict[Column, Sequence[int | None]] = {}  # those that were not too long for its last run
     for _, column, run, log in logs:
-        if column not in items:
-            items[column] = data.add(_pack(_items(run, log)))
-        kind = (column, signature_of(run.spec)["how"])
-        if kind not in prompts:
-            texts = log.prompts()
-            for limit in PROMPT_LIMITS:
-                block = _pack([_within(prompt, limit) for prompt in texts])
-                if len(block) < room / 2 / len(kinds):
+        if (column, run.items) not in items:
+            items[column, run.items] = data.add(_pack(_items(run, log)))
+        if (column, log.prompts_key) not in prompts:
+            texts, untried = log.prompts(), list(limits.get(column, PROMPT_LIMITS))
+            while True:
+                block = _pack([_within(prompt, untried[0]) for prompt in texts])
+                if len(block) < room / 2 / len(kinds) or not untried[1:]:
                     break
-            is_shortened |= limit is not None
-            prompts[kind] = {"prompts": data.add(block), "promptsOf": run.model}
+                del untried[0]
+            limits[column], prompts[column, log.prompts_key] = untried, data.add(block)
+    is_shortened = any(own[0] is not None for own in limits.values())
     if is_shortened:
         data.notes.append("Long prompts are shortened in the middle, to keep this page small.")
 
@@ -98,10 +94,10 @@ def page_data(
         shortest = shortest if limit is None else min(shortest, limit)
         entries[row, column] = {
             "separators": _syntax(run).separators,
-            "comparable": items.get(column.plain, items[column]),
-            "items": items[column],
+            "comparable": items.get((column.plain, run.items), items[column, run.items]),
+            "items": items[column, run.items],
             "samples": data.add(block),
-            **prompts[column, signature_of(run.spec)["how"]],
+            "prompts": prompts[column, log.prompts_key],
         }
     data.cells = [
         {
@@ -127,39 +123,19 @@ def _limits_that_shorten(log: Log) -> list[int | None]:
     return [limit for limit in REPLY_LIMITS if not limit or limit < longest]
 
 
-def _leads(ranking: Ranking) -> dict[str, Any]:
-    places = {standing.name: place for place, standing in enumerate(ranking.standings)}
-    return {
-        "counted": ranking.counted,
-        "entrants": [[standing.name, standing.runs] for standing in ranking.standings],
-        "leads": [
-            [
-                places[lead.ahead],
-                places[lead.behind],
-                round(lead.gap, 6),
-                f"{lead.p_value:.2g}",
-                lead.p_value < ALPHA,
-            ]
-            for lead in ranking.leads
-        ],
-    }
-
-
 def _syntax(run: Run) -> Syntax:
     return all_syntaxes().get(run.spec.test.scorer.partition("+")[0], text.SYNTAX)
 
 
 def _items(run: Run, log: Log) -> list[list[str]]:
-    """Each item's name in links, input, target and case, and two forms of its gold.
-
-    A well-formed answer is shown beside the canonical form, and any other beside the plain tokens.
-    """
+    """Give each item's name in links, input, target, case, canonical gold and cluster."""
     syntax, seen, items = _syntax(run), Counter[str](), []
     for item in log.items:
         seen[key := item.key or digest(item.input, item.target)[:16]] += 1
         name = key if seen[key] == 1 else f"{key}-{seen[key]}"
-        forms = map(" ".join, (syntax.parse(item.gold), syntax.tokens(item.gold)))
-        items.append([name, item.input, item.target, item.case, *forms])
+        cluster = f"cluster {item.cluster}" if item.cluster else key
+        canonical = " ".join(syntax.parse(item.gold))
+        items.append([name, item.input, item.target, item.case, canonical, cluster])
     return items
 
 
