@@ -1,11 +1,13 @@
 """`Selector` beside LangChain's and DSPy's own, on the rows of the file that ROWS names.
 
 Theirs get the smallest common encoder. Each has its own process, with an empty cache.
+POOL is the number of rows to choose from.
 """
 
 import os
 from collections.abc import Callable, Sequence
-from statistics import median
+from functools import partial
+from statistics import fmean, median
 from typing import Any
 
 from mc2_tasks import Example, Selector
@@ -18,9 +20,17 @@ K, QUERIES, ENCODER = 8, 50, "sentence-transformers/all-MiniLM-L6-v2"
 Uses = tuple[Callable[[str], object], Callable[[Example], object]]  # to select, and to add
 
 
-def ours(pool: Sequence[Example]) -> Uses:
-    selector = Selector(pool, "forecast", k=K)
+def forecast(pool: Sequence[Example], method: str = "forecast") -> Uses:
+    selector = Selector(pool, method, k=K, matcher="bm25")
     return selector.select, lambda example: selector.add([example])
+
+
+def cover(pool: Sequence[Example]) -> Uses:
+    return forecast(pool, "cover")
+
+
+def top_k(pool: Sequence[Example]) -> Uses:
+    return forecast(pool, "topk")
 
 
 def _encode() -> Any:
@@ -66,9 +76,9 @@ def dspy_knn(pool: Sequence[Example]) -> Uses:
     return lambda text: latest["knn"](input=text), add
 
 
-def _measure(make: Callable[[Sequence[Example]], Uses]) -> str:
+def _measure(make: Callable[[Sequence[Example]], Uses], size: int) -> str:
     rows = read_examples(os.environ["ROWS"], layout_of(FileSpec(), "auto"))
-    tested, pool = rows[:QUERIES], rows[QUERIES:]
+    tested, pool = rows[:QUERIES], rows[QUERIES : QUERIES + size]
     with cold_cache():
         making, (select, add) = timed(lambda: make(pool))
 
@@ -76,7 +86,8 @@ def _measure(make: Callable[[Sequence[Example]], Uses]) -> str:
             return timed(lambda: select(example.input))[0]
 
         first, usual = making + query(tested[0]), median(map(query, tested[1:]))
-        after = timed(lambda: add(tested[0]))[0] + query(tested[1])
+        changes = tested[: 1 if make is dspy_knn else 15]
+        after = fmean(timed(partial(add, new))[0] + query(tested[-1]) for new in changes)
     return (
         f"{make.__name__}, {len(pool)} rows: first selection {first:.2f} s, a query "
         f"{1000 * usual:.1f} ms, add and query {1000 * after:.0f} ms, {peak_memory()}"
@@ -85,5 +96,5 @@ def _measure(make: Callable[[Sequence[Example]], Uses]) -> str:
 
 def run() -> None:
     if has_rows():
-        for make in (ours, langchain, dspy_knn):
-            in_new_process(_measure, make)
+        for make in (forecast, cover, top_k, langchain, dspy_knn):
+            in_new_process(_measure, make, int(os.environ.get("POOL", "2000")))

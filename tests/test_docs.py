@@ -11,7 +11,7 @@ from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # A block of one command, on tasks whose method has no helper model.
-TASK = r" +mc2_(?:\w+_(?:random|cover|forecast)|fresh_\d)| +mc2_\w+(?=.*bm25)"
+TASK = r" +mc2_(?:\w+_(?:random|cover|forecast)|fresh_\d|chains_\d)| +mc2_\w+(?=.*bm25)"
 COMMAND = rf"(?:explain|select)(?:{TASK})+ (?! *mc2_)|compare geoquery"
 QUICK = re.compile(rf"```console\n\$ mc2 ((?:{COMMAND}).*)\n([^$]*?)```")
 SHOWN = [

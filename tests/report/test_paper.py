@@ -75,7 +75,7 @@ def test_markdown_opens_with_the_papers_table(board, tmp_path):
     for fact in (
         "40 items of scan_length",
         "task version 2",
-        "lm-eval 0.4",
+        "run with lm-eval",
         "greedy",
         "seed 1234",
         "Holm",
@@ -92,7 +92,8 @@ def test_latex_opens_with_it_too_and_compiles(board, tmp_path):
     assert (first.count(r"\midrule"), first.count(r"\textbf{97.5}$^\dagger$")) == (3, 1)
     if not shutil.which("pdflatex"):
         pytest.skip("needs pdflatex")
-    paper = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{a}\end{document}"
+    paper = r"\documentclass{article}\usepackage{booktabs,graphicx}"
+    paper += r"\begin{document}\input{a}\end{document}"
     subprocess.run(
         ["pdflatex", "-halt-on-error", paper], cwd=tmp_path, check=True, capture_output=True
     )

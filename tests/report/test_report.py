@@ -32,8 +32,8 @@ def test_table_and_paired_test_in_every_format(tmp_path, capsys):
     random, cover = report(tmp_path, *(f"--{name}={path}" for name, path in files.items()))["cells"]
 
     printed = capsys.readouterr().out
-    assert re.search(r"m +cover +50.0 \(29.9-70.1\)", printed)
-    assert "| m | random | 20.0 (8.1-41.6) |" in files["markdown"].read_text()
+    assert re.search(r"1 +cover +50.0 \(29.9-70.1\)", printed)
+    assert "| 2 | random | 20.0 (8.1-41.6) |" in files["markdown"].read_text()
     assert cover["against"] == [
         {"setting": "random", "difference": 0.3, "wins": 6, "losses": 0, "p_value": 2 / 64}
     ]

@@ -152,12 +152,12 @@ def test_each_verdict_says_what_it_holds_for_and_the_best_setting_is_named():
         for number in range(4)
         for method, gain in (("random", 0), ("cover", 40))
     ]
-    openings = [table.verdict[0] for table in main_tables(findings(runs), None) if table.verdict]
+    openings = [paragraph[0] for paragraph in main_tables(findings(runs), None)[0].verdict]
     assert openings == [
         "Averaged over 2 settings, the best model is m3.",
         "Averaged over 4 models, the best setting is cover.",
-        "With random, the best model is m3.",
-        "With cover, the best model is m3.",
+        "No model scores higher than m3 with any one setting.",
+        "No setting scores higher than cover with any one model.",
     ]
 
 

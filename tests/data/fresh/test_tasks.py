@@ -185,5 +185,5 @@ def test_the_report_gives_the_curve_and_the_highest_level(tmp_path, capsys):
         ("large", 2),
         ("small", None),
     ]
-    assert "the highest level with half of the items right" in capsys.readouterr().out
+    assert "The highest level with half of the items right" in capsys.readouterr().out
     assert (tmp_path / "exact_match_against_level.svg").exists()

@@ -171,12 +171,12 @@ function marked(text, tokens, tag) {
   return [...nodes, text.slice(done)];
 }
 
-// The line of a reply that has most of the gold's words, where the scorer found no answer at all.
-function likeliestLine({ reply, gold }) {
-  const wanted = new Set(tokensOf(gold.toLowerCase()).map((one) => one.word));
-  const hits = (line) => new Set(tokensOf(line.toLowerCase()).map((one) => one.word).filter((word) => wanted.has(word))).size;
-  const best = reply.split("\n").reduce((one, other) => (hits(other) >= hits(one) ? other : one));
-  return 2 * hits(best) >= wanted.size ? best.trim() : "";
+// What the model meant for its answer. A slip such as a missing bracket can leave the scorer with a
+// part of that, or nothing, so a line of the reply counts instead if it is nearer to the gold.
+function meantAnswer({ reply, gold, answer }) {
+  const distance = (text) => differences(gold, text, [], (one) => one.word.toLowerCase()).flat().length;
+  const lines = reply.split("\n").map((line) => line.trim()).filter((line) => line.includes(answer));
+  return lines.reduce((best, line) => (distance(line) < distance(best) ? line : best), answer);
 }
 
 // Where an answer that does not parse goes wrong: at a bracket with no partner, or else at a mark.
@@ -196,20 +196,20 @@ function whereItStops(answer, firstMark) {
 const entry = (title, ...content) => [make("dt", {}, title), make("dd", {}, make("pre", {}, ...content))];
 
 function replyEntries(sample) {
-  const answer = sample.answer || (sample.rule === "no answer" ? likeliestLine(sample) : "");
-  const [lacking, surplus] = sample.isExact || !answer ? [[], []] : mistakes(sample, answer);
+  const answer = sample.isExact || CUT_OFF.includes(sample.rule) ? sample.answer : meantAnswer(sample);
+  const isMalformed = sample.isMalformed || answer !== sample.answer;
+  const [lacking, surplus] = sample.isExact || !answer ? [[], []] : mistakes({ ...sample, isMalformed }, answer);
   const gaps = new Set(surplus.length ? [] : lacking.map((one) => one.lackedAt));
   const marks = [...surplus, ...[...gaps].map((index) => ({ word: "", index, shown: "\u2038" }))];
   const start = answer ? sample.reply.lastIndexOf(answer) : -1;
   const inReply = start < 0 ? [] : marks.map((one) => ({ ...one, index: one.index + start }));
-  const found = sample.answer || !answer ? `Answer found${sample.rule && ` (rule: ${sample.rule})`}` : "Nearest to an answer";
   const firstMark = Math.min(...surplus.map((one) => one.index), ...lacking.map((one) => one.lackedAt), answer.length);
   const isCompared = !sample.isMalformed && sample.canonical && sample.canonicalGold;
   return [
     ...entry("Gold", ...marked(sample.gold, lacking, "ins")),
     ...entry("Reply", ...marked(sample.reply, inReply, "del")),
-    ...entry(found, ...marked(answer || "none", start < 0 ? marks : [], "del")),
-    ...(answer && sample.isMalformed ? entry("Why it is malformed", whereItStops(answer, firstMark)) : []),
+    ...entry(`What the scorer found${sample.rule && ` (rule: ${sample.rule})`}`, ...marked(sample.answer || "nothing", start < 0 ? marks : [], "del")),
+    ...(answer && isMalformed ? entry("Why it is malformed", whereItStops(answer, firstMark)) : []),
     ...(isCompared ? entry("Gold and answer, as the scorer compares them", `${sample.canonicalGold}\n${sample.canonical}`) : []),
   ];
 }
