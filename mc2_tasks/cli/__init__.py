@@ -1,12 +1,12 @@
 """The `mc2` command: argument parsing and printing only."""
 
-import argparse
 import importlib
 import io
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
+from mc2_tasks.cli.helping import CommandParser
 from mc2_tasks.cli.output import until_the_pipe_closes
 from mc2_tasks.core.errors import UserError, printable
 
@@ -18,18 +18,25 @@ COMMAND_MODULES = (
 )
 
 
+def make_parser() -> CommandParser:
+    """Make the parser of every command."""
+    parser = CommandParser(
+        prog="mc2",
+        description="Compositional generalisation tasks for lm-evaluation-harness.",
+        example="mc2 compare --help",
+    )
+    parser.add_argument("--version", action="version", version=version("mc2-tasks"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", prog="mc2")
+    for name in COMMAND_MODULES:
+        importlib.import_module(f"{__name__}.{name}").add_commands(commands)
+    return parser
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows, say, cannot take all text
         sys.stdout.reconfigure(errors="backslashreplace")
-    parser = argparse.ArgumentParser(
-        prog="mc2", description="Compositional generalisation tasks for lm-evaluation-harness."
-    )
-    parser.add_argument("--version", action="version", version=version("mc2-tasks"))
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in COMMAND_MODULES:
-        importlib.import_module(f"{__name__}.{name}").add_commands(commands)
-    args = parser.parse_args(arguments)
+    args = make_parser().parse_args(arguments)
     try:
         with until_the_pipe_closes():
             return int(args.run(args) or 0)

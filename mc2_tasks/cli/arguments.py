@@ -1,9 +1,11 @@
 """Arguments that several commands take."""
 
 import argparse
+import inspect
 from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any, TypeAlias
 
+from mc2_tasks.cli.helping import CommandParser
 from mc2_tasks.core.errors import UserError
 from mc2_tasks.core.options import OPTIONS, Options, parse_options
 from mc2_tasks.core.spec import DEFAULT_SEED
@@ -11,15 +13,27 @@ from mc2_tasks.results.replay import prepared
 from mc2_tasks.tasks.catalogue import Catalogue, load_plans
 from mc2_tasks.tasks.plan import Plan
 
-Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Commands: TypeAlias = "argparse._SubParsersAction[CommandParser]"
 
 
 def add_command(
-    commands: Commands, name: str, run: Callable[[argparse.Namespace], int | None], **parsing: Any
-) -> argparse.ArgumentParser:
-    """Add a command whose help is the docstring of `run`."""
-    about = run.__doc__ or ""
-    parser = commands.add_parser(name, help=about.partition("\n")[0], description=about, **parsing)
+    commands: Commands,
+    name: str,
+    run: Callable[[argparse.Namespace], int | None],
+    example: str,
+    common: str = "",
+    **parsing: Any,
+) -> CommandParser:
+    """Add a command whose help has the docstring of `run`, the `common` flags and an example."""
+    about = inspect.getdoc(run) or ""
+    parser = commands.add_parser(
+        name,
+        help=about.partition("\n")[0],
+        description=about,
+        example=example,
+        common=common.split(),
+        **parsing,
+    )
     parser.set_defaults(run=run)
     return parser
 
@@ -71,7 +85,7 @@ def add_task_flags(parser: argparse.ArgumentParser, but: Container[str] = ("sele
 
 
 def options_given(args: argparse.Namespace) -> Options:
-    """Check and return the options among the parsed arguments, checked."""
+    """Check and return the options among the parsed arguments."""
     return parse_options({k: v for k, v in vars(args).items() if k in OPTIONS}, prefix="--")
 
 

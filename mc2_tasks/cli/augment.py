@@ -18,9 +18,17 @@ from mc2_tasks.tasks.data import find_split
 
 
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, "augment", run)
+    parser = add_command(
+        commands,
+        "augment",
+        run,
+        "mc2 augment mc2_geoquery_funql -o train.jsonl",
+        "--augment --max-rows --drop-test-inputs --train",
+    )
     parser.add_argument("task", metavar="TASK", help="such as mc2_geoquery_funql or mc2_custom")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="FILE", help="for the rows"
+    )
     parser.add_argument(
         "--augment", dest="kind", choices=("subs", "geca"), default="subs", help="default: subs"
     )

@@ -13,7 +13,13 @@ _INDENT = " " * 22
 
 
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, "check", run)
+    parser = add_command(
+        commands,
+        "check",
+        run,
+        "mc2 check --model api --model_args model=NAME,base_url=http://localhost:8080/v1",
+        "--tasks --model --model_args --apply_chat_template --tokenizer",
+    )
     parser.add_argument(
         "--tasks", type=names, default=[], metavar="TASK,...", help="to try their longest prompt"
     )

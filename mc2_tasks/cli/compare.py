@@ -47,14 +47,28 @@ def whole_numbers(text: str) -> list[int]:
 
 
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, "compare", run)
+    parser = add_command(
+        commands,
+        "compare",
+        run,
+        "mc2 compare rows.csv -o out --model api --model_args model=openai:NAME",
+        "--methods --k --model --model_args --limit --database --dry-run",
+    )
     parser.add_argument(
         "datasets",
         nargs="+",
         metavar="DATA",
         help="a split, a folder from `mc2 split`, or one file",
     )
-    parser.add_argument("-o", "--output", "--output_path", type=Path, required=True, metavar="DIR")
+    parser.add_argument(
+        "-o",
+        "--output",
+        "--output_path",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="for the results, the page and best.json",
+    )
     parser.add_argument(
         "--methods",
         type=names,

@@ -14,7 +14,9 @@ from mc2_tasks.tasks.catalogue import groups, split_of
 
 
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, "download", run)
+    parser = add_command(
+        commands, "download", run, "mc2 download cogs mc2_scan --models", "--models --setbsr"
+    )
     parser.add_argument(
         "names", nargs="*", metavar="SPLIT", help="splits, tasks or groups (default: all)"
     )

@@ -12,8 +12,14 @@ from mc2_tasks.tasks.prompted import PromptedItem
 
 
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, "explain", run)
-    parser.add_argument("task", metavar="TASK")
+    parser = add_command(
+        commands,
+        "explain",
+        run,
+        'mc2 explain mc2_scan_add_jump_cover "jump twice and walk left"',
+        "--k --relabel",
+    )
+    parser.add_argument("task", metavar="TASK", help="such as mc2_cogs: see mc2 list")
     parser.add_argument(
         "input",
         metavar="INPUT",
@@ -23,7 +29,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def run(args: Namespace) -> None:
-    """Draw an input's tree with the demonstrations chosen for each node, then print its prompt.
+    """Draw an input's tree with the demonstrations for each node, and print its prompt.
 
     For mc2_fresh and mc2_chains, show an item's language and how its answer follows.
     """

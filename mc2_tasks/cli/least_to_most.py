@@ -10,15 +10,29 @@ from mc2_tasks.core.errors import UserError
 
 
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, "least-to-most", run)
+    parser = add_command(
+        commands,
+        "least-to-most",
+        run,
+        "mc2 least-to-most mc2_scan_length_cover -o results --model_args pretrained=NAME",
+        "--model --model_args --limit",
+    )
     parser.add_argument("task", metavar="TASK", help="a SCAN task, whose demonstrations it uses")
-    parser.add_argument("-o", "--output", "--output_path", type=Path, required=True, metavar="DIR")
+    parser.add_argument(
+        "-o",
+        "--output",
+        "--output_path",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="for mc2 report",
+    )
     add_model_arguments(parser, default="hf")
     add_task_flags(parser, but=["mode", "prompt", "relabel", "relabel_seed", "augment", "device"])
 
 
 def run(args: Namespace) -> None:
-    """Have a model list each query's parts and then answer them in turn, for `mc2 report`.
+    """Have a model list each query's parts, and then answer them in turn.
 
     The same command resumes a run that was stopped.
     """

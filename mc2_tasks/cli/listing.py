@@ -13,7 +13,7 @@ from mc2_tasks.tasks.catalogue import split_groups
 
 
 def add_commands(commands: Commands) -> None:
-    add_command(commands, "list", run)
+    add_command(commands, "list", run, "mc2 list")
 
 
 def run(_args: Namespace) -> None:

@@ -20,10 +20,17 @@ def true_or_false(text: str) -> bool:
 
 def add_model_arguments(parser: ArgumentParser, default: str | None) -> None:
     group = parser.add_argument_group("as for lm_eval")
-    group.add_argument("--model", default=default, metavar="BACKEND")
-    for name in ("--model_args", "--gen_kwargs", "--metadata"):
-        group.add_argument(name, nargs="+", action="extend", default=[], metavar="NAME=VALUE,...")
-    group.add_argument("--apply_chat_template", action="store_true")
+    usual = f" (default: {default})" if default else ""
+    group.add_argument(
+        "--model", default=default, metavar="BACKEND", help=f"api, hf, vllm or another{usual}"
+    )
+    for name, about in (
+        ("--model_args", "pretrained=NAME for hf, or model=PROVIDER:NAME for api"),
+        ("--gen_kwargs", "generation settings, such as max_gen_toks=8192"),
+        ("--metadata", "task options, as mc2_NAME=VALUE"),
+    ):
+        group.add_argument(name, nargs="+", action="extend", default=[], metavar="A=B", help=about)
+    group.add_argument("--apply_chat_template", action="store_true", help="for a local chat model")
     group.add_argument(
         "--fewshot_as_multiturn",
         type=true_or_false,
@@ -31,11 +38,12 @@ def add_model_arguments(parser: ArgumentParser, default: str | None) -> None:
         const=True,
         default=True,
         metavar="X",
+        help="false puts all the demonstrations in one message",
     )
-    group.add_argument("--system_instruction", metavar="TEXT")
-    group.add_argument("--batch_size", default="1", metavar="N")
-    group.add_argument("--device", dest="model_device", metavar="DEVICE")
-    group.add_argument("--limit", type=at_least(1), metavar="N")
+    group.add_argument("--system_instruction", metavar="TEXT", help="goes before the instruction")
+    group.add_argument("--batch_size", default="1", metavar="N", help="or auto (default: 1)")
+    group.add_argument("--device", dest="model_device", metavar="DEVICE", help="such as cpu")
+    group.add_argument("--limit", type=at_least(1), metavar="N", help="the first N items only")
 
 
 def is_chat(args: Namespace) -> bool:

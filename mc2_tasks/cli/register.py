@@ -8,9 +8,11 @@ from mc2_tasks.tasks.registration import register, stub_folder, unregister
 
 
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, "register", run_register)
+    parser = add_command(commands, "register", run_register, "mc2 register")
     parser.add_argument("--remove", action="store_true", help="undo it")
-    add_command(commands, "path", run_path)
+    add_command(
+        commands, "path", run_path, 'lm_eval --include_path "$(mc2 path)" --tasks mc2_cogs ...'
+    )
 
 
 def run_register(args: Namespace) -> None:

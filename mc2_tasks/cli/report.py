@@ -52,7 +52,13 @@ def add_margin(parser: ArgumentParser) -> None:
 
 
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, "report", run)
+    parser = add_command(
+        commands,
+        "report",
+        run,
+        "mc2 report results --html report.html",
+        "--all --metric --against --html --markdown --latex --baseline --fail-under",
+    )
     parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="from --output_path")
     parser.add_argument("--all", action="store_true", help="every table, not only the answer")
     parser.add_argument(

@@ -30,8 +30,14 @@ _USE_THE_EXPORT = "--selections DIR takes that from the folder that `mc2 select`
 
 
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, "score", run)
-    parser.add_argument("task", metavar="TASK")
+    parser = add_command(
+        commands,
+        "score",
+        run,
+        "mc2 score mc2_cogs output.jsonl -o results --model NAME",
+        "-o --model --selections --limit",
+    )
+    parser.add_argument("task", metavar="TASK", help="the task that the replies answer")
     parser.add_argument(
         "files",
         nargs="+",

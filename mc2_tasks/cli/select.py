@@ -25,9 +25,17 @@ HEADER = (
 
 
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, "select", run)
+    parser = add_command(
+        commands,
+        "select",
+        run,
+        "mc2 select mc2_cogs mc2_cogs_random -o prompts",
+        "--limit --k --apply_chat_template --openai-batch",
+    )
     parser.add_argument("tasks", nargs="+", metavar="TASK", help="tasks or groups")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="DIR", help="for the prompts"
+    )
     parser.add_argument("--limit", type=at_least(1), metavar="N", help="the first N items only")
     parser.add_argument(
         "--apply_chat_template",

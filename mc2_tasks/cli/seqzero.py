@@ -19,12 +19,22 @@ def learning_rate(text: str) -> float:
 
 def add_commands(commands: Commands) -> None:
     about = "Train and evaluate SeqZero, a fine-tuned parser."
-    group = commands.add_parser("seqzero", help=about, description=about)
-    steps = group.add_subparsers(required=True, metavar="STEP")
+    group = commands.add_parser(
+        "seqzero", help=about, description=about, example="mc2 seqzero train --help"
+    )
+    steps = group.add_subparsers(required=True, metavar="STEP", prog=group.prog)
 
-    train = add_command(steps, "train", run_train)
-    train.add_argument("benchmark", type=split_of, choices=BENCHMARKS)
-    train.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    train = add_command(
+        steps,
+        "train",
+        run_train,
+        "mc2 seqzero train ecommerce --model facebook/bart-base -o models/ecommerce",
+        "--model --untuned-model --epochs --batch-size --learning-rate --prose-cues",
+    )
+    train.add_argument("benchmark", type=split_of, choices=BENCHMARKS, help="the data to train on")
+    train.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="DIR", help="for the model"
+    )
     default = "default: %(default)s"
     train.add_argument("--model", default="facebook/bart-large", metavar="NAME", help=default)
     train.add_argument(
@@ -62,10 +72,16 @@ def add_commands(commands: Commands) -> None:
         help="ecommerce only: cue the slots as one English sentence, which suits BART-base better",
     )
 
-    evaluate = add_command(steps, "eval", run_eval)
+    evaluate = add_command(steps, "eval", run_eval, "mc2 seqzero eval models/ecommerce -o results")
     evaluate.add_argument("folder", type=Path, metavar="DIR", help="from `mc2 seqzero train`")
     evaluate.add_argument(
-        "-o", "--output", "--output_path", type=Path, required=True, metavar="RESULTS"
+        "-o",
+        "--output",
+        "--output_path",
+        type=Path,
+        required=True,
+        metavar="RESULTS",
+        help="for mc2 report",
     )
     evaluate.add_argument("--limit", type=at_least(1), metavar="N", help="the first N items only")
     ablations = evaluate.add_mutually_exclusive_group()

@@ -35,14 +35,20 @@ LEGEND = (
 
 
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, "split", run)
+    parser = add_command(
+        commands,
+        "split",
+        run,
+        "mc2 split rows.csv -o splits",
+        "-o --by --test-share --dev-share --input_column --target_column --bad_rows",
+    )
     parser.add_argument(
         "files",
         nargs="*",
         metavar="FILE",
         help="a table, or a text file of inputs and one of targets",
     )
-    parser.add_argument("-o", "--output", type=Path, metavar="DIR")
+    parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="for the splits")
     parser.add_argument(
         "--by", type=names, default=KINDS, metavar="KIND,...", help=f"default: {','.join(KINDS)}"
     )
@@ -110,7 +116,7 @@ def print_splits(written: Written) -> None:
         ]
         for kind, split in written.splits.items()
     )
-    _print(written.reading, lines, written.notes)
+    _print(written.reading, lines, [*written.notes, *written.doubts])
 
 
 def _measure(train_file: str, test_file: str, spec: RunSpec, reading: Reading) -> None:

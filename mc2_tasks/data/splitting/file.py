@@ -35,6 +35,7 @@ class Written:
     splits: dict[str, DataSplit[Example]]
     reading: str
     notes: list[str]
+    doubts: list[str]  # about how the compound split may be read
 
     @property
     def has_fair_compound_split(self) -> bool:
@@ -75,8 +76,9 @@ def split_file(
     if kept:
         notes.append(f"The split that was in {folder} is now in {kept}.")
     notes += [fault[0].upper() + fault[1:] for fault in faults]
-    notes += [*unread_note(splitter.analysis), *_doubts(splitter, splits, recipe)]
-    return Written(splits, splitter.analysis.reading, notes)
+    notes += [*unread_note(splitter.analysis), *_shortfalls(splitter, splits, recipe)]
+    doubts = list(_doubts(splitter, splits, recipe)) if "compound" in splits else []
+    return Written(splits, splitter.analysis.reading, notes, doubts)
 
 
 def unread_note(analysis: Analysis) -> Iterator[str]:
@@ -87,7 +89,7 @@ def unread_note(analysis: Analysis) -> Iterator[str]:
         )
 
 
-def _doubts(
+def _shortfalls(
     splitter: Splitter[Example], splits: dict[str, DataSplit[Example]], recipe: Recipe
 ) -> Iterator[str]:
     asked = round(recipe.test_share * len(splitter.examples))
@@ -97,8 +99,11 @@ def _doubts(
                 f"The {kind} split has {len(split.test)} test rows, not {asked}: no more can be "
                 "held out while training keeps every atom."
             )
-    if "compound" not in splits:
-        return
+
+
+def _doubts(
+    splitter: Splitter[Example], splits: dict[str, DataSplit[Example]], recipe: Recipe
+) -> Iterator[str]:
     at_random = splits["random"] if "random" in splits else splitter.split("random", recipe)
     hard, easy = splits["compound"].measures, at_random.measures
     if hard.with_unseen_compound < easy.with_unseen_compound + HARDLY_HARDER:

@@ -62,21 +62,21 @@ def find_datasets(
                 raise UserError(
                     f"{files[stem]} and {name} would both be called {stem}. Rename one."
                 )
-            folder = output / "splits" / stem
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(folder.parent / ".lock"):  # a launcher's processes all come this way
-                written = split_file(
-                    name, folder, ("random", "compound"), Recipe(), spec_of(options)
-                )
-            kinds = list(written.splits) if written.has_fair_compound_split else ["random"]
-            on_split(
-                written if kinds[1:] else replace(written, notes=[*written.notes, ONLY_RANDOM])
-            )
-            renamed = dict.fromkeys(
-                ["context_column", "cluster_column"]
-            )  # the folder has their names
-            yield from (
-                Dataset(custom.NAME, {"data": str(folder / kind), **renamed}) for kind in kinds
-            )
+            yield from _split(name, output / "splits" / stem, options, on_split)
         else:
             raise UserError(f"{name} is no file, folder or split. `mc2 list` shows the splits.")
+
+
+def _split(
+    file: str, folder: Path, options: Options, on_split: Callable[[Written], None]
+) -> list[Dataset]:
+    """Split a file at random and by compounds, or at random alone if that is all that it allows."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.parent / ".lock"):  # a launcher's processes all come this way
+        written = split_file(file, folder, ("random", "compound"), Recipe(), spec_of(options))
+    if not written.has_fair_compound_split:
+        splits, notes = {"random": written.splits["random"]}, [*written.notes, ONLY_RANDOM]
+        written = replace(written, splits=splits, notes=notes, doubts=[])
+    on_split(written)
+    renamed = dict.fromkeys(["context_column", "cluster_column"])  # the folder has their names
+    return [Dataset(custom.NAME, {"data": str(folder / k), **renamed}) for k in written.splits]

@@ -34,7 +34,7 @@ def run(flags: Sequence[str]) -> str | None:
     parser.prog = "mc2 run"
     parser.usage = "mc2 run --tasks TASK,... --model BACKEND --model_args ..."
     parser.add_argument("--dry-run", action="store_true", help="only estimate tokens and price")
-    args = parser.parse_args(flags or ["--help"])
+    args = parser.parse_args(flags)
     is_dry = vars(args).pop("dry_run")
     # The flags lie over any --config file, and only then is it known which backend runs.
     given = EvaluatorConfig.load_yaml_config(args.config) if args.config else {}

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -27,6 +28,8 @@ from mc2_tasks.results.secrets import Redactor
 from mc2_tasks.tasks.plan import Plan
 
 Answerer = Callable[[Sequence[Instance]], list[str]]
+
+_warned: set[str] = set()
 
 
 class Outcome(NamedTuple):
@@ -84,6 +87,7 @@ class Runner:
         Any of `runs` that would be refused is refused now, before the others have been paid for.
         """
         output.mkdir(parents=True, exist_ok=True)
+        logging.getLogger("lm_eval.evaluator").addFilter(_is_new_warning)
         model = flags.load()
         if model.world_size == 1 and not is_first_process():
             raise SystemExit(0)  # this backend shares no work, so the first process does it all
@@ -171,6 +175,13 @@ class Runner:
     def _task(self, plan: Plan) -> SelectingTask:
         config = {"num_fewshot": plan.spec.selection.shots, "metadata": dict(self.flags.model_args)}
         return SelectingTask({"task": plan.name, **config}, plan)
+
+
+def _is_new_warning(record: logging.LogRecord) -> bool:
+    """Let a warning of lm-eval's through once, and not again for each run of a sweep."""
+    is_new = record.levelno != logging.WARNING or record.getMessage() not in _warned
+    _warned.add(record.getMessage())
+    return is_new
 
 
 def _numbers(plan: Plan, items: Sequence[Item]) -> list[int]:
