@@ -15,7 +15,7 @@ from mc2_tasks.prompts.format import INSTRUCTION, Delivery, Messages, PromptForm
 SETTING_FORMAT = 1
 BACKGROUND = ("system", "tools", "database")  # the fields that a prompt shows of its query alone
 
-_RULES = RULES | {"scan": scan_primitives}
+_RULES = RULES | {"with_directions": scan_primitives}
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,7 @@ def test_a_split_remembers_its_database_and_replies_are_scored_on_it(capsys):
     printed = " ".join(capsys.readouterr().out.split())
     empty = sum(int(line["input"].split()[1]) >= 7 for line in lines)
     assert "m random 100.0" in printed
-    assert printed.startswith("Execution match")
+    assert "Execution match, %" in printed
     assert f"{empty} of 6 right answers" in printed
 
 

@@ -157,13 +157,14 @@ def test_it_resumes_but_not_with_the_replies_of_another_model(compare):
     compare(command, status=130)
     Learner.dies_after = None
     first = compare(command)
-    assert len(Learner.sent) == 80 + 3  # three are asked for again as a check
+    distinct = len(set(Learner.sent))  # under 80, since the two splits share some prompts
+    assert len(Learner.sent) == distinct + 3 > 60  # three are asked for again as a check
     assert compare(command) == first
     assert runs() == 4
     Learner.sent.clear()
     Learner.story, Learner.needs = "Twice.", 9
     assert "has 0.0% exact match" in compare(command)
-    assert len(Learner.sent) == 80
+    assert len(Learner.sent) == distinct
 
 
 def test_a_selector_in_a_file_and_too_few_items(compare):

@@ -46,7 +46,7 @@ def test_overlap_and_gaps_are_counted_once(tmp_path, caplog):
     ("row", "scorer", "message"),
     [
         ("go " * 201 + ",x", "text", "row 2: the input 'go go .* has 201 primitives"),
-        ("jump,HOP", "scan", "row 2: the target is not an answer that scorer=scan can parse"),
+        ("jump,HOP", "scan", "row 2: the gold 'HOP' is not an answer that this scorer can parse"),
         ('jump,"a\nInput: b"', "text", "row 2: the target has .* where replies are cut"),
     ],
 )

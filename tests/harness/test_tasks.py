@@ -24,7 +24,7 @@ def test_generated_configs_are_current():
 def test_every_task_and_group_loads_without_its_pool(all_data, own_data, monkeypatch):
     forbid(monkeypatch, "mc2_tasks.data.benchmarks.benchmark.Split.pool")
     tasks = manager(own_data | {"test_size": 5})
-    assert len(tasks.all_subtasks) == (len(all_splits()) + 1) * len(METHODS) + 6
+    assert len(tasks.all_subtasks) == (len(all_splits()) + 1) * len(METHODS) + 12
     for name in tasks.all_subtasks:
         (task,) = tasks.load(name)["tasks"].values()
         assert len(task.eval_docs) == 5

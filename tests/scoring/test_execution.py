@@ -165,7 +165,7 @@ def test_without_a_database_no_wrong_reply_of_spiders_is_accepted():
     replies = rows("spider_replies")
     accepted = [row["correct"] for row in replies if is_correct("sql", row["reply"], row["gold"])]
     assert all(accepted)
-    assert len(accepted) > 400
+    assert len(accepted) > 500
 
 
 @pytest.mark.parametrize(

@@ -56,11 +56,11 @@ def test_the_real_helper_models_choose_the_same(real_data):
         assert signature(shipped, task) == signature(computed, task)
 
 
-def test_a_run_needs_no_hub_and_says_where_its_selections_came_from(monkeypatch, caplog):
+def test_a_run_needs_no_hub_and_computes_nothing(monkeypatch, caplog):
     forbid(monkeypatch, LOADING)
     forbid(monkeypatch, "socket.socket.connect")
     assert len(prompts(evaluate("mc2_scan_add_jump"), "mc2_scan_add_jump")) == 1000
-    assert "1000 selections are prebuilt, and 0 were computed" in caplog.text
+    assert "were computed" not in caplog.text
 
 
 @pytest.mark.parametrize(

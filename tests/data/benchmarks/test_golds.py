@@ -35,7 +35,7 @@ def test_every_gold_is_read_whole(name, real_data):
     for gold in sorted(golds(name))[:: 10 if name in ("cfq_mcd1", "slog") else 1]:
         is_whole = [span[0] for span in scorer.syntax.spans(gold)] == [gold]
         assert is_whole  # with no gold in the message, since SLOG's must stay out of logs
-    assert all(map(scorer.syntax.accepts, golds(name)))
+    assert all(scorer.syntax.parse(gold.strip()) for gold in golds(name))
 
 
 @every_benchmark

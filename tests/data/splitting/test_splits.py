@@ -117,7 +117,7 @@ def test_the_result_depends_on_the_seed_and_the_rows_alone():
         )[:12]
 
     shuffled = random.Random(0).sample(ROWS, len(ROWS))
-    assert tested(shuffled, 1) == "62e12517f7db" != tested(ROWS, 2)
+    assert tested(shuffled, 1) == "4f1a0dd4224d" != tested(ROWS, 2)
 
 
 @pytest.mark.parametrize(

@@ -54,9 +54,9 @@ def recipe(tmp_path_factory):
     return TrainingSpec("ecommerce", str(base), True, 80, 4, 5e-3, "float32", 0, None)
 
 
-def train(recipe, folder):
-    with mock.patch.object(training, "train_and_dev", return_value=(ROWS, ROWS)):
-        return training.train(recipe, folder)
+def train(recipe, folder, reused=None, rows=ROWS):
+    with mock.patch.object(training, "train_and_dev", return_value=(rows, rows)):
+        return training.train(recipe, folder, reused)
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +95,7 @@ def test_the_mix_by_hand():
 def test_a_few_rows_are_learnt(trained):
     record = read_record(trained)
     assert (record.development["1.0"], record.gamma) == (1, 1)
-    assert record.format == 2
+    assert record.format == 3
     assert {path.name for path in trained.iterdir()} == {"seqzero.json", "tuned", "untuned"}
 
 
@@ -234,7 +234,7 @@ def test_nothing_in_the_output_folder_is_lost(recipe, trained, tmp_path, monkeyp
 def test_t5_is_taught_the_characters_that_it_cannot_write(caplog):
     writer = Writer("google-t5/t5-small")
     assert "<" not in writer.text(writer.tokens("price < 5"))
-    training._teach_characters(writer, CONDITIONS)
+    writer = training._pretrained("google-t5/t5-small", CONDITIONS)
     assert "cannot write <," in caplog.text
     for condition in CONDITIONS:
         assert writer.text(writer.tokens(condition)).replace(" ", "") == condition.replace(" ", "")
@@ -287,7 +287,7 @@ def test_a_retrained_model_can_be_gated(trained, real_data, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("file", "text", "message"),
     [
-        ("seqzero.json", '{"format": 3}', "upgrade mc2-tasks"),
+        ("seqzero.json", '{"format": 4}', "upgrade mc2-tasks"),
         ("seqzero.json", '{"format": 1}', "is damaged"),
         ("tuned/model.safetensors", "cut", "cannot be loaded"),
     ],
@@ -301,3 +301,32 @@ def test_a_damaged_or_newer_folder_is_refused(file, text, message, trained, tmp_
 
 def test_of_equally_good_gammas_the_greatest_is_chosen(recipe):
     assert Record(recipe, {"0.0": 0.25, "0.4": 0.5, "0.5": 0.5, "1.0": 0.4}).gamma == 0.5
+
+
+def weights(folder):
+    return Writer(folder).model.get_input_embeddings().weight
+
+
+def test_another_model_votes_beside_a_reused_one(recipe, trained, tmp_path, monkeypatch):
+    forbid(monkeypatch, "mc2_tasks.experiments.seqzero.training.fine_tune")
+    knowing = replace(recipe, untuned_model=str(trained / "tuned"))
+    record = train(knowing, tmp_path / "other", trained)
+    assert record.development["1.0"] == 1
+    assert torch.equal(weights(tmp_path / "other/untuned"), weights(trained / "tuned"))
+    assert torch.equal(weights(tmp_path / "other/tuned"), weights(trained / "tuned"))
+    assert read_record(tmp_path / "other").recipe == knowing
+    with pytest.raises(UserError, match="with the same flags"):
+        train(replace(knowing, epochs=1), tmp_path / "shorter", trained)
+    with pytest.raises(UserError, match="different tokenizers"):
+        train(replace(recipe, untuned_model="google-t5/t5-small"), tmp_path / "t5")
+
+
+def test_the_first_clause_may_have_a_model_of_its_own(recipe, trained, tmp_path):
+    query = "SELECT STATEalias0.AREA FROM STATE AS STATEalias0 ;"
+    own = replace(recipe, epochs=1, first_model=str(trained / "tuned"), first_epochs=2)
+    with pytest.raises(UserError, match="is for geoquery_sql"):
+        train(own, tmp_path / "refused")
+    train(replace(own, benchmark="geoquery_sql"), tmp_path, rows=[Example("areas", query)])
+    first, start = weights(tmp_path / "first"), weights(trained / "tuned")
+    assert 0 < (first - start).abs().max() < 1e-3  # two steps, at its own low rate
+    assert not torch.allclose(first, weights(tmp_path / "tuned"), atol=1e-2)
