@@ -25,6 +25,7 @@ def test_output(name, halving, tmp_path, monkeypatch, capsys, request):
     if name == "seqzero":
         request.getfixturevalue("real_data")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("mc2_tasks.report.render.paper.version", lambda _: "any")
     items = read_jsonl(V1 / "selections/mc2_scan_length.jsonl")
     replies = [items[0]["target"], "JUMP", None]
     records = ({"id": item["id"], "reply": r} for item, r in zip(items, replies, strict=True))

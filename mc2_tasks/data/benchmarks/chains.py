@@ -23,7 +23,7 @@ ANSWER_TOKENS = 32
 
 # Eight letters or fewer, and then any more, which spoil the answer. But `A move` starts a sentence.
 _ORDER = re.compile(
-    r"(?<!\w)[A-H](?:(?:, ?| )?[A-H]){3,7}(?:(?:[ ,;\n]{1,3}| and )?(?!A [a-z])[A-H])*+(?!\w)"
+    r"(?<!\w)[A-H](?:,?\s{0,3}[A-H]){3,7}(?:(?:[ ,;\n]{1,3}| and )?(?!A [a-z])[A-H])*+(?!\w)"
 )
 _LETTER = re.compile(r"[^\s,]")
 

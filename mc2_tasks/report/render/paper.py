@@ -78,7 +78,8 @@ def _method(paper: PaperTable) -> Iterator[str]:
         if scorers := _signed(runs, "scorer"):
             yield f"Answers are extracted and compared with the gold by the scorer {scorers}."
     if seeds := _signed(runs, "seed"):
-        yield f"Random demonstrations use the seed {seeds}, and scores are means over the seeds."
+        drawn = f"seeds {seeds}, and scores are their means" if " " in seeds else f"seed {seeds}"
+        yield f"Random demonstrations use the {drawn}."
     if len(paper.splits) > 1:
         yield "The mean weighs each split equally."
     if paper.baseline and any(run.log for run in runs):

@@ -127,6 +127,7 @@ def ranking_table(ranking: Ranking) -> Table:
     if ranking.averaged:
         notes.insert(0, f"Each score is the mean over {', '.join(ranking.averaged)}.")
     extra = _prompt_sizes(ranking) if ranking.model else {}
+    notes += [f"The {unit} are those of an average prompt." for unit in extra]
     seeds = [_seeds(list(standing.scores.values()), metric) for standing in standings]
     if any(seeds):
         extra["seeds"] = seeds
