@@ -54,7 +54,9 @@ def commands_of(parser):
     groups = [one for one in parser._actions if isinstance(one, argparse._SubParsersAction)]
     if not groups:
         return {parser.prog.removeprefix("mc2 "): parser}
-    return {name: one for sub in groups[0].choices.values() for name, one in commands_of(sub).items()}
+    return {
+        name: one for sub in groups[0].choices.values() for name, one in commands_of(sub).items()
+    }
 
 
 COMMANDS = commands_of(make_parser())
@@ -74,7 +76,9 @@ def test_the_reference_has_each_command():
 def test_the_reference_has_a_commands_flags_and_no_others(name):
     actions = [action for action in COMMANDS[name]._actions if action.option_strings]
     named = flags_in(OPENING + REFERENCE[name])
-    assert not [a.dest for a in actions if a.dest not in OPTIONS and not named & {*a.option_strings}]
+    assert not [
+        a.dest for a in actions if a.dest not in OPTIONS and not named & {*a.option_strings}
+    ]
     tabled = flags_in(" ".join(re.findall(r"^\| (`--[^|]*)", REFERENCE[name], re.MULTILINE)))
     assert tabled <= {flag for action in actions for flag in action.option_strings}
 

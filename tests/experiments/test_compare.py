@@ -176,7 +176,7 @@ def test_a_selector_in_a_file_and_too_few_items(compare):
         "--methods my.py:first,cover --part test"
     )
     assert "No two settings can be told apart" in printed
-    assert "would take about" in printed
+    assert printed.count("would take about") == 1
     assert "flatters its score" in printed
     how = [json.loads(path.read_text())["configs"] for path in Path("out").glob("*/results_*")]
     assert {name for configs in how for name in configs} == {"mc2_custom_first", "mc2_custom_cover"}

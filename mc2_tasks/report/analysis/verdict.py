@@ -9,6 +9,7 @@ from mc2_tasks.report.analysis.ranking import Lead, Ranking, Standing
 from mc2_tasks.report.statistics.intervals import ALPHA, show_p
 
 EXCEPTIONS_SHOWN = 3
+_TO_SETTLE = "To settle that would take"
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,11 @@ def judge(ranking: Ranking) -> Verdict:
     best, ranked = ranking.standings[0], [entry for entry in ranking.standings if entry.rank]
     recommended, leads = best, _leads_of(ranking, best)
     if best.rank and len(ranked) > 1:
-        first, *rest = _on_the_best(ranking, best, leads)
+        advice = ""
         if ranking.model is not None:
             recommended, advice = _recommendation(ranking, best, leads)
-            rest.append(advice)
+        said = _on_the_best(ranking, best, leads, counts_items=_TO_SETTLE not in advice)
+        first, *rest = filter(None, [*said, advice])
     elif best.rank and ranking.dropped:
         first = f"the best {ranking.entrant} is {best.name}."
         rest = [f"{_scoring(ranking, best, 'It')}. Each that was dropped had clearly lost."]
@@ -88,7 +90,9 @@ def _leads_of(ranking: Ranking, best: Standing) -> dict[str, Lead]:
     return {lead.behind: lead for lead in ranking.leads if lead.ahead == best.name}
 
 
-def _on_the_best(ranking: Ranking, best: Standing, leads: Mapping[str, Lead]) -> Iterator[str]:
+def _on_the_best(
+    ranking: Ranking, best: Standing, leads: Mapping[str, Lead], *, counts_items: bool
+) -> Iterator[str]:
     others, kind = list(leads), ranking.entrant
     kind = f"ranked {kind}" if ranking.left_out else kind
     beaten = sum(lead.p_value < ALPHA for lead in leads.values())
@@ -99,7 +103,7 @@ def _on_the_best(ranking: Ranking, best: Standing, leads: Mapping[str, Lead]) ->
             yield f"{_scoring(ranking, best)}, and so has every other."
             return
         yield f"{_scoring(ranking, best)}, and leads {others[-1]} by {_gap(ranking, widest)}."
-        if widest.items_needed:
+        if widest.items_needed and counts_items:
             yield f"To show a gap of that size would take {_items(ranking, widest.items_needed)}."
     elif beaten == len(others):
         yield f"the best {kind} is {best.name}."
@@ -147,7 +151,7 @@ def _recommendation(
     worst = "far" if closest.bound is None else f"up to {ranking.metric.show_gap(closest.bound)}"
     advice = f"Use {best.name}: the cheaper {closest.behind} may be {worst} worse, past {margin}."
     if closest.items_to_settle:
-        advice += f" To settle that would take {_items(ranking, closest.items_to_settle)}."
+        advice += f" {_TO_SETTLE} {_items(ranking, closest.items_to_settle)}."
     return best, advice
 
 
