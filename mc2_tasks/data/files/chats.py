@@ -103,7 +103,7 @@ def _turn(message: Any) -> _Turn:
         return _Turn(role, _text(message.get("content", message.get("value"))))
     text = calls if isinstance(calls, str) else json.dumps(calls)
     if not CALLS.parse(text):
-        raise UserError("a tool call of its has no name, or arguments that are no JSON object.")
+        raise UserError("a tool call must have a name, a JSON object of arguments and no more.")
     return _Turn(role, as_text(text))
 
 
