@@ -1,5 +1,6 @@
 """`mc2 report`."""
 
+import gc
 import math
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
@@ -123,6 +124,7 @@ def run(args: Namespace) -> int:
 
     if args.min_drop is not None and not args.baseline:
         raise UserError("--min-drop needs --baseline.")
+    gc.set_threshold(100_000)  # or the collector walks a large board's samples again and again
     loaded = load_runs(args.folders, apart_from=[args.baseline] if args.baseline else [])
     wanted = {name: getattr(args, f"{name}s") or () for name in NARROWING}
     report = Report.of(loaded, wanted, args.metric, args.margin, args.against or (), args.curve)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-# Patterns for the marks that open and close thinking.
+# Patterns for the marks that open and close thinking. `_may_have_mark` must let each through.
 THINKING_MARKS = (
     ("<think>", "</think>"),  # DeepSeek, Qwen, GLM and many more
     ("<thinking>", "</thinking>"),
@@ -98,13 +98,22 @@ def will_think(prompt: str, template: str) -> bool:
 
 
 def _ends_with(marks: re.Pattern[str], ending: str) -> bool:
-    return any(mark.end() == len(ending) for mark in marks.finditer(ending))
+    return _may_have_mark(ending) and any(
+        mark.end() == len(ending) for mark in marks.finditer(ending)
+    )
 
 
 def has_thinking(reply: str) -> bool:
     """Whether a reply holds a thought. Some models write the marks round nothing."""
+    if not _may_have_mark(reply):
+        return False
     *thoughts, rest = _CLOSES.split(reply)
     return any(_OPENS.sub("", thought).strip() for thought in thoughts) or bool(_OPENS.search(rest))
+
+
+def _may_have_mark(text: str) -> bool:
+    """Rule out most texts far faster than the patterns can. Every mark has one of these in it."""
+    return "<" in text or "◁" in text or "THINK]" in text or "analysis" in text or "final" in text
 
 
 def is_end_of_turn(token: str) -> bool:

@@ -7,7 +7,6 @@ from statistics import fmean
 from mc2_tasks.data.benchmarks import TIERS
 from mc2_tasks.experiments.compare.datasets import Dataset
 from mc2_tasks.experiments.compare.grid import Grid, Setting, Trial
-from mc2_tasks.experiments.compare.rounds import sizes_below
 from mc2_tasks.report.render.table import Table
 from mc2_tasks.results.completions import forecast_of_price
 from mc2_tasks.tasks.coverage import measure
@@ -51,6 +50,8 @@ class Sweep:
 
     def costs(self, hosted: str | None = None) -> Iterator[str]:
         """Say how many requests and tokens a model will be sent, and what a `hosted` one costs."""
+        from mc2_tasks.experiments.compare.rounds import sizes_below  # it imports SciPy
+
         grid = self.grid
         for part, trials in self.by_part.items():
             requests, tokens = _distinct_requests(trials)

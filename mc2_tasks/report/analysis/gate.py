@@ -122,7 +122,7 @@ def check_drops(
             change, corrected = f"{name}: {metric.name} {verb} {size}", p_value * len(families)
             lowest_p = len(families) * len(tests) * 0.5**paired.effective_items
             if corrected < ALPHA:
-                result.failures.append(f"{change} (corrected p = {corrected:.2g}).")
+                result.failures.append(f"{change} (p = {corrected:.2g}).")
             elif lowest_p >= ALPHA:  # not even the loss of every item would be significant
                 items = f"{paired.effective_items:.3g}"
                 result.undecided.append(f"{change}, on too few items to test ({items}).")
