@@ -30,7 +30,7 @@ def test_every_task_and_group_loads_without_its_pool(all_data, own_data, monkeyp
         assert len(task.eval_docs) == 5
         assert {"input", "target"} <= set(task.features)
     sizes = {name: len(tasks.task_index[name].cfg["task"]) for name in tasks.all_groups}
-    assert sizes.pop("mc2_fresh") == 6
+    assert sizes.pop("mc2_fresh") == sizes.pop("mc2_chains") == 6
     assert sizes == {
         stem + ("" if method == "mc2" else f"_{method}"): size
         for stem, size in {
