@@ -2,9 +2,12 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from mc2_tasks.core.hashing import digest
 from mc2_tasks.core.primitives import collapse_whitespace
@@ -74,9 +77,10 @@ def cluster_of(item: Item) -> str:
     return f"cluster {own}" if own else first_id(item.id)
 
 
-def effective_items(repeats: Collection[float]) -> float:
+def effective_items(repeats: ArrayLike) -> float:
     """How many independent items a mean is worth, if they come these many times (Kish, 1965)."""
-    return sum(repeats) ** 2 / sum(count**2 for count in repeats)
+    counts = np.asarray(repeats, float)
+    return float(counts.sum() ** 2 / (counts @ counts))
 
 
 def annotated(example: Example) -> AnnotatedExample:

@@ -96,7 +96,7 @@ def _blocks(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _spans(text: str) -> Iterator[re.Match[str]]:
-    """Find candidate answers. All `<tool_call>` blocks are one, as they are to a server."""
+    """Find the spans of a reply that may be calls. All `<tool_call>` blocks form one span."""
     loose, first = list(_NESTING.spans(text)), text.find(OPEN)
     if first < 0 or any(span.start() < first < span.end() for span in loose):  # as in a string
         return iter(loose)

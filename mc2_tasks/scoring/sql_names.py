@@ -134,7 +134,7 @@ def _has_one_source(select: Any) -> bool:
 
 
 def _column_aliases(statement: Any, text: str) -> Iterator[Respelling]:
-    """Give each column alias a number. Those of the result go: no value depends on them."""
+    """Rename column aliases to numbers, and drop those that only name the result's columns."""
     joins_by_name = any(j.args.get("using") or j.method for j in statement.find_all(exp.Join))
     if joins_by_name and statement.find(exp.CTE, exp.Subquery):
         return

@@ -145,7 +145,7 @@ class Plan:
         return {
             **({"data": origin.name, "rows": origin.rows} if origin else {}),
             "distinct_items": len({first_id(item.id) for item in items}),
-            "effective_items": effective_items(Counter(map(cluster_of, items)).values()),
+            "effective_items": effective_items([*Counter(map(cluster_of, items)).values()]),
             "usual_max_gen_toks": [self.source.room(chat=chat) for chat in (False, True)],
         }
 

@@ -29,7 +29,7 @@ class Chain:
 
     @property
     def listed(self) -> list[str]:
-        """The moves in an order that says nothing of their words."""
+        """The moves as the prompt lists them: sorted, so that no position gives a word away."""
         return sorted(self.moves.values())
 
     def is_determined(self) -> bool:

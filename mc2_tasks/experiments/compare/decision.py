@@ -59,7 +59,7 @@ class _Comparison:
     recommended: list[tuple[Trial, Run]] = field(default_factory=list)
 
     def decide(self, trials: Sequence[Trial], part: str) -> None:
-        """Rank the trials' settings, and then run the best and the recommended on what is left."""
+        """Rank the settings, then run the chosen ones on the test sets and the controls."""
         race, sweep, model = self.race, self.sweep, self.race.runner.model
         to_test = sweep.to_test if part == "dev" else []
         made = race.run(trials, in_rounds=not sweep.is_exhaustive)

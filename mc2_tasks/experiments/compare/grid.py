@@ -63,7 +63,7 @@ class Trial:
 
     @property
     def mean_size(self) -> float:
-        """The mean prompt's tokens, or else its characters."""
+        """The prompts' mean length in tokens, or in characters if tokens were not counted."""
         return self.mean_tokens or fmean(len(prompted.prompt) for prompted in self.prompted)
 
     @functools.cached_property

@@ -76,7 +76,10 @@ def joined(contests: Sequence[Contest]) -> Iterator[Contest]:
 
 
 def kind_in_words(kind: str) -> str:
-    """Word a kind of test for a title. The metric tells the mode, and the default seed is usual."""
+    """Turn fields such as `part=dev` into words for a title: "on the development items".
+
+    The mode is left out, since the metric shows it, and so is the default seed.
+    """
     fields = [field for field in kind.split() if field not in ("mode=likelihood", "fresh_seed=0")]
     others = " ".join(field for field in fields if field != "part=dev")
     words = ("on the development items" * ("part=dev" in fields), others and f"under {others}")

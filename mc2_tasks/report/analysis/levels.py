@@ -26,7 +26,7 @@ def level_of(column: Column) -> int | None:
 
 
 def family_of(column: Column) -> str:
-    """Give the title of the benchmark that a column is a level of, if it is one."""
+    """Name the generated benchmark that a column tests, such as Chains, or give "" if none."""
     return TIERS[column.split].benchmark.title if column.split in TIERS else ""
 
 

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
+from mc2_tasks.core.examples import effective_items
+
 ItemScores = NDArray[np.float64]  # one for each item
 
 ALPHA = 0.05
@@ -46,10 +48,7 @@ def interval_of(values: ItemScores, repeats: ArrayLike | None = None) -> tuple[f
     is no new evidence. None for a single continuous value.
     """
     counts = np.ones(len(values)) if repeats is None else np.asarray(repeats, float)
-    mean, items = (
-        float(np.average(values, weights=counts)),
-        float(counts.sum() ** 2 / (counts @ counts)),
-    )
+    mean, items = float(np.average(values, weights=counts)), effective_items(counts)
     if is_right_or_wrong(values):
         return interval(mean * items, items)
     if len(values) < 2:

@@ -64,7 +64,7 @@ class Endpoint:
 
     @property
     def is_own_server(self) -> bool:
-        """Whether the user may run this server, so that its settings must be checked first."""
+        """Whether the server may be self-hosted, and so must be probed before a run."""
         return bool(self.base_url) or self.provider in ("ollama", "vllm")
 
     @contextlib.asynccontextmanager
