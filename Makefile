@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # MC² beside the random baseline. The split is generated and its selections are prebuilt, so it
 # needs no data file and no helper model.
 demo: .venv-demo/installed
-	.venv-demo/bin/mc2 run --tasks mc2_scan_add_jump,mc2_scan_add_jump_random --limit 20 \
+	.venv-demo/bin/mc2 run --tasks mc2_scan_add_jump,mc2_scan_add_jump_random --limit 15 \
 		--metadata mc2_mode=likelihood --apply_chat_template \
 		--model hf --model_args pretrained=$(DEMO_MODEL),dtype=float32 --device cpu \
 		--output_path results/demo --log_samples

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import torch
 from sentence_transformers import SentenceTransformer
 
 from mc2_tasks.core.hub import DEFAULT_MODELS
@@ -39,5 +40,7 @@ def run() -> None:
     plain.encode(["warm up"])
     for name in BENCHMARKS:
         print(_compare(name, "float32", plain))
-    # One benchmark only, because a processor without bfloat16 is many times slower at it.
-    print(_compare("cogs", "bfloat16", plain))
+    if any(has for feature, has in torch.cpu.get_capabilities().items() if "bf16" in feature):
+        print(_compare("cogs", "bfloat16", plain))
+    else:
+        print("bfloat16 is not run: this processor lacks it, and would be many times slower.")
