@@ -110,4 +110,7 @@ def test_help_fits_a_screen_and_its_example_parses(name, capsys):
 def test_help_all_has_the_task_options(capsys):
     with pytest.raises(SystemExit):
         main(["explain", "--help-all"])
-    assert {"--chunker", "--include_path"} <= flags_in(capsys.readouterr().out)
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "--chunker ppl|benepar how MC2 cuts an input into a tree (default: ppl)" in printed
+    for usage in ("--include_path DIR", "--test_size N|all", "--train FILE", "[true|false]"):
+        assert usage in printed

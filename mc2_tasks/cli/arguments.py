@@ -63,11 +63,12 @@ def add_options(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
         option = OPTIONS[name]
         is_switch = isinstance(option.default, bool)
         bare: dict[str, Any] = {"nargs": "?", "const": "true"} if is_switch else {}
+        default = "" if option.default is None else f" (default: {str(option.default).lower()})"
         group.add_argument(
             *dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"]),
             default=argparse.SUPPRESS,
-            metavar="X",
-            help=option.about if option.is_text else f"{option.about}: {option.valid_values}",
+            metavar=option.placeholder,
+            help=option.about + default,
             **bare,
         )
 

@@ -1,7 +1,7 @@
 """`mc2 compare`."""
 
 import json
-from argparse import Namespace
+from argparse import SUPPRESS, Namespace
 from pathlib import Path
 from typing import Any
 
@@ -98,9 +98,11 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("--dry-run", action="store_true", help="only count requests and tokens")
     add_model_arguments(parser, default=None)
-    add_options(
-        parser, (name for name in OPTIONS if name not in ("k", "data", "device", "selections"))
+    parser.add_argument(
+        "--part", metavar="test|dev", default=SUPPRESS, help="run every setting on this part alone"
     )
+    left_out = ("k", "part", "data", "device", "selections")
+    add_options(parser, (name for name in OPTIONS if name not in left_out))
 
 
 def run(args: Namespace) -> None:

@@ -23,7 +23,13 @@ if TYPE_CHECKING:
 
 EXIT_GATE_FAILED = 1
 EXIT_UNDECIDED = 3
-FORMATS = ("markdown", "latex", "csv", "json", "html")
+FORMATS = {
+    "markdown": "Markdown",
+    "latex": "LaTeX",
+    "csv": "CSV",
+    "json": "JSON",
+    "html": "a web page",
+}
 NARROWING = ("model", "method", "split")
 CURVES = ("k", "tokens", "cost", "thinking", "step", "size", "level")
 MORE = "--all adds every metric, the paired tests and the breakdowns."
@@ -91,9 +97,9 @@ def add_commands(commands: Commands) -> None:
         parser.add_argument(
             f"--{name}s", type=names, metavar="NAME,...", help=f"only these {name}s"
         )
-    for name in FORMATS:
+    for name, title in FORMATS.items():
         parser.add_argument(
-            f"--{name}", type=Path, metavar="FILE", help=f"also write the report as {name}"
+            f"--{name}", type=Path, metavar="FILE", help=f"also write the report as {title}"
         )
     parser.add_argument("--plots", type=Path, metavar="DIR", help="save the plots as SVG and PDF")
     gate = parser.add_argument_group("a gate for CI")
@@ -115,8 +121,8 @@ def add_commands(commands: Commands) -> None:
 def run(args: Namespace) -> int:
     """Turn lm_eval's results into a leaderboard.
 
-    Exits with 1 if the gate fails, and with 3 if a file is broken or the gate meets a cell that is
-    missing or not comparable.
+    Exits with 1 if the gate fails, and with 3 if a file is broken or the gate cannot compare a
+    score with its baseline.
     """
     from mc2_tasks.report.publishing import Report
     from mc2_tasks.report.render.table import fitted

@@ -1,6 +1,7 @@
 """Parses what users type into the fields of a `RunSpec`."""
 
 import functools
+import itertools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
@@ -27,6 +28,7 @@ class Option:
 
     part: str
     about: str
+    text: str
     default: Any
     annotation: Any
 
@@ -54,6 +56,15 @@ class Option:
             words += kind.get("enum", [kind.get("const", usual)])
         return " or ".join(words)
 
+    @property
+    def placeholder(self) -> str:
+        """What it accepts, as a usage line shows it: `N|all`, say."""
+        by_type = {"boolean": "true|false", "integer": "N", "string": self.text}
+        shown = (
+            kind.get("enum", [kind.get("const", by_type[kind["type"]])]) for kind in self._kinds
+        )
+        return "|".join(itertools.chain(*shown))
+
     def parse(self, value: object) -> Any:
         """Check and coerce a value. lm-eval may read `none` as None, or leave it as text."""
         if str(value).lower() == "none" and not self.is_text:
@@ -62,7 +73,9 @@ class Option:
 
 
 OPTIONS = {
-    field.name: Option(name, field.metadata["about"], field.default, field.type)
+    field.name: Option(
+        name, field.metadata["about"], field.metadata["text"], field.default, field.type
+    )
     for name, part in vars(RunSpec()).items()
     if name != "signed"
     for field in fields(part)

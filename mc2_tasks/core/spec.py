@@ -28,9 +28,12 @@ Size = Annotated[NonNegativeInt, BeforeValidator(str)]
 Number = Annotated[int, BeforeValidator(str)]
 
 
-def option(default: object, about: str) -> Any:
-    """Declare a field that users can set. Where None is the default, `about` says what it means."""
-    return field(default=default, metadata={"about": about})
+def option(default: object, about: str, text: str = "NAME") -> Any:
+    """Declare a field that users can set. Where None is the default, `about` says what it means.
+
+    `text` is what `--help` calls its value, if that may be any text.
+    """
+    return field(default=default, metadata={"about": about, "text": text})
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class ItemSpec:
     test_size: Count | Literal["all"] | None = option(None, "how many test items (default: 1000)")
     scorer: Text = option(
         "auto",
-        "how replies are compared: text, exact, sql, execution, calls, brackets, json or "
+        "how replies are compared: auto, text, exact, sql, execution, calls, brackets, json or "
         "file.py:function",
     )
 
@@ -59,20 +62,30 @@ class ItemSpec:
 class FileSpec:
     """A user's own files, and how to read them."""
 
-    train: Text | None = option(None, "the training file")
-    test: Text | None = option(None, "the test file")
-    dev: Text | None = option(None, "the development file, for part=dev")
-    data: Text | None = option(None, "a folder from `mc2 split`, in place of train, dev and test")
+    train: Text | None = option(None, "the training file", "FILE")
+    test: Text | None = option(None, "the test file", "FILE")
+    dev: Text | None = option(None, "the development file, for part=dev", "FILE")
+    data: Text | None = option(
+        None, "a folder from `mc2 split`, in place of train, dev and test", "DIR"
+    )
     input_column: Text | None = option(None, "the column of inputs (default: input)")
     target_column: Text | None = option(None, "the column of targets (default: target)")
     context_column: Text | None = option(None, "a column that is shown but not used to select")
-    database: Text | None = option(None, "a SQLite file, or a folder of them, to run SQL on")
-    database_column: Text | None = option(None, "which names a row's database (default: db_id)")
-    cluster_column: Text | None = option(None, "equal values mark items that are not independent")
+    database: Text | None = option(
+        None, "a SQLite file, or a folder of them, to run SQL on", "PATH"
+    )
+    database_column: Text | None = option(
+        None, "the column that names a row's database (default: db_id)"
+    )
+    cluster_column: Text | None = option(
+        None, "a column whose equal values mark items that are not independent"
+    )
     header: bool = option(True, "whether the first row names the columns")
     quoting: Literal["csv", "none"] | None = option(None, "whether double quotes enclose cells")
     encoding: Text | None = option(None, "the files' encoding (default: found from the bytes)")
-    bad_rows: Literal["refuse", "skip"] = option("refuse", "what to do with a row that is no use")
+    bad_rows: Literal["refuse", "skip"] = option(
+        "refuse", "what to do with a row that cannot be used"
+    )
 
 
 @dataclass(frozen=True)
@@ -109,17 +122,21 @@ class SelectionSpec:
     )
     diversity: bool = option(False, "global matching prefers examples unlike those chosen")
     k: Size | None = option(None, "a fixed number of demonstrations for each item")
-    precision: Literal["float32", "bfloat16"] = option("float32", "of the helper models")
+    precision: Literal["float32", "bfloat16"] = option("float32", "the helper models' precision")
     device: Text = option("auto", "torch device for the helper models")
     prebuilt: bool = option(True, "use the selections that ship with the package")
-    selections: Text | None = option(None, "replay the demonstrations in this `mc2 select` folder")
+    selections: Text | None = option(
+        None, "replay the demonstrations in this `mc2 select` folder", "DIR"
+    )
 
 
 @dataclass(frozen=True)
 class PromptSpec:
     """How the demonstrations and the query are shown."""
 
-    instruction: AnyText | None = option(None, "the prompt's first line, if not the task's own")
+    instruction: AnyText | None = option(
+        None, "the prompt's first line, if not the task's own", "TEXT"
+    )
     prompt: Literal["plain", "steps"] = option("plain", "whether demonstrations show worked steps")
     instruction_role: Literal["system", "user"] = option(
         "system", "which chat message holds the instruction"
@@ -146,7 +163,9 @@ class DecodingSpec:
 
     settings: Mapping[str, str] = field(default_factory=dict)  # lm-eval's, where they are unusual
     thinking_end: Text | None = option(
-        None, "for a model whose prompt opens its thinking: the text that ends it, such as </think>"
+        None,
+        "for a model whose prompt opens its thinking: the text that ends it, such as </think>",
+        "TEXT",
     )
 
 
