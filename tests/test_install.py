@@ -4,6 +4,7 @@ To save minutes, the new environment borrows its dependencies from the one that 
 """
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -25,7 +26,7 @@ TASK = "mc2_scan_add_jump_random"
 def run(*command, cwd=None):
     done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return done.stdout
+    return done
 
 
 @pytest.fixture(scope="module")
@@ -82,19 +83,27 @@ def test_a_wheel_registers_with_an_editable_lm_eval(repository, programs, tmp_pa
 
     def known_to_lm_eval():
         script = "from lm_eval.tasks import TaskManager; print(*TaskManager().all_tasks)"
-        return run(programs / "python", "-c", script, cwd=tmp_path / "empty").split()
+        return run(programs / "python", "-c", script, cwd=tmp_path / "empty").stdout.split()
 
     before = set((tmp_path / "clone/lm_eval/tasks").iterdir())
     run(programs / "mc2", "register")
     assert "method:random" in run_task(programs, tmp_path / "empty")["mc2_signature"]["how"]
     assert {"mc2", "mc2_scan_mcd1"} <= set(known_to_lm_eval())
+
+    # `mc2 run` brings the tasks itself. Only a user's task of the same name is worth a warning.
+    (mine := tmp_path / "mine").mkdir()
+    (mine / "cogs.yaml").write_text("task: mc2_cogs")
+    flags = ["--model", "dummy", "--tasks", TASK, "--limit", 1, "--include_path", mine]
+    logged = run(programs / "mc2", "run", *flags, cwd=tmp_path / "empty").stderr
+    assert re.findall(r"Task '(\w+)' .* overrides", logged) == ["mc2_cogs"]
+
     run(programs / "mc2", "register", "--remove")
     assert {p for p in (tmp_path / "clone/lm_eval/tasks").iterdir() if p.name[0] != "_"} <= before
 
 
 def test_an_install_from_git_runs_with_include_path(repository, programs, tmp_path):
     install(programs, f"git+{repository.as_uri()}")
-    folder = run(programs / "mc2", "path").strip()
+    folder = run(programs / "mc2", "path").stdout.strip()
     assert Path(folder).is_relative_to(programs.parent)
     flags = ["--include_path", folder, "--metadata", "mc2_test_size=7"]
     assert run_task(programs, tmp_path / "empty", *flags)["mc2_test_size"] == 7

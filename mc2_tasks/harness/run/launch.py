@@ -20,6 +20,7 @@ from mc2_tasks.harness.backends.backend import rough_count
 from mc2_tasks.prompts.tokens import TOKENS_ROUND_A_MESSAGE
 from mc2_tasks.results.completions import forecast_of_price
 from mc2_tasks.results.secrets import holds_a_key
+from mc2_tasks.tasks.registration import stub_folder
 
 
 class _EstimatedError(Exception):
@@ -41,12 +42,18 @@ def run(flags: Sequence[str]) -> str | None:
     given |= {name: value for name, value in vars(args).items() if value}
     args.include_path = [str(task_configs_dir()), *filter(None, [given.get("include_path")])]
     setup_logging(logging.WARNING)  # LMEVAL_LOG_LEVEL=INFO brings back the rest
+    logging.getLogger("lm_eval.tasks._index").addFilter(_is_not_about_a_stub)
     if given.get("model") == API:
         return _run_on_api(args, given, is_dry) if is_first_process() else None
     if is_dry:
         raise UserError("--dry-run is for --model api. `mc2 select` counts any model's tokens.")
     args.func(args)
     return None
+
+
+def _is_not_about_a_stub(record: logging.LogRecord) -> bool:
+    """Drop lm-eval's warning that a task replaces its own stub from `mc2 register`."""
+    return str(stub_folder()) not in record.getMessage()
 
 
 def _run_on_api(args: argparse.Namespace, given: dict[str, Any], is_dry: bool) -> str | None:
