@@ -107,13 +107,14 @@ def stored_replies():
     return count
 
 
-def test_from_one_file_to_a_verdict(compare):
+def test_from_one_file_to_a_verdict(compare, caplog):
     Learner.needs = 2
     grid = "--methods random,cover --k 1,3,16 --seeds 1,2"
     printed = compare(f"toy.jsonl --model learner {grid} --margin 0.2")
     promised = int(printed.split(" requests")[0].split()[-1])
     # Random has two seeds and cover none. Two choices are then tested, on each of two splits.
     assert "On the dev items: 18 runs" in printed
+    assert "run 18 of 18: cover k=16 on compound" in caplog.text
     assert len(Learner.sent) == len(set(Learner.sent))
     found = report(Path("out"))
     tested = [cell for cell in found["cells"] if "part=dev" not in cell["split"]]

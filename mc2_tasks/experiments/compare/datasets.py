@@ -32,8 +32,13 @@ class Dataset:
         return self.split, self.options.get("data", "")
 
     @property
+    def name(self) -> str:
+        """The split's name, or that of its folder from `mc2 split`."""
+        return Path(self.options.get("data", "")).name or self.split
+
+    @property
     def is_control(self) -> bool:
-        return Path(self.options.get("data", "")).name == CONTROL
+        return self.name == CONTROL
 
     def own(self, given: Options) -> dict[str, Any]:
         """Keep, of the options for the whole comparison, those that apply here."""

@@ -34,7 +34,9 @@ class Race:
         """Run and save each trial. Returns each results file with its trial, on the first rank."""
         dropped, made = self._rounds(trials) if in_rounds else {}, {}
         for number, trial in enumerate(trials, 1):
-            self._say(f"run {number} of {len(trials)}: {trial.setting.name}")
+            self._say(
+                f"run {number} of {len(trials)}: {trial.setting.name} on {trial.dataset.name}"
+            )
             size, reason = dropped.get(trial.setting.name, (None, None))
             facts: dict[str, Any] = {"prompt_tokens": trial.mean_tokens}
             if reason:
