@@ -75,7 +75,7 @@ def run(args: Namespace) -> None:
         args.output, "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
     )
 
-    for fault in made.faults:
+    for fault in made.faults if made.is_users else ():
         print(f"mc2: {printable(fault)}", file=sys.stderr)
     print(f"Wrote {len(rows)} rows: {len(made.train)} from the training set and {len(new)} new.")
     if made.is_sample:

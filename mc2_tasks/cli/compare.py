@@ -152,15 +152,13 @@ def _print_use(path: Path) -> None:
         f", {name}=..." for name in BACKGROUND if name not in saved.prompting.background
     )
     further += ", context=..." if any(map(context_of, saved.examples)) else ""
-    plain = (
-        "" if saved.prompting.is_chat else " This model got it as one text, which .prompt gives."
-    )
+    form = "messages" if saved.prompting.is_chat else "prompt"
     print()
-    print_notes([f"To use {saved.about['setting']}, import Selector from mc2_tasks.{plain}"])
+    print_notes([f"To use {saved.about['setting']}, import Selector from mc2_tasks."])
     print(
         printable(f"    selector = Selector.load({json.dumps(str(path), ensure_ascii=False)}{own})")
     )
-    print(f'    messages = selector.messages("your input"{further})')
+    print(f'    {form} = selector.{form}("your input"{further})')
 
 
 def _print_splits(written: Written) -> None:

@@ -165,9 +165,8 @@ def test_best_json_alone_gives_the_prompts_that_were_evaluated(command, compare)
     write_jsonl(Path("sql.jsonl"), questions(30))
     write_jsonl(Path("log.jsonl"), map(chat, range(30)))
     printed = compare(f"--model recorder --k 3 --limit 4 {command}")
-    assert re.search(
-        r'Selector.load\("out/best.json"\) messages = selector.messages\(.*\)$', printed
-    )
+    form = "messages" if CHAT in command else "prompt"
+    assert re.search(rf'Selector.load\("out/best.json"\) {form} = selector.{form}\(.*\)$', printed)
     shutil.move("out/best.json", "kept.json"), shutil.rmtree("out"), shutil.rmtree("dbs")
     selector = pickle.loads(pickle.dumps(Selector.load("kept.json")))
     for doc, prompt in Recorder.sent[:4]:

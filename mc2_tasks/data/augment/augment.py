@@ -30,6 +30,7 @@ class Augmented:
     new: Sequence[Example]
     is_sample: bool  # whether the cap left examples out
     faults: Sequence[str]  # one for each example whose tree could not be used
+    is_users: bool  # a benchmark's faults are only counted, since the user cannot mend them
 
 
 def augment(
@@ -37,19 +38,19 @@ def augment(
 ) -> Augmented:
     """Make the new examples of `subs` or `geca`, or a seeded sample of `cap` of them."""
     swaps, faults = _swaps_of(split, kind)
-    train = split.pool().examples
+    train, is_users = split.pool().examples, split.name not in all_splits()
     seen = {(example.input, example.target) for example in train}
     new: list[Example] = []
     for example in filter(None, map(swaps.make, _shuffled(swaps.count, seed))):
         if (example.input, example.target) not in seen:
             if len(new) == cap:
-                return Augmented(train, new, True, faults)
+                return Augmented(train, new, True, faults, is_users)
             seen.add((example.input, example.target))
             is_one_of_several = annotated(example).alternatives  # which answer the old input
             new.append(
                 replace(annotated(example), alternatives=()) if is_one_of_several else example
             )
-    return Augmented(train, new, False, faults)
+    return Augmented(train, new, False, faults, is_users)
 
 
 def without_test_inputs(examples: Sequence[Example], split: Split) -> list[Example]:
@@ -88,10 +89,9 @@ def _grow(split: Split, kind: str) -> tuple[list[dict[str, str]], list[str]]:
         + (f", from a sample capped at {MAX_NEW_EXAMPLES}" if made.is_sample else "")
     ]
     if made.faults:
-        messages.append(
-            f"{len(made.faults)} rows have a faulty tree, and take no part in swaps. "
-            "`mc2 augment` names them all.\n" + "\n".join(made.faults[:FAULTS_LOGGED])
-        )
+        named = " `mc2 augment` names them all.\n" + "\n".join(made.faults[:FAULTS_LOGGED])
+        count = f"{len(made.faults)} rows have a faulty tree, and take no part in swaps."
+        messages.append(count + named if made.is_users else count)
     return list(map(filled_fields, kept)), messages
 
 

@@ -122,6 +122,13 @@ def test_geoquery_against_the_authors_rows(real_data):
         assert is_correct("geoquery_funql", program, program)
 
 
+def test_a_benchmarks_faulty_trees_are_counted_but_not_named(real_data, tmp_path, capsys):
+    assert main(["augment", "mc2_geoquery_funql", "--max-rows=1", "-o", f"{tmp_path}/x"]) == 0
+    printed = capsys.readouterr()
+    assert "10 rows have a faulty tree" in printed.out
+    assert printed.err == ""
+
+
 def test_scan_rows_are_right_by_the_published_grammar(real_data):
     made = augment(all_splits()["scan_right"], "subs")
     assert len(made.train) + len(made.new) == 20_460
