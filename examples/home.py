@@ -2,6 +2,7 @@
 
 import json
 from itertools import permutations, product
+from pathlib import Path
 
 NAMES = {"turn on": "switch_on", "turn off": "switch_off", "dim": "dim"}
 ROOMS, DEVICES = ["hall", "attic", "garage"], ["lamp", "screen"]
@@ -20,6 +21,9 @@ CALLS = {
     }
     for verb, room, device in product(NAMES, ROOMS, DEVICES)
 }
+
+if Path("home.jsonl").exists():
+    raise SystemExit("home.jsonl exists already, so nothing was written.")
 
 with open("home.jsonl", "w", encoding="utf-8") as file:
     for requests in [*permutations(CALLS, 1), *permutations(CALLS, 2)]:

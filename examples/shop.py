@@ -4,6 +4,7 @@ import csv
 import random
 import sqlite3
 from itertools import product
+from pathlib import Path
 
 CITIES, ITEMS = ["Oslo", "Lima", "Pune", "Kobe"], ["tea", "rice", "soap", "ink"]
 
@@ -14,9 +15,12 @@ FILTERS = {f"in {city}": f"city = '{city}'" for city in CITIES}
 FILTERS |= {f"of {item}": f"item = '{item}'" for item in ITEMS}
 GROUPS = {"": "", " by city": " GROUP BY city", " by item": " GROUP BY item"}
 
+for name in ("shop.sqlite", "shop.csv"):
+    if Path(name).exists():
+        raise SystemExit(f"{name} exists already, so nothing was written.")
+
 random.seed(0)
 with sqlite3.connect("shop.sqlite") as database:
-    database.execute("DROP TABLE IF EXISTS orders")
     database.execute("CREATE TABLE orders (city TEXT, item TEXT, price INT, units INT, kg INT)")
     for city, item, _ in product(CITIES, ITEMS, range(10)):
         order = [city, item, *random.sample(range(1, 1000), 3)]

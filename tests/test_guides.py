@@ -80,6 +80,16 @@ def test_a_page_can_be_followed(name, clone):
     assert not doctest.testfile(str(ROOT / name), module_relative=False, encoding="utf-8").failed
 
 
+@pytest.mark.parametrize("name", ["shop.sqlite", "shop.csv", "home.jsonl"])
+def test_an_example_leaves_a_users_file_alone(name, tmp_path):
+    (mine := tmp_path / name).write_text("mine")
+    script = ROOT / "examples" / f"{mine.stem}.py"
+    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert f"{name} exists already" in done.stderr
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: "mine"}
+
+
 def test_every_guide_is_followed():
     guides = {str(path.relative_to(ROOT)) for path in ROOT.glob("docs/guides/*.md")}
     assert guides == PAGES.keys() - {"README.md"}
