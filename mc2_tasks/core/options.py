@@ -58,7 +58,7 @@ class Option:
 
     @property
     def placeholder(self) -> str:
-        """What it accepts, as a usage line shows it: `N|all`, say."""
+        """The option's valid values as `--help` shows them after its flag, such as `N|all`."""
         by_type = {"boolean": "true|false", "integer": "N", "string": self.text}
         shown = (
             kind.get("enum", [kind.get("const", by_type[kind["type"]])]) for kind in self._kinds

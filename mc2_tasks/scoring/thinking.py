@@ -112,7 +112,10 @@ def has_thinking(reply: str) -> bool:
 
 
 def _may_have_mark(text: str) -> bool:
-    """Rule out most texts far faster than the patterns can. Every mark has one of these in it."""
+    """Tell quickly whether a text may hold a thinking mark, to spare most the slower patterns.
+
+    Every mark contains one of the substrings that are looked for here.
+    """
     return "<" in text or "◁" in text or "THINK]" in text or "analysis" in text or "final" in text
 
 

@@ -29,7 +29,7 @@ class Chain:
 
     @property
     def listed(self) -> list[str]:
-        """The moves as the prompt lists them: sorted, so that no position gives a word away."""
+        """The words' permutations, sorted so that their order in a prompt does not reveal whose."""
         return sorted(self.moves.values())
 
     def is_determined(self) -> bool:

@@ -33,7 +33,7 @@ class Dataset:
 
     @property
     def name(self) -> str:
-        """The split's name, or that of its folder from `mc2 split`."""
+        """The data set's name: its folder's if `mc2 split` wrote it, and otherwise its split's."""
         return Path(self.options.get("data", "")).name or self.split
 
     @property

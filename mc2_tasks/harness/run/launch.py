@@ -52,7 +52,10 @@ def run(flags: Sequence[str]) -> str | None:
 
 
 def _is_not_about_a_stub(record: logging.LogRecord) -> bool:
-    """Drop lm-eval's warning that a task replaces its own stub from `mc2 register`."""
+    """Tell whether to keep a log record, which is so unless it names a `mc2 register` stub.
+
+    `mc2 run` brings the tasks itself, so lm-eval would warn that each one replaces its stub.
+    """
     return str(stub_folder()) not in record.getMessage()
 
 
